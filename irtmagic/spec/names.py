@@ -1,0 +1,147 @@
+"""Finding items and traits by what was typed: names, positions and ranges."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from irtmagic.errors import SpecError, listing, suggestion
+from irtmagic.spec.source import PLAIN, Line, Token, joined, split, tokenize
+
+_SEPARATORS = {",", ";", "+", "*", "~~"}
+
+
+def fold(name: str) -> str:
+    """Drop the differences that people do not see or mean: case, spacing, kinds of dash."""
+    return " ".join(name.translate(PLAIN).casefold().split())
+
+
+class Names:
+    """The names of the items or of the traits. `noun` says which, in errors."""
+
+    def __init__(self, names: Iterable[str], noun: str) -> None:
+        self.names = tuple(names)
+        self.noun = noun
+        self.notes: list[str] = []
+        self._exact = {name: index for index, name in enumerate(self.names)}
+        self._folded: dict[str, int | None] = {}
+        for name, index in self._exact.items():
+            self._folded[fold(name)] = None if fold(name) in self._folded else index
+        self._longest = max(map(len, self.names), default=0)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def find(self, name: str) -> int | None:
+        """The index of the exact name, else of the only one that is the same when folded."""
+        return self._exact.get(name, self._folded.get(fold(name)))
+
+    def index(self, token: Token) -> int:
+        """The index of the name in `token`, which must exist."""
+        found = self.find(token.text)
+        if found is None:
+            hint = suggestion(token.text, self.names)
+            hint = hint or f" The {self.noun}s are {listing(self.names)}."
+            raise token.error(f"there is no {self.noun} '{token.text}'.{hint}")
+        return found
+
+    def match(self, tokens: Sequence[Token], start: int) -> tuple[int, int] | None:
+        """Find the longest name that begins at `start`: its index, and where it stops.
+
+        This is what lets ``Item 1`` and ``q-1`` be written without quotes.
+        """
+        best = None
+        for stop in range(start + 1, len(tokens) + 1):
+            last = tokens[stop - 1]
+            if last.symbol in _SEPARATORS or last.line is not tokens[start].line:
+                break
+            if stop > start + 1 and "quoted" in (last.kind, tokens[start].kind):
+                break
+            if (found := self.find(joined(tokens[start:stop]).text)) is not None:
+                best = found, stop
+            if last.end - tokens[start].start > self._longest:
+                break
+        return best
+
+
+class Items(Names):
+    """The data's item columns, which may also be given by 1-based position or by range."""
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        super().__init__(columns, "item")
+        if not self.names:
+            raise SpecError("the data have no items.")
+
+    def select(self, tokens: Sequence[Token]) -> list[int]:
+        """Read a list such as ``q1 q2, q5-q9``, ``1, 2, 5-9`` or ``all``."""
+        chosen: list[int] = []
+        for part in split(tokens, {",", "+"}):
+            place = 0
+            while place < len(part):
+                if part[place].keyword == "all" and not self.match(part, place):
+                    indices, place = range(len(self)), place + 1
+                else:
+                    indices, place = self._range(part, place)
+                chosen += indices
+        return chosen
+
+    def given(self, value: Any, label: str) -> list[int]:
+        """Read a Python value: a name, a position, the text of a list, or several of those."""
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            return [index for entry in value for index in self.given(entry, label)]
+        found = self.find(str(value))
+        return self.select(tokenize(Line(label, str(value)))) if found is None else [found]
+
+    def _range(self, tokens: list[Token], start: int) -> tuple[range, int]:
+        first, place = self._item(tokens, start)
+        if place == len(tokens) or tokens[place].symbol != "-":
+            return range(first, first + 1), place
+        if place + 1 == len(tokens):
+            raise joined(tokens[start:]).error("this range has no end. Write one such as q1-q5.")
+        # C1-5 is short for C1-C5, not for C1 to the fifth column.
+        stem = re.match(r".*\D(?=\d+$)", joined(tokens[start:place]).text)
+        end = tokens[place + 1].keyword
+        short = self.find(stem[0] + end) if stem and end.isdecimal() else None
+        if short is not None and not self.match(tokens, place + 1):
+            last, place = short, place + 2
+        else:
+            last, place = self._item(tokens, place + 1)
+        if last < first:
+            low, high = self.names[last], self.names[first]
+            raise joined(tokens[start:place]).error(
+                f"this range runs backwards: '{low}' comes before '{high}' in the data. "
+                f"Did you mean '{low}-{high}'?"
+            )
+        return range(first, last + 1), place
+
+    def _item(self, tokens: list[Token], place: int) -> tuple[int, int]:
+        if found := self.match(tokens, place):
+            return found
+        token = tokens[place]
+        if token.symbol in {'"', "'", "`"}:
+            raise token.error("this quote is never closed.")
+        if token.symbol:
+            raise token.error(
+                f"'{token.text}' does not belong in a list of items. "
+                "Write names, positions or ranges, such as q1, q2, q5-q9."
+            )
+        if not token.keyword.isdecimal():
+            return self.index(self._as_meant(tokens, place)), place + 1
+        if not 1 <= float(token.text) <= len(self):
+            raise token.error(
+                f"there is no item {token.text}. Positions run from 1 to {len(self)}."
+            )
+        index = int(token.text) - 1
+        if any(name.isdecimal() for name in self.names):
+            self.notes.append(
+                f"No item is named '{token.text}', so it was read as a position: "
+                f"the item '{self.names[index]}'."
+            )
+        return index, place + 1
+
+    def _as_meant(self, tokens: list[Token], place: int) -> Token:
+        """Widen a mistyped ``Item 99`` or ``q-99`` from its first word, for the error."""
+        stem = fold(tokens[place].text)
+        for mark, width in (("-", 3), (" ", 2)):
+            if any(fold(name).startswith(stem + mark) for name in self.names):
+                return joined(tokens[place : place + width])
+        return tokens[place]

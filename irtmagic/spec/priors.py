@@ -1,0 +1,224 @@
+"""Priors, from text such as ``b ~ Normal(0, 2)`` or from NumPyro distributions."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, isfinite
+from typing import Any
+
+from irtmagic.errors import SpecError, listing, suggestion
+from irtmagic.spec.source import PLAIN, Line, Statement, Token, joined, operator, sides, statements
+
+_LINE, _POSITIVE = (-inf, inf), (0.0, inf)
+# NumPyro's class name: its keywords, and its support before any `low` or `high`.
+FAMILIES = {
+    "Normal": (("loc", "scale"), _LINE),
+    "HalfNormal": (("scale",), _POSITIVE),
+    "TruncatedNormal": (("loc", "scale", "low", "high"), _LINE),
+    "LogNormal": (("loc", "scale"), _POSITIVE),
+    "StudentT": (("df", "loc", "scale"), _LINE),
+    "Cauchy": (("loc", "scale"), _LINE),
+    "HalfCauchy": (("scale",), _POSITIVE),
+    "Laplace": (("loc", "scale"), _LINE),
+    "Logistic": (("loc", "scale"), _LINE),
+    "Gamma": (("concentration", "rate"), _POSITIVE),
+    "Exponential": (("rate",), _POSITIVE),
+    "Uniform": (("low", "high"), _LINE),
+    "Beta": (("concentration1", "concentration0"), (0.0, 1.0)),
+    "LKJ": (("concentration",), (-1.0, 1.0)),
+}
+_SPELLINGS = {name.casefold(): name for name in FAMILIES} | {
+    "n": "Normal",
+    "u": "Uniform",
+    "doubleexponential": "Laplace",
+    "lkjcorr": "LKJ",
+    "lkjcholesky": "LKJ",
+}
+_SYMBOLS = {"ξ": "xi", "ω": "omega", "α": "alpha", "τ": "tau", "θ": "theta", "corr": "correlation"}
+_CALL = re.compile(r"(?:\w+\.)*(\w+)\s*(?:\(([^()]*)\))?")
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A distribution for a parameter, described without NumPyro."""
+
+    name: str
+    values: tuple[tuple[str, float], ...]
+    support: tuple[float, float]
+    custom: Any = None  # the user's own distribution, when it has no name here
+
+    @property
+    def arguments(self) -> dict[str, float]:
+        """The keywords of ``numpyro.distributions.<name>``. LKJ also needs its dimension."""
+        return dict(self.values)
+
+    def __str__(self) -> str:
+        if self.custom is not None:
+            return f"{self.name}(...)"
+        named = ("low", "high") if self.name == "TruncatedNormal" else ()
+        shown = [f"{k}=" * (k in named) + repr(v).removesuffix(".0") for k, v in self.values]
+        return f"{self.name}({', '.join(shown)})"
+
+
+def parse_prior(value: Any, label: str = "") -> Prior:
+    """Make a `Prior` from text such as ``Normal(0, 2)`` or from a NumPyro distribution."""
+    if isinstance(value, Prior):
+        return value
+    where = _place(value, label)
+    return _from_text(where) if isinstance(value, str) else _from_distribution(value, where)
+
+
+def read_priors(lines: Iterable[Statement], given: Any, allowed: Sequence[str]) -> dict[str, Prior]:
+    """Collect the priors in a spec's `lines` and in its `priors` argument, in `allowed` order."""
+    entries = [_entry(line) for line in lines]
+    if isinstance(given, str):
+        entries += [_entry(line) for line in statements(given, "priors")]
+    elif isinstance(given, Mapping):
+        for name, value in given.items():
+            entries.append((Token(str(name)), _place(value, f"the prior on {name}"), value))
+    elif given is not None:
+        raise SpecError("priors must be text or a dict, such as {'b': 'Normal(0, 2)'}.")
+
+    priors: dict[str, Prior] = {}
+    for target, where, value in entries:
+        parameter = _parameter(target, allowed)
+        if parameter in priors:
+            raise target.error(f"{parameter} has a prior already, {priors[parameter]}. Keep one.")
+        prior = (
+            _from_text(where) if isinstance(value, str) else parse_prior(value, where.line.label)
+        )
+        if reason := _unsuited(parameter, prior):
+            raise where.error(f"{prior} does not suit {parameter}, {reason}")
+        priors[parameter] = prior
+    return {name: priors[name] for name in allowed if name in priors}
+
+
+def _place(value: Any, label: str) -> Token:
+    text = value.strip() if isinstance(value, str) else ""
+    return Token(text, Line(label, text), 0, len(text))
+
+
+def _entry(line: Statement) -> tuple[Token, Token, Any]:
+    left, _, right = sides(line)
+    if operator(line) != "~" or not left or not right:
+        raise joined(line).error("a prior is written like b ~ Normal(0, 2).")
+    where = joined(right)
+    call = _CALL.fullmatch(where.text)
+    called = len(right) > 1 and right[1].symbol == "(" and "*" not in where.text
+    if not called and not (call and _family(call[1])):
+        raise joined(line).error(
+            "regressions and intercepts cannot be fitted. A prior is written like b ~ Normal(0, 2)."
+        )
+    return joined(left), where, where.text
+
+
+def _parameter(target: Token, allowed: Sequence[str]) -> str:
+    name = target.text.casefold()
+    name = _SYMBOLS.get(name, name)
+    if name == "theta":
+        raise target.error("theta takes no prior: it is fixed at Normal(0, 1) to set the scale.")
+    if name not in allowed:
+        raise target.error(
+            f"there is no parameter '{target.text}'.{suggestion(name, allowed)} "
+            f"Priors go on {listing(allowed)}, and hold for every item."
+        )
+    return name
+
+
+def _unsuited(parameter: str, prior: Prior) -> str:
+    """Say why a prior cannot go on a parameter, or nothing if it can."""
+    low, high = prior.support
+    if parameter == "correlation":
+        return "" if prior.name == "LKJ" else "which takes an LKJ prior, such as LKJ(2)."
+    if prior.name == "LKJ":
+        return "as LKJ is for the correlation only."
+    if parameter == "a":
+        return "" if high > 0 else "which must be able to be positive. Try HalfNormal(2)."
+    if parameter in ("c", "d"):
+        example = "Beta(5, 17)" if parameter == "c" else "Beta(17, 5)"
+        return "" if low >= 0 and high <= 1 else f"which lies between 0 and 1. Try {example}."
+    if parameter in ("omega", "tau"):
+        return "" if low < 0 else "which is a logarithm and can be negative. Try Normal(0, 1)."
+    return "" if low < 0 < high else "which can be negative or positive. Try Normal(0, 2)."
+
+
+def _family(spelling: str) -> str | None:
+    return _SPELLINGS.get(spelling.casefold().replace("_", ""))
+
+
+def _from_text(where: Token) -> Prior:
+    text = where.text.translate(PLAIN).replace("std_normal()", "N(0,1)")
+    call = _CALL.match(text)
+    if not call:
+        raise where.error("a distribution is written like Normal(0, 2).")
+
+    def part(start: int, end: int) -> Token:
+        return Token(text[start:end], where.line, where.start + start, where.start + end)
+
+    name = _family(call[1])
+    if name is None:
+        hint = suggestion(call[1], FAMILIES) or (
+            f" The names are {listing(FAMILIES, len(FAMILIES))}; "
+            "pass any other NumPyro distribution as an object, in priors."
+        )
+        raise part(*call.span(1)).error(f"there is no distribution '{call[1]}'.{hint}")
+    keywords = FAMILIES[name][0]
+    usage = f"{name} is written {name}({', '.join(keywords)}), with plain numbers."
+    if call[2] is None:
+        raise where.error(usage)
+    if call.end() < len(text):
+        raise part(len(text) - len(text[call.end() :].lstrip()), len(text)).error(
+            "nothing may follow a prior. For bounds, write TruncatedNormal(0, 1, low=0)."
+        )
+
+    values: dict[str, float] = {}
+    for position, match in enumerate(re.finditer(r"[^,\s](?:[^,]*[^,\s])?", call[2])):
+        argument = part(call.start(2) + match.start(), call.start(2) + match.end())
+        keyword, _, number = (piece.strip() for piece in argument.text.rpartition("="))
+        keyword = keyword or dict(enumerate(keywords)).get(position, "")
+        if keyword not in keywords or keyword in values:
+            raise argument.error(usage)
+        try:
+            values[keyword] = float(number)
+        except ValueError:
+            raise argument.error(f"'{number}' is not a number. {usage}") from None
+    if set(keywords[:2] if name == "TruncatedNormal" else keywords) - set(values):
+        raise where.error(usage)
+    return _named(name, values, where)
+
+
+def _named(name: str, values: dict[str, float], where: Token) -> Prior:
+    keywords, (low, high) = FAMILIES[name]
+    if name == "TruncatedNormal":
+        values = {k: v for k, v in values.items() if (k, v) not in (("low", -inf), ("high", inf))}
+        if len(values) == 2:
+            raise where.error("TruncatedNormal needs a bound, as in TruncatedNormal(0, 1, low=0).")
+    for keyword, value in values.items():
+        if not isfinite(value):
+            raise where.error(f"the {keyword} of {name} must be a finite number.")
+        if value <= 0 and keyword not in ("loc", "low", "high"):
+            raise where.error(f"the {keyword} of {name} must be above 0, not {value:g}.")
+    low, high = values.get("low", low), values.get("high", high)
+    if low >= high:
+        raise where.error(f"the low of {name} must be below its high.")
+    return Prior(name, tuple((k, values[k]) for k in keywords if k in values), (low, high))
+
+
+def _from_distribution(value: Any, where: Token) -> Prior:
+    if isinstance(value, type) or not (hasattr(value, "log_prob") and hasattr(value, "support")):
+        raise where.error("give text such as 'Normal(0, 2)', or a NumPyro distribution.")
+    kind = type(value).__name__
+    name = _family(kind) if type(value).__module__.startswith("numpyro.") else None
+    if value.batch_shape or (value.event_shape and name != "LKJ"):
+        raise where.error(f"this {kind} has a shape. Give one distribution of a single number.")
+    if name:
+        return _named(name, {k: float(getattr(value, k)) for k in FAMILIES[name][0]}, where)
+    if value.support.is_discrete:
+        raise where.error(f"{kind} is discrete. Give a continuous distribution.")
+    low = float(getattr(value.support, "lower_bound", -inf))
+    high = float(getattr(value.support, "upper_bound", inf))
+    base = getattr(value, "base_dist", None)
+    if kind.endswith("TruncatedDistribution") and base and type(base).__name__ == "Normal":
+        values = {"loc": float(base.loc), "scale": float(base.scale), "low": low, "high": high}
+        return _named("TruncatedNormal", values, where)
+    return Prior(kind, (), (low, high), value)

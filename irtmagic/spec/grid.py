@@ -18,8 +18,10 @@ Row = list[Token]
 _ZERO, _ONE = re.compile(r"0(\.0*)?|false", re.I), re.compile(r"1(\.0*)?|true", re.I)
 _NUMBER = re.compile(r"[-+]?[\d.]*|nan?|true|false", re.I)
 _CORNER = re.compile(r"|unnamed: 0|(item|question)s?[ _.]?(id|no|number|name)?|id|name", re.I)
-_RULE = re.compile(r"[-=:|+\s]+")
-_R_INDEX = re.compile(r"\[,\s*\d+\]|\[\s*\d+,\]")
+_RULE = re.compile(r"[-=:|+,;\s]+")  # a Markdown rule, or a spreadsheet's empty row
+_R_INDEX = re.compile(r"\[,\s*\d+\]|\[\s*\d+,\]")  # what R prints where names would be
+_EMPHASIS = re.compile(r"^(\*\*|`)(.+)\1$")
+_LAST_DELIMITER = re.compile(r"([\t|;,]) *[^\s|;,]+[\s|;,]*$")
 
 
 def is_grid(body: list[Statement]) -> bool:
@@ -37,11 +39,15 @@ def is_grid(body: list[Statement]) -> bool:
 def read_grid(body: list[Statement], items: Items) -> Draft:
     """Read a table whose cells are divided by bars, tabs, commas, semicolons or spaces."""
     lines = [row for row in body if not _RULE.fullmatch(joined(row).text.translate(PLAIN))]
-    rows = [_cells(line, items) for line in lines]
-    if len(rows) > 2 and len(rows[1]) == 1 < len(rows[2]) and items.find(rows[1][0].text) is None:
-        del rows[1]  # pandas prints the name of the index on a line of its own
-    if len(rows) < 2:
+    if len(lines) < 2:
         raise joined(body[0]).error("a grid needs a header of traits, then a row for each item.")
+    # Names may hold any mark, so the one before the grid's last entry decides.
+    mark = _LAST_DELIMITER.search(_plain(lines[-1]).lstrip())
+    rows = [_cells(line, mark[1] if mark else " ", items) for line in lines]
+    if len(rows) > 2 and len(rows[1]) == 1 < len(rows[2]):
+        lone = rows[1][0]
+        if items.find(lone.text) is None and not _is_entry(lone):
+            del rows[1]  # pandas prints the name of the index on a line of its own
     first = rows[0]
     width = Counter(map(len, rows[1:])).most_common(1)[0][0]
     worded = not any(_is_entry(cell) for cell in first[1:] or first)
@@ -74,6 +80,7 @@ def read_frame(q: Any, items: Items) -> Draft:
     frame = pd.DataFrame(q)
     if frame.empty:
         raise SpecError("the Q-matrix is empty. It needs a row for each item.")
+    frame = _with_first_row_restored(frame, items)
     headed = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     labelled = not frame.index.equals(pd.RangeIndex(len(frame)))
     header = [Token("")] * labelled + [Token(str(name) if headed else "") for name in frame]
@@ -85,6 +92,17 @@ def read_frame(q: Any, items: Items) -> Draft:
     return _read_table(header, rows, labelled, headed, items)
 
 
+def _with_first_row_restored(frame: pd.DataFrame, items: Items) -> pd.DataFrame:
+    """Undo the reading of a file with no header as if it had one."""
+    if len(frame) + 1 != len(items) or not all(isinstance(name, str) for name in frame):
+        return frame
+    first = [re.sub(r"^([01])\.\d+$", r"\1", name) for name in frame]  # pandas numbers repeats
+    entries = first if items.find(first[0]) is None else first[1:]
+    if not entries or not set(entries) <= {"0", "1"}:
+        return frame
+    return pd.DataFrame([first, *frame.to_numpy().tolist()])
+
+
 def _last_word(statement: Statement) -> Token:
     return next((token for token in reversed(statement) if not token.symbol), statement[-1])
 
@@ -93,24 +111,25 @@ def _is_entry(cell: Token) -> bool:
     return bool(_ZERO.fullmatch(cell.text) or _ONE.fullmatch(cell.text))
 
 
-def _cells(statement: Statement, items: Items) -> Row:
-    line, end = statement[0].line, statement[-1].end
-    text = _R_INDEX.sub(lambda index: index[0].replace(",", "_"), line.text[:end].translate(PLAIN))
-    bare = re.sub(r'"[^"]*"', "", text).strip()
-    delimiter = next((mark for mark in "\t|;," if mark in bare), " ")
+def _plain(statement: Statement) -> str:
+    """A row's text, of unchanged length, with the commas of R's ``[,1]`` out of the way."""
+    text = statement[0].line.text[: statement[-1].end].translate(PLAIN)
+    return _R_INDEX.sub(lambda index: index[0].replace(",", "_"), text)
+
+
+def _cells(statement: Statement, delimiter: str, items: Items) -> Row:
+    line, text = statement[0].line, _plain(statement)
     cells = []
-    if delimiter == " ":
-        text = text.replace("\t", " ")
+    if delimiter == " " or delimiter not in text:  # a header may be typed over pasted rows
+        delimiter, text = " ", text.replace("\t", " ")
         if found := items.match(statement, 0):  # R and pandas print names with spaces unquoted
             cells.append(joined(statement[: found[1]]))
     place = cells[0].end if cells else 0
-    rest = text[place:].strip(" |")
+    rest = text[place:].strip(" |").rstrip(delimiter)
     for cell in next(csv.reader([rest], delimiter=delimiter, skipinitialspace=True)):
         cell = cell.strip()
         place = max(text.find(cell, place), place)
-        # R's [,1] and [1,] stand where names would be.
-        name = "" if _R_INDEX.fullmatch(cell.replace("_", ",")) else cell
-        name = re.sub(r"^(\*\*|`)(.+)\1$", r"\2", name)
+        name = "" if _R_INDEX.fullmatch(cell.replace("_", ",")) else _EMPHASIS.sub(r"\2", cell)
         cells.append(Token(name, line, place, place + len(cell)))
         place += len(cell)
     return cells
@@ -142,8 +161,12 @@ def _read_table(header: Row, rows: list[Row], labelled: bool, headed: bool, item
         skip += _holds_labels(header[1] if named else None, columns[1], items)
     labels = columns[skip - 1] if skip else []
     header, columns = header[skip:], columns[skip:]
-    # Trailing commas leave a column with nothing in it.
-    kept = [d for d, name in enumerate(header) if name.text or any(c.text for c in columns[d])]
+    # Trailing commas in a file leave a column with nothing in it.
+    kept = [
+        d
+        for d, name in enumerate(header)
+        if re.sub(r"Unnamed: \d+", "", name.text) or any(cell.text for cell in columns[d])
+    ]
     if not kept:
         raise joined(rows[0]).error("the Q-matrix has no column of 0 and 1.")
 

@@ -1,0 +1,15 @@
+"""The IPython extension. Loading it imports no numerics: the first fit does."""
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from irtmagic.magics.completion import Completer
+from irtmagic.magics.shell import IrtMagics
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    """Register ``%qmatrix``, ``%fmp``, their cell forms and their tab completion."""
+    shell.register_magics(IrtMagics)
+    # %reload_ext comes here again, and must not leave two completers.
+    matchers = shell.Completer.custom_matchers
+    matchers[:] = [m for m in matchers if not isinstance(getattr(m, "__self__", None), Completer)]
+    matchers.append(Completer(shell).match)

@@ -1,0 +1,98 @@
+"""The flags of each magic. The parser, the help and the completer all read these tables."""
+
+from dataclasses import dataclass
+from textwrap import fill
+from typing import Literal
+
+Kind = Literal[
+    "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
+    "q", "k", "correlated", "priors", "variable", "output",
+]  # fmt: skip
+LISTS = ("columns", "codes", "labels", "key")
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A keyword of a fit function, as it is typed on a magic's line."""
+
+    name: str
+    kind: Kind
+    metavar: str
+    help: str
+    choices: tuple[str, ...] = ()  # all that a "choice" allows; for other kinds, what Tab offers
+    least: int = 0  # of an "integer"
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """The ways to type it, the usual one first."""
+        if self.kind == "output":
+            return "-o", "--output"
+        return tuple(dict.fromkeys([f"--{self.name.replace('_', '-')}", f"--{self.name}"]))
+
+
+def _choice(name: str, choices: tuple[str, ...], help: str) -> Flag:
+    return Flag(name, "choice", "|".join(choices), help, choices)
+
+
+_SHARED = (
+    Flag("priors", "priors", "PRIORS", 'A variable, or quoted text: "NAME ~ Normal(0, 2); ...".'),
+    Flag("draws", "integer", "N", "NUTS draws per chain. Default: until converged.", least=1),
+    Flag("chains", "integer", "N", "NUTS chains. Default: 2.", least=1),
+    Flag("seed", "integer", "N", "The same seed gives the same fit. Default: 0."),
+    Flag("progress", "switch", "", "Show the progress bar, as by default."),
+    Flag("no_progress", "switch", "", "Hide the progress bar."),
+    Flag("output", "output", "NAME", "Store the fit in the variable NAME."),
+    Flag("items", "columns", "A,B,C1-C5", "The columns that are items. A list or a variable."),
+    Flag("id", "column", "COLUMN", "The column of person IDs, or False to number the persons."),
+    Flag("long", "columns", "PERSON,ITEM,RESPONSE", "The columns of data with a row per response."),
+    Flag("key", "key", "KEY", "The right answers: a variable, a file, or B,A,D, or BAD."),
+    Flag("missing", "codes", "CODES", "Values that mean no response, such as -99,9."),
+    Flag("reverse", "columns", "A,B,C1-C5", "Items to score the other way round."),
+    Flag("labels", "labels", "LOW,...,HIGH", "Text responses in order, such as no,perhaps,yes."),
+    _choice("omitted", ("wrong", "missing"), "What an omitted answer counts as."),
+)
+
+FLAGS = {
+    "qmatrix": (
+        Flag("q", "q", "Q", "The Q-matrix: a variable, a file, one, or full 3.", ("one", "full")),
+        _choice("method", ("nuts", "ml"), "Bayesian (default), or marginal maximum likelihood."),
+        _choice("family", ("2pl", "gpcm"), "The item model. Default: whichever suits the scores."),
+        Flag(
+            "correlated",
+            "correlated",
+            "[all|none|PAIRS]",
+            "Which traits correlate, such as f*g,f*h. With no value, all.",
+            ("all", "none"),
+        ),
+        Flag("add_global", "switch", "", "Add an independent trait on every item."),
+        Flag("bifactor", "switch", "", "The same, checking that no item has two other traits."),
+        *_SHARED,
+    ),
+    "fmp": (
+        Flag("k", "k", "K", "0 to 5, one per item (0,1,2), auto, or a variable.", ("auto",)),
+        _choice(
+            "method",
+            ("ml", "fixed", "nuts"),
+            "Marginal maximum likelihood (default), fixed thetas, or Bayesian.",
+        ),
+        Flag("max_k", "integer", "N", "The largest k that auto tries. Default: 2."),
+        _choice("criterion", ("aic", "bic"), "What auto chooses by. Default: aic."),
+        _choice("asymptotes", ("lower", "upper", "both"), "Estimate binary items' asymptotes."),
+        Flag("theta", "variable", "VARIABLE", "Your own thetas, for --method fixed."),
+        Flag("start", "variable", "VARIABLE", "Starting values."),
+        *_SHARED,
+    ),
+}
+
+
+def by_spelling(magic: str) -> dict[str, Flag]:
+    return {spelling: flag for flag in FLAGS[magic] for spelling in flag.spellings}
+
+
+def describe(magic: str) -> str:
+    """List a magic's flags for its help."""
+    entries = []
+    for flag in FLAGS[magic]:
+        usage = f"  {flag.spellings[0]} {flag.metavar}".rstrip()
+        entries += [usage, fill(flag.help, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)]
+    return "\n".join(entries)

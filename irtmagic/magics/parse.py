@@ -1,0 +1,99 @@
+"""From a magic's line to the data and keywords of a fit function."""
+
+from argparse import ArgumentError, ArgumentParser
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from irtmagic.errors import suggestion
+from irtmagic.magics.flags import FLAGS, LISTS, by_spelling
+from irtmagic.magics.values import read_value, variable_or_file
+from irtmagic.magics.words import FLAG, WORD
+from irtmagic.spec.source import Line, Token
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a magic's line asks for."""
+
+    data: Any
+    keywords: dict[str, Any]  # only those that were typed: defaults belong to the fit functions
+    output: str | None
+
+
+def parse_line(magic: str, line: str, namespace: Mapping[str, Any], *, is_cell: bool) -> Call:
+    """Read the `line` after ``%magic``, looking up its variables in `namespace`."""
+    head = f"{'%' * (1 + is_cell)}{magic} "
+    source = Line("", head + line)
+    words = []
+    for match in WORD.finditer(source.text, len(head)):
+        start = match.start() + match[0].startswith("=")
+        if start < match.end() and not match[0].startswith("#"):
+            words.append(Token(source.text[start : match.end()], source, start, match.end()))
+    _check_flags(magic, words)
+
+    given, loose = _assign(magic, words)
+    if not loose:
+        raise Token("", source, 0, len(head) - 1).error(
+            f"name the data first, a variable or a file: {head}scores.csv"
+        )
+    if len(loose) > 1:
+        raise loose[1].error(
+            f"'{loose[1].text}' belongs to no flag. Quote a path that has spaces, "
+            "and put commas between the parts of a list."
+        )
+    data = variable_or_file(loose[0], namespace)
+    keywords = {
+        flag.name: read_value(flag, given[flag.name], namespace)
+        for flag in FLAGS[magic]
+        if flag.name in given
+    }
+    if keywords.pop("no_progress", False):
+        keywords["progress"] = False
+    output = keywords.pop("output", None)
+    return Call(data, keywords, output)
+
+
+def _check_flags(magic: str, words: list[Token]) -> None:
+    known, seen = by_spelling(magic), set()
+    for word in words:
+        if not FLAG.fullmatch(word.text):
+            continue
+        if word.text not in known:
+            usual = {flag.spellings[0] for flag in FLAGS[magic]}
+            owners = [other for other in FLAGS if word.text in by_spelling(other)]
+            hint = f" It belongs to %{owners[0]}." if owners else ""
+            hint = hint or suggestion("--" + word.text.lstrip("-–—"), usual)
+            raise word.error(
+                f"there is no flag '{word.text}'.{hint or f' Run %%{magic}? for the list.'}"
+            )
+        if known[word.text] in seen:
+            raise word.error(f"{word.text} is given twice. Keep one.")
+        seen.add(known[word.text])
+
+
+def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], list[Token]]:
+    """Sort the words into each flag's values, and those that belong to no flag."""
+    # With the data out of the way, a list can go on over spaces without swallowing it.
+    spaced = "+" if words and not FLAG.fullmatch(words[0].text) else 1
+    counts: dict[str, int | str] = {"correlated": "*"} | dict.fromkeys(LISTS, spaced)
+    parser = ArgumentParser(add_help=False, exit_on_error=False)
+    for flag in FLAGS[magic]:
+        if flag.kind == "switch":
+            parser.add_argument(*flag.spellings, dest=flag.name, action="store_const", const=[])
+        else:
+            parser.add_argument(*flag.spellings, dest=flag.name, nargs=counts.get(flag.kind, 1))
+    # argparse sees a value as its index: so it keeps its place, and -99,-98 is not a flag.
+    argv = [word.text if FLAG.fullmatch(word.text) else str(at) for at, word in enumerate(words)]
+    try:
+        found, loose = parser.parse_known_args(argv)
+    except ArgumentError as error:
+        word = next(w for w in words if w.text in str(error.argument_name).split("/"))
+        metavar = by_spelling(magic)[word.text].metavar
+        raise word.error(f"{word.text} needs a value: {word.text} {metavar}") from None
+    given = {
+        name: [words[int(at)] for at in places]
+        for name, places in vars(found).items()
+        if places is not None
+    }
+    return given, [words[int(at)] for at in loose]

@@ -1,0 +1,120 @@
+"""Read an answer key, and check that it belongs to the answers."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from irtmagic.data.cells import Value, fold, ordered, value_of
+from irtmagic.data.files import read_text_cells
+from irtmagic.data.options import as_list, column_named, find, refuse_repeats
+from irtmagic.data.scales import refuse_strays
+from irtmagic.errors import DataError, listing
+
+_KEY_COLUMNS = ("key", "answer", "correct", "correct answer", "right")
+
+
+def read_key(key: Any, columns: Sequence[str], items: Sequence[str]) -> dict[str, Any]:
+    """Return the key's entries by column. A key without names follows the order of `items`."""
+    if isinstance(key, os.PathLike) or (
+        isinstance(key, str) and re.fullmatch(r"\.[A-Za-z]+", Path(key).suffix)
+    ):
+        key = read_text_cells(key)
+    if hasattr(key, "to_pandas"):
+        key = key.to_pandas()
+    if isinstance(key, pd.DataFrame):
+        key = _entries(key, columns)
+    if isinstance(key, Mapping) or _is_named(key):
+        pairs = list(key.items())
+        names = [column_named(name, columns, "key") for name, _ in pairs]
+        refuse_repeats(pd.Index(names), "the key lists {} more than once.")
+        entries = [entry for _, entry in pairs]
+    else:
+        names, entries = list(items), as_list(key)
+        if isinstance(key, str) and len(entries) == 1 < len(items):  # "ABDC"
+            entries = list(entries[0])
+        if len(entries) != len(items):
+            raise DataError(
+                f"the key has {len(entries)} answers for {len(items)} items ({listing(items)}). "
+                "Give one for each item, or give them by name: key={'item': 'answer'}."
+            )
+    return dict(zip(names, entries, strict=True))
+
+
+def _is_named(key: Any) -> bool:
+    return isinstance(key, pd.Series) and not key.index.equals(pd.RangeIndex(len(key)))
+
+
+def _entries(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """Take the key from one row under the items' names, or from a column beside them."""
+    if len(table) == 1 and not find(table.iat[0, 0], columns):
+        row = table.iloc[0]
+        labelled = _is_named(row) and not find(row.index[0], columns)  # "id", then the items
+        return row.iloc[1:] if labelled else row
+    if table.shape[1] == 1:
+        return table.iloc[:, 0]
+    headed = [name for name in table if str(name).casefold() in _KEY_COLUMNS]
+    if len(headed) != 1 and table.shape[1] > 2:
+        raise DataError(
+            f"the key's table has the columns {listing(table)}. Put the items in the first "
+            "column, and call the column of right answers 'key'."
+        )
+    answers = headed[0] if len(headed) == 1 else table.columns[1]
+    others = [name for name in table if name != answers]
+    names = max(others, key=lambda name: sum(bool(find(v, columns)) for v in table[name]))
+    return table.set_index(names)[answers]
+
+
+def right_answers(
+    entries: Mapping[str, Any], seen: Mapping[str, list[Value]]
+) -> tuple[dict[str, list[Value]], list[Value]]:
+    """Return the right answers by item, and all the options, given the answers `seen` by item."""
+    options = {fold(value): value for values in seen.values() for value in values}
+    kinds = {_kind(value) for value in options}
+    keys = {}
+    for name, values in seen.items():
+        entry = entries[name]
+        whole = value_of(entry) if isinstance(entry, str) else None
+        parts = (
+            [entry] if whole is not None and fold(whole) in options else as_list(entry, "[|/,;]")
+        )
+        keys[name] = [value for value in map(value_of, parts) if value is not None]
+        if not keys[name]:
+            raise DataError(f"the key has no answer for item '{name}'. Add it, or use items=.")
+        for answer in keys[name]:
+            if values and _kind(answer) not in kinds:
+                raise DataError(
+                    f"the key for item '{name}' is {answer!r}, but its answers are "
+                    f"{listing(values)}. Several right answers are written 'A|C'."
+                )
+        _refuse_marks(name, values, keys[name])
+
+    # Numbered options run from 0 or 1; answers that persons worked out can be any number.
+    numbered = {
+        name: [value for value in values if isinstance(value, int)]
+        for name, values in seen.items()
+        if all(isinstance(answer, int) and 0 <= answer <= 6 for answer in keys[name])
+    }
+    refuse_strays(numbered, "If it is a wrong answer, replace it with a wrong option or a blank.")
+    return keys, ordered(options.values())
+
+
+def _kind(value: Value) -> str:
+    if isinstance(value, str):
+        return "letter" if len(value) == 1 else "word"
+    return "number"
+
+
+def _refuse_marks(name: str, values: list[Value], key: list[Value]) -> None:
+    """A scanner's ``*`` or a 9 among letters is not an option, and might not be a wrong one."""
+    letters = all(_kind(answer) == "letter" for answer in key)
+    for value in values:
+        mark = not re.search(r"[^\W_]", value) if isinstance(value, str) else letters
+        if mark and value not in key:
+            raise DataError(
+                f"item '{name}' has the value {value!r}, which is not an option like its key "
+                f"{key[0]!r}. Count it as no answer with missing={value!r}, or correct it."
+            )

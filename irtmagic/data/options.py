@@ -1,0 +1,87 @@
+"""Options that name columns or list values, as Python objects or as text from a magic line."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from irtmagic.data.cells import Value, tidy, value_of
+from irtmagic.errors import DataError, listing, suggestion
+
+
+def as_list(given: Any, separator: str = r"[,\s]+") -> list[Any]:
+    """Turn nothing, one thing, separated text or a collection into a list."""
+    if given is None:
+        return []
+    if isinstance(given, str):
+        return [part for part in re.split(separator, given.strip()) if part]
+    return list(given) if isinstance(given, Iterable) else [given]
+
+
+def find(name: object, columns: Sequence[str]) -> str | None:
+    """The column called `name`, in any letter case if that leaves no doubt."""
+    typed = tidy(name)
+    if typed in columns:
+        return typed
+    matches = [column for column in columns if column.casefold() == typed.casefold()]
+    return matches[0] if len(matches) == 1 else None
+
+
+def column_named(name: object, columns: Sequence[str], option: str) -> str:
+    """As `find`, but an unknown name is an error of `option`."""
+    column = find(name, columns)
+    if column is None:
+        hint = suggestion(name, columns) or f" The columns are {listing(columns)}."
+        raise DataError(f"{option}= names '{name}', but there is no such column.{hint}")
+    return column
+
+
+def select(names: Any, columns: Sequence[str], option: str) -> list[str]:
+    """Expand names and ranges such as ``A1-O5``, which follow the order of `columns`."""
+    if isinstance(names, str):
+        whole = "," in names or _span(names, columns)
+        names = [names] if find(names, columns) else as_list(names, r"\s*,\s*" if whole else r"\s+")
+    chosen = [
+        column
+        for name in as_list(names)
+        for column in _span(str(name), columns) or [column_named(name, columns, option)]
+    ]
+    refuse_repeats(pd.Index(chosen), f"{option}= names {{}} more than once.")
+    return chosen
+
+
+def _span(text: str, columns: Sequence[str]) -> Sequence[str]:
+    if column := find(text, columns):
+        return [column]
+    for dash in re.finditer("[-–:]", text):
+        first, last = find(text[: dash.start()], columns), find(text[dash.end() :], columns)
+        if first and last:
+            if columns.index(first) > columns.index(last):
+                raise DataError(f"the range '{text}' runs backwards: '{last}' comes first.")
+            return columns[columns.index(first) : columns.index(last) + 1]
+    return []
+
+
+def values_by_item(given: Any, columns: Sequence[str], option: str) -> dict[str, list[Value]]:
+    """Read one list of values for all columns, or a dict of lists by item or range."""
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(columns, _values(given, option))
+    lists: dict[str, list[Value]] = {column: [] for column in columns}
+    for names, values in given.items():
+        lists |= dict.fromkeys(select(names, columns, option), _values(values, option))
+    return lists
+
+
+def _values(given: Any, option: str) -> list[Value]:
+    spaced_numbers = isinstance(given, str) and re.fullmatch(r"[-\d\s]+", given)
+    values = [value_of(part) for part in as_list(given, r"\s+" if spaced_numbers else ",")]
+    if option == "labels" and None in values:
+        raise DataError("labels= includes a blank or NA, which always means no answer.")
+    return [value for value in values if value is not None]
+
+
+def refuse_repeats(names: pd.Index, message: str) -> None:
+    """Raise `message`, with the repeated names in its ``{}``, if there are any."""
+    if not names.is_unique:
+        raise DataError(message.replace("{}", listing(names[names.duplicated()].unique()), 1))

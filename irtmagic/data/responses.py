@@ -1,0 +1,136 @@
+"""Item scores, with all that is needed to explain them and to code further persons alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.data import statistics
+from irtmagic.data.cells import Cells, Value
+from irtmagic.data.coding import Coding
+from irtmagic.errors import listing
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Responses:
+    """Persons' scores on items, made by `read_responses`.
+
+    Attributes
+    ----------
+    scores : (person, item) int8 array, read-only
+        Categories 0..C-1, and -1 for no answer. `frame` is the same with labels and NaN.
+    index : pandas.Index
+        The persons' IDs, in the order given.
+    extra : pandas.DataFrame
+        The columns that are not items, by person.
+    coding : dict
+        What each answer means, ready for ``json.dumps`` and for `read_coded`.
+    """
+
+    scores: np.ndarray
+    index: pd.Index
+    extra: pd.DataFrame
+    coding: Coding
+    source_notes: tuple[str, ...]  # what `notes` cannot tell from the scores and the coding
+    raw: dict[str, Cells]  # answers that the scores do not preserve: keyed and dropped items
+
+    def __post_init__(self) -> None:
+        self.scores.flags.writeable = False
+
+    @cached_property
+    def items(self) -> tuple[str, ...]:
+        """The names of the columns of `scores`."""
+        return tuple(name for name, item in self.coding["items"].items() if not item["dropped"])
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        """The constant or empty items, which were left out."""
+        return tuple(name for name, item in self.coding["items"].items() if item["dropped"])
+
+    @cached_property
+    def labels(self) -> tuple[tuple[Value, ...], ...]:
+        """For each item, the original codes or labels of categories 0..C-1."""
+        return tuple(tuple(self.coding["items"][name]["labels"]) for name in self.items)
+
+    @property
+    def categories(self) -> np.ndarray:
+        """The number of categories of each item."""
+        return np.array([len(labels) for labels in self.labels])
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A new DataFrame of the scores, with NaN for no answer."""
+        values = np.where(self.scores < 0, np.nan, self.scores)
+        return pd.DataFrame(values, index=self.index, columns=list(self.items), copy=False)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was recoded or left out, in plain sentences."""
+        notes = [*self.source_notes, *_recodings(self.coding)]
+        if self.dropped:
+            notes.append(f"Left out, as constant or empty: {listing(self.dropped, 30)}.")
+        if len(self.extra.columns):
+            notes.append(f"Not used as items, and kept in .extra: {listing(self.extra, 30)}.")
+        silent = self.index[self.scores.max(axis=1) < 0]
+        if len(silent):  # counted, not named, since notes go into reports
+            notes.append(f"Persons with no answer, who keep their rows: {len(silent):,}.")
+        return tuple(notes)
+
+    @property
+    def alpha(self) -> float:
+        """Cronbach's alpha, from the covariances of all available pairs of answers."""
+        return statistics.alpha(statistics.covariance(self.scores))
+
+    def item_statistics(self) -> pd.DataFrame:
+        """Classical statistics by item.
+
+        The columns are ``n``, ``mean``, ``item_rest`` (the correlation with the other items),
+        ``alpha_without`` (alpha of the other items), ``flag`` (likely miskeyed or unreversed),
+        and a count ``n_<answer>`` for each original category or option. Keyed data also have
+        ``key``. ``.attrs["alpha"]`` is the whole test's alpha.
+        """
+        return statistics.item_statistics(self)
+
+    def read_new(self, source: Any, **reading: Any) -> "Responses":
+        """Code other persons exactly as these were; `reading` is as for `read_coded`."""
+        from irtmagic.data.reading import read_coded  # which makes Responses
+
+        return read_coded(source, self.coding, **reading)
+
+    def original_answers(self) -> dict[str, Cells]:
+        """The answers before coding, by item, dropped items included."""
+        columns = zip(self.items, self.scores.T, self.labels, strict=True)
+        answers = {name: Cells(scores, labels) for name, scores, labels in columns} | self.raw
+        return {name: answers[name] for name in self.coding["items"]}
+
+    def __repr__(self) -> str:
+        fewest, most = self.categories.min(), self.categories.max()
+        head = (
+            f"Responses: {len(self.index):,} persons x {len(self.items):,} items, "
+            f"{fewest if fewest == most else f'{fewest} to {most}'} categories, "
+            f"{np.mean(self.scores < 0):.1%} missing"
+        )
+        return "\n  ".join([head, *self.notes])
+
+
+def _recodings(coding: Coding) -> list[str]:
+    """One sentence for each rule, with the items that it applies to."""
+    rules: dict[str, list[str]] = {}
+    items = {name: item for name, item in coding["items"].items() if not item["dropped"]}
+    for name, item in items.items():
+        found = []
+        if item["missing"]:
+            found.append(f"Counted {listing(item['missing'])} as no answer")
+        if item["key"]:
+            found.append(f"Scored by the key, with blanks as {coding['omitted']},")
+        if item["reversed"] or not (item["key"] or item["labels"] == [*range(len(item["labels"]))]):
+            mapping = ", ".join(f"{label} → {score}" for score, label in enumerate(item["labels"]))
+            found.append(f"{'Reversed' if item['reversed'] else 'Recoded'} {mapping}")
+        for rule in found:
+            rules.setdefault(rule, []).append(name)
+    return [
+        f"{rule} in {'every item' if len(names) == len(items) else listing(names)}."
+        for rule, names in rules.items()
+    ]

@@ -1,0 +1,120 @@
+"""Find each item's ordered categories, and refuse values that are not item scores."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from itertools import pairwise
+
+from irtmagic.data import limits
+from irtmagic.data.cells import Cells, Value, fold
+from irtmagic.errors import DataError, listing, suggestion
+
+# The codes that survey tools use for "refused", "not applicable" and "no answer".
+_CODE = re.compile(r"9*[789]|9+6|66+|77+|88+")
+
+
+def find_scales(
+    answers: Mapping[str, Cells],
+    labels: Mapping[str, list[Value]],
+    missing: Mapping[str, list[Value]],
+) -> dict[str, list[Value]]:
+    """Return each item's categories that somebody used, from lowest to highest."""
+    scales, numbers = {}, {}
+    for name, cells in answers.items():
+        seen = cells.seen(missing[name])
+        text = any(isinstance(value, str) for value in seen)
+        order = labels[name] or (list(cells.order) if text else [])
+        if order and (text or set(seen) & set(order)):
+            scales[name] = _labelled(name, seen, order)
+        else:
+            numbers[name] = _whole_numbers(name, seen)
+            scales[name] = seen
+        if len(seen) > limits.CATEGORIES:
+            raise DataError(
+                f"column '{name}' has {len(seen)} different values, from {seen[0]!r} to "
+                f"{seen[-1]!r}, and an item has at most {limits.CATEGORIES} categories. "
+                "Name the item columns with items=, or cut it into ordered categories."
+            )
+    refuse_strays(numbers, "If it is a real category, list the item's categories with labels=.")
+    return scales
+
+
+def _labelled(name: str, seen: list[Value], order: list[Value]) -> list[Value]:
+    known = [fold(label) for label in order]
+    if len(set(known)) < len(known):
+        raise DataError(f"labels= lists a label twice: {listing(order, 12)}.")
+    for value in seen:
+        if fold(value) not in known:
+            raise DataError(
+                f"item '{name}' has the value {value!r}, which is not among the labels "
+                f"{listing(order, 12)}.{suggestion(value, map(str, order))} Add it to labels=, "
+                f"or count it as no answer with missing={value!r}."
+            )
+    used = {fold(value) for value in seen}
+    return [label for label in order if fold(label) in used]
+
+
+def _whole_numbers(name: str, seen: list[Value]) -> list[int]:
+    text = [value for value in seen if isinstance(value, str)]
+    if text and len(text) == len(seen):
+        raise DataError(
+            f"item '{name}' holds text ({listing(text, 5)}), not scores. Give the right answers "
+            "with key=, or the labels from lowest to highest with labels=; if it is not an item, "
+            "name the items with items=."
+        )
+    if text:
+        raise DataError(
+            f"item '{name}' has the text {text[0]!r} among its numbers. Correct it, or count it "
+            f"as no answer with missing={text[0]!r}."
+        )
+    for value in seen:
+        if isinstance(value, float):
+            raise DataError(
+                f"item '{name}' has the value {value}, but scores are whole numbers. Cut "
+                "continuous values into ordered categories, list part scores in order with "
+                "labels=, or name the item columns with items=."
+            )
+    return [int(value) for value in seen]
+
+
+def refuse_strays(numbers: Mapping[str, list[int]], remedy: str) -> None:
+    """Refuse codes such as 9 or -99 that lie off the scale; `numbers` are sorted, by item."""
+    users = Counter(value for values in numbers.values() for value in values)
+    negative = {value for value in users if value < 0}
+    # -2..2 and -1/1 are scales. In -1, 0, 1 the -1 is as often a code for no answer.
+    if all(-value in users for value in negative) and not (negative == {-1} and 0 in users):
+        bipolar = {value for value in negative if value > -3 or {value + 1, value + 2} & negative}
+        negative -= bipolar if max(users, default=0) == -min(negative, default=0) else set()
+    strays = {
+        name: found
+        for name, values in numbers.items()
+        if (
+            found := [v for v in values if v in negative]
+            or _beyond_gap(values, users, len(numbers))
+        )
+    }
+    if not strays:
+        return
+    name, found = next(iter(strays.items()))
+    codes = sorted({value for values in strays.values() for value in values})
+    rest = ", ".join(str(value) for value in numbers[name] if value not in found)
+    raise DataError(
+        f"item '{name}' has the value {found[0]}, which stands apart from its other values "
+        f"({rest or 'none'}). If it marks no answer, use "
+        f"missing={codes[0] if len(codes) == 1 else codes[:8]}. {remedy}"
+    )
+
+
+def _beyond_gap(values: list[int], users: Counter[int], items: int) -> list[int]:
+    """The values above a gap in one item's scale that the other items do not account for."""
+    even = len({high - low for low, high in pairwise(values)}) == 1  # points, such as 0, 5, 10
+    for place, (low, high) in enumerate(pairwise(values), 1):
+        if high - low == 1 or high < 2:
+            continue
+        above = values[place:]
+        like_codes = all(_CODE.fullmatch(str(value)) for value in above)
+        if like_codes and 2 * users[high - 1] < items:
+            return above
+        if high - low > 2 and not even and not (users[low + 1] and users[high - 1]):
+            return above
+    return []

@@ -1,0 +1,118 @@
+"""Classical item statistics, for a look at the data before any model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.data.cells import Cells, Value, fold, ordered
+from irtmagic.data.coding import ItemCoding
+
+if TYPE_CHECKING:
+    from irtmagic.data.responses import Responses
+
+_BLOCK = 2_000_000  # cells held as floats at one time
+
+
+def item_statistics(responses: "Responses") -> pd.DataFrame:
+    """See `Responses.item_statistics`."""
+    scores, answers = responses.scores, responses.original_answers()
+    covariances = covariance(scores)
+    answered = (scores >= 0).sum(axis=1)
+    # Centring on the item means keeps persons comparable when they took different items.
+    means = [column[column >= 0].mean() if column.max() >= 0 else np.nan for column in scores.T]
+    totals = np.zeros(len(scores))
+    for column, mean in zip(scores.T, means, strict=True):
+        totals += np.where(column >= 0, column - mean, 0)
+
+    rows, counts = [], []
+    for place, (name, column) in enumerate(zip(responses.items, scores.T, strict=True)):
+        item = responses.coding["items"][name]
+        used = (column >= 0) & (answered > 1)
+        rest = (totals[used] - (column[used] - means[place])) / (answered[used] - 1)
+        choices = _choices(answers[name], item)
+        correlation = _correlation(column[used], rest)
+        row: dict[str, Any] = {
+            "n": np.count_nonzero(column >= 0),
+            "mean": means[place],
+            "item_rest": correlation,
+            "alpha_without": alpha(covariances, without=place),
+            "flag": "not reversed?" if correlation < 0 else "",
+        }
+        if item["key"]:
+            row["flag"] = _key_flag(
+                item, correlation, {v: c[used] for v, c in choices.items()}, rest
+            )
+            row["key"] = "|".join(map(str, item["key"]))
+        rows.append(row)
+        counts.append({value: np.count_nonzero(chose) for value, chose in choices.items()})
+
+    table = pd.DataFrame(rows, index=pd.Index(responses.items, name="item"))
+    values = list(dict.fromkeys(value for count in counts for value in count))
+    worded = any(isinstance(value, str) and len(value) > 1 for value in values)
+    tallies = {
+        f"n_{value}": [count.get(value, 0) for count in counts]
+        for value in (values if worded else ordered(values))
+    }
+    table = pd.concat([table, pd.DataFrame(tallies, index=table.index)], axis=1)
+    table.attrs["alpha"] = alpha(covariances)
+    return table
+
+
+def _choices(cells: Cells, item: ItemCoding) -> dict[Value, np.ndarray]:
+    """For each category or option, who chose it."""
+    values = cells.seen(item["missing"]) if item["key"] else item["labels"]
+    return {
+        value.upper() if isinstance(value, str) and len(value) == 1 else value: cells.spread(
+            (other is not None and fold(other) == fold(value) for other in cells.values),
+            False,
+            bool,
+        )
+        for value in values
+    }
+
+
+def _key_flag(
+    item: ItemCoding, correlation: float, choices: dict[Value, np.ndarray], rest: np.ndarray
+) -> str:
+    """Name the distractor that abler persons prefer, if it beats both the key and chance."""
+    right = {fold(answer) for answer in item["key"]}
+    best, flag = (
+        max(correlation, 2 / np.sqrt(len(rest) + 1)),
+        "miskeyed?" if correlation < 0 else "",
+    )
+    for option, chose in choices.items():
+        if fold(option) not in right and (rival := _correlation(chose, rest)) > best:
+            best, flag = rival, f"miskeyed? abler persons chose {option}"
+    return flag
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    if len(first) < 2 or first.min() == first.max() or np.ptp(second) < 1e-12:
+        return np.nan
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def covariance(scores: np.ndarray) -> np.ndarray:
+    """(item, item) covariances, each from the persons who answered both; NaN if under two did."""
+    items = scores.shape[1]
+    pairs, sums, products = np.zeros((3, items, items))
+    for block in np.array_split(scores, scores.size // _BLOCK + 1):
+        given, values = (block >= 0).astype(float), np.maximum(block, 0).astype(float)
+        pairs += given.T @ given
+        sums += values.T @ given
+        products += values.T @ values
+    pairs[pairs < 2] = np.nan
+    return (products - sums * sums.T / pairs) / (pairs - 1)
+
+
+def alpha(covariances: np.ndarray, without: int | None = None) -> float:
+    """Cronbach's (1951) alpha from the mean variance and the mean covariance that are known."""
+    keep = np.isfinite(np.diag(covariances)) & (np.arange(len(covariances)) != without)
+    known = np.isfinite(covariances) & keep & keep[:, None]
+    np.fill_diagonal(known, False)
+    if not known.any():
+        return np.nan
+    shared, items = covariances.mean(where=known), keep.sum()
+    total = np.diag(covariances)[keep].mean() + (items - 1) * shared
+    return float(items * shared / total) if total > 1e-12 else np.nan

@@ -8,7 +8,8 @@ means, and ``coding`` applies that decision, to these persons or to later ones.
 from irtmagic.data import datasets
 from irtmagic.data.coding import Coding
 from irtmagic.data.files import read_table
-from irtmagic.data.reading import read_coded, read_responses, read_scores
+from irtmagic.data.new_persons import read_coded, read_scores
+from irtmagic.data.reading import read_responses
 from irtmagic.data.responses import Responses
 from irtmagic.data.table import Table, open_table
 

@@ -93,8 +93,6 @@ class Cells:
 
 def as_typed(column: pd.Series) -> pd.Series:
     """A file's column of IDs or covariates: numbers if nothing is lost (``007``), else text."""
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        return column
     column = column.cat.remove_unused_categories()
     text = pd.Series(column.cat.categories, dtype=str).str.strip()
     given = ~text.str.lower().isin(_BLANKS)

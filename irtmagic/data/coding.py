@@ -82,3 +82,10 @@ def _unseen(
         f"item '{name}' has the value {value!r}, which is {known}. "
         f"Correct it, or count it as no answer with missing={value!r}."
     )
+
+
+def omitted_rule(omitted: str | None, default: str) -> str:
+    """Check the `omitted` option."""
+    if omitted not in (None, "missing", "wrong"):
+        raise DataError(f"omitted= is 'missing' or 'wrong', not {omitted!r}.")
+    return omitted or default

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -13,11 +14,13 @@ import pandas as pd
 from irtmagic.data import limits
 from irtmagic.data.cells import tidy
 from irtmagic.data.layout import HEAD, find_layout
-from irtmagic.errors import DataError, suggestion
+from irtmagic.errors import DataError, listing, suggestion
 
 SizeCheck = Callable[[int, Sequence[Any]], None]
 
 _SHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_STATISTICAL = {".sav", ".zsav", ".dta"}
+_PARQUET = {".parquet", ".pq"}
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
@@ -39,12 +42,19 @@ def read_text_cells(path: str | os.PathLike[str]) -> pd.DataFrame:
     return frame[(frame != "").any(axis=1)].reset_index(drop=True)
 
 
+def holds_text(path: str | os.PathLike[str]) -> bool:
+    """Whether `read_file` gives this file's cells as text, and not in types of their own."""
+    return Path(path).suffix.lower() not in _STATISTICAL | _PARQUET
+
+
 def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
     """Return the table in a file, and notes on what was skipped.
 
     Cells of text files and sheets come as categorical text, exactly as typed. `check` gets the
     number of rows and the column names, before the cells are parsed where the format allows.
     """
+    in_book = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods))!(.+)", os.fspath(path), re.IGNORECASE)
+    path, sheet = in_book.groups() if in_book else (path, None)
     file = Path(path).expanduser()
     if not os.path.isfile(file):
         near = os.listdir(file.parent) if os.path.isdir(file.parent) else []
@@ -54,11 +64,11 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
     suffix = file.suffix.lower()
     try:
         if suffix in _SHEETS:
-            return _read_sheet(file, check)
-        if suffix in (".sav", ".zsav", ".dta"):
+            return _read_sheet(file, sheet, check)
+        if suffix in _STATISTICAL:
             return _read_statistical(file, suffix), []
-        if suffix in (".parquet", ".pq"):
-            return _plain(pd.read_parquet(file)), []
+        if suffix in _PARQUET:
+            return pd.read_parquet(file), []
         return _read_delimited(file, check)
     except (DataError, ImportError, MemoryError):
         raise
@@ -70,35 +80,39 @@ def _read_statistical(file: Path, suffix: str) -> pd.DataFrame:
     import pyreadstat
 
     # Codes, not value labels, carry the order. Declared missing values come as NaN.
-    return (pyreadstat.read_dta if suffix == ".dta" else pyreadstat.read_sav)(str(file))[0]
+    frame = (pyreadstat.read_dta if suffix == ".dta" else pyreadstat.read_sav)(str(file))[0]
+    whole = (frame.select_dtypes(float) % 1 == 0).all()  # SPSS stores even IDs as floats
+    return frame.astype(dict.fromkeys(whole.index[whole], "int64"))
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """Unpack unordered categoricals, which from a file stand for text as typed."""
-    unordered = [name for name, kind in frame.dtypes.items() if not getattr(kind, "ordered", True)]
-    return frame.astype(dict.fromkeys(unordered, object))
-
-
-def _read_sheet(file: Path, check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
+def _read_sheet(file: Path, name: str | None, check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(file) as book:
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-        sheets = [sheet for sheet in sheets if sheet.height] or sheets
-        rows = [[_text(cell) for cell in row] for row in sheets[0].to_python()]
+        names = book.sheet_names
+        if name and name not in names:
+            raise DataError(f"'{file.name}' has no sheet '{name}', only {listing(names)}.")
+        sheets = [
+            book.get_sheet_by_name(each, load_merged_cells=False)
+            for each in ([name] if name else names)
+        ]
+    # A cover or a page of notes is one column wide.
+    tables = [sheet for sheet in sheets if sheet.width > 1 and sheet.height > 1] or sheets[:1]
+    if len(tables) > 1:
+        raise DataError(
+            f"'{file.name}' has tables on the sheets {listing(sheet.name for sheet in tables)}. "
+            f"Name one after the path, as in '{file.name}!{tables[0].name}'."
+        )
+    rows = [[_text(cell) for cell in row] for row in tables[0].to_python()]
     layout = find_layout(rows[:HEAD], file.name)
     check(len(rows) - layout.start, layout.names)
-    frame, notes = layout.label(pd.DataFrame(rows[layout.start :], dtype=str).astype("category"))
-    if len(sheets) > 1:
-        notes.append(f"Read '{sheets[0].name}', the first of {len(sheets)} sheets.")
-    return frame, notes
+    body = pd.DataFrame(rows[layout.start :], columns=range(len(layout.names)), dtype=str)
+    return layout.label(body.astype("category"))
 
 
 def _read_delimited(file: Path, check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
     import chardet
     import clevercsv
-    import pyarrow as pa
-    from pyarrow import csv as arrow
 
     raw = file.read_bytes()
     encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
@@ -106,38 +120,51 @@ def _read_delimited(file: Path, check: SizeCheck) -> tuple[pd.DataFrame, list[st
         raise DataError(f"'{file.name}' is not text. Save it as CSV, xlsx, sav, dta or Parquet.")
     stream = io.TextIOWrapper(io.BytesIO(raw), encoding)
     lines = list(islice(stream, HEAD))
-    sample = "".join(line for line in lines[:20] if line.strip())
+    sample = "".join(line for line in lines[:20] if line.strip())[:20_000]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
     delimiter = (dialect and dialect.delimiter) or ","
+    if delimiter == " ":  # aligned columns: a run of spaces is one gap
+        lines = [" ".join(line.split()) + "\n" for line in (*lines, *stream)]
 
-    reader = csv.reader(lines, delimiter=delimiter)
-    head = [([tidy(cell) for cell in row], reader.line_num) for row in reader]
-    layout = find_layout([row for row, _ in head], file.name)
+    reader = csv.reader(lines[:HEAD], delimiter=delimiter)
+    head = [(row, reader.line_num) for row in reader]
+    check(0, max((list(filter(None, row)) for row, _ in head), key=len, default=[]))
+    layout = find_layout([[tidy(cell) for cell in row] for row, _ in head], file.name)
     skipped = head[layout.start - 1][1] if layout.start else 0
     check(raw.count(b"\n") - skipped, layout.names)
+    text = "".join([*lines[skipped:], stream.read(), "\n"])
+    return layout.label(_parse(text, delimiter, len(layout.names), file.name))
+
+
+def _parse(text: str, delimiter: str, width: int, file: str) -> pd.DataFrame:
+    """Split lines into `width` columns. A short line is refused: its answers may have shifted."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow
 
     ragged = []
 
     def on_ragged(row: Any) -> str:
-        if row.text.strip(delimiter + " \t") and not row.text.startswith("#"):
+        if row.text.strip(delimiter + " \t") and not row.text.startswith("# "):
             ragged.append(row)
         return "skip"
 
-    names = [str(place) for place in range(len(layout.names))]
+    names = [str(place) for place in range(width)]
     body = arrow.read_csv(
-        io.BytesIO(("".join(lines[skipped:]) + stream.read() + "\n").encode()),
+        io.BytesIO(text.encode()),
         arrow.ReadOptions(column_names=names, use_threads=False, block_size=1 << 23),
         arrow.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
         ),
         arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary("int32", "string"))),
-    )
+    ).to_pandas()
     if ragged:
         raise DataError(
-            f"'{file.name}' has {len(names)} columns, but {ragged[0].actual_columns} in the line "
+            f"'{file}' has {width} columns, but {ragged[0].actual_columns} in the line "
             f"{ragged[0].text[:60]!r}. Give that line a cell for each column, or delete it."
         )
-    return layout.label(body.to_pandas())
+    if len(body) and body.iat[-1, -1].endswith("\n") and text.count('"') % 2:
+        raise DataError(f"'{file}' never closes the quote before {body.iat[-1, -1][:30]!r}.")
+    return body
 
 
 def _text(cell: Any) -> str:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,7 +19,7 @@ _KEY_COLUMNS = ("key", "answer", "correct", "correct answer", "right")
 def read_key(key: Any, columns: Sequence[str], items: Sequence[str]) -> dict[str, Any]:
     """Return the key's entries by column. A key without names follows the order of `items`."""
     if isinstance(key, os.PathLike) or (
-        isinstance(key, str) and re.fullmatch(r"\.[A-Za-z]+", Path(key).suffix)
+        isinstance(key, str) and re.search(r"\.[A-Za-z]+(!.+)?$", key)
     ):
         key = read_text_cells(key)
     if hasattr(key, "to_pandas"):
@@ -41,7 +40,13 @@ def read_key(key: Any, columns: Sequence[str], items: Sequence[str]) -> dict[str
                 f"the key has {len(entries)} answers for {len(items)} items ({listing(items)}). "
                 "Give one for each item, or give them by name: key={'item': 'answer'}."
             )
-    return dict(zip(names, entries, strict=True))
+    pairs = list(zip(names, entries, strict=True))
+    return {name: entry for name, entry in pairs if _answers(entry)}  # a blank is no key
+
+
+def _answers(entry: Any) -> list[Value]:
+    values = map(value_of, as_list(entry, r"[|/,;]| or "))
+    return [value for value in values if value is not None]
 
 
 def _is_named(key: Any) -> bool:
@@ -78,12 +83,8 @@ def right_answers(
     for name, values in seen.items():
         entry = entries[name]
         whole = value_of(entry) if isinstance(entry, str) else None
-        parts = (
-            [entry] if whole is not None and fold(whole) in options else as_list(entry, "[|/,;]")
-        )
-        keys[name] = [value for value in map(value_of, parts) if value is not None]
-        if not keys[name]:
-            raise DataError(f"the key has no answer for item '{name}'. Add it, or use items=.")
+        # "1/2" is one answer if somebody gave it.
+        keys[name] = [whole] if whole is not None and fold(whole) in options else _answers(entry)
         for answer in keys[name]:
             if values and _kind(answer) not in kinds:
                 raise DataError(
@@ -93,12 +94,9 @@ def right_answers(
         _refuse_marks(name, values, keys[name])
 
     # Numbered options run from 0 or 1; answers that persons worked out can be any number.
-    numbered = {
-        name: [value for value in values if isinstance(value, int)]
-        for name, values in seen.items()
-        if all(isinstance(answer, int) and 0 <= answer <= 6 for answer in keys[name])
-    }
-    refuse_strays(numbered, "If it is a wrong answer, replace it with a wrong option or a blank.")
+    if all(answer in range(7) for key in keys.values() for answer in key):
+        numbers = {name: [v for v in values if isinstance(v, int)] for name, values in seen.items()}
+        refuse_strays(numbers, "If it is a wrong answer, replace it with a wrong option.")
     return keys, ordered(options.values())
 
 
@@ -110,10 +108,13 @@ def _kind(value: Value) -> str:
 
 def _refuse_marks(name: str, values: list[Value], key: list[Value]) -> None:
     """A scanner's ``*`` or a 9 among letters is not an option, and might not be a wrong one."""
-    letters = all(_kind(answer) == "letter" for answer in key)
+    kinds = {_kind(answer) for answer in key}
     for value in values:
-        mark = not re.search(r"[^\W_]", value) if isinstance(value, str) else letters
-        if mark and value not in key:
+        mark = isinstance(value, str) and not re.search(r"[^\W_]", value)
+        foreign = kinds in ({"letter"}, {"number"}) and _kind(value) not in kinds
+        # "AC" is a double mark, and so a wrong answer.
+        double = kinds == {"letter"} and re.fullmatch(r"[A-Ha-h]([ ,;|/]*[A-Ha-h])+", str(value))
+        if (mark or (foreign and not double)) and value not in key:
             raise DataError(
                 f"item '{name}' has the value {value!r}, which is not an option like its key "
                 f"{key[0]!r}. Count it as no answer with missing={value!r}, or correct it."

@@ -1,5 +1,6 @@
 """Find where the table starts in a file's first rows, and whether it has a header."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,7 +8,7 @@ from itertools import pairwise
 import pandas as pd
 
 from irtmagic.data import roles
-from irtmagic.data.cells import Value, value_of
+from irtmagic.data.cells import value_of
 from irtmagic.errors import DataError
 
 HEAD = 60  # rows that are looked at
@@ -24,7 +25,6 @@ class Layout:
     def label(self, body: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Name the columns of the rows from `start` on, and drop empty margins."""
         notes = [f"Skipped the text above the table: '{self.title[:60]}'."] if self.title else []
-        body = body.reindex(columns=body.columns if body.shape[1] else range(len(self.names)))
         used = [
             place
             for place, name in enumerate(self.names)
@@ -70,9 +70,9 @@ def _is_title(rows: list[list[str]], place: int, used: set[int]) -> bool:
     cells = [cell for cell in row if cell]
     if not isinstance(value_of(cells[0]), str):
         return False
-    if cells[0].startswith(("# ", "sep=")):
-        return len(cells) != len(used) or cells[0] != "#"
-    if len(cells) >= len(used) or (len(cells) == len(used) - 1 and not row[min(used) :][0]):
+    if cells[0].startswith(("# ", "sep=")) and len(row) <= max(used):
+        return True
+    if len(cells) >= len(used) or (len(cells) == len(used) - 1 and not any(row[: min(used) + 1])):
         return False
     later = [other for other in rows[place + 1 :] if any(other)]
     # What follows a title, sooner or later, is a fuller row of names.
@@ -85,41 +85,32 @@ def _is_title(rows: list[list[str]], place: int, used: set[int]) -> bool:
 
 def _is_header(row: list[str], below: list[list[str]], file: str) -> bool:
     """Names differ from each other and from the cells below; answers do neither."""
-    if row and (roles.is_id_name(row[0]) or row[0].casefold() == "item"):
+    if roles.is_id_name(row[0]) or row[0].casefold() == "item":
         return True
-    values = [value for value in map(value_of, row) if value is not None]
     skip = int(len(row) > 1 and isinstance(value_of(row[0]), str))  # an ID or an item's name
-    cells = values[skip:]
-    pool = {value_of(cell) for other in below if other != row for cell in other[skip:]}
-    if not cells:
-        return bool(values)
-    if any(isinstance(value, str) for value in cells):
-        if not below:
-            return any(len(str(value)) > 1 for value in values)  # a lone row of letters is a key
-        if not set(cells) <= pool:
-            return 2 * len(set(cells)) > len(cells) or not set(cells) & pool
-    elif (
-        len({cell for cell in row[skip:] if cell}) < len(cells)
-        or set(cells) <= {0, 1}
-        or not below
-        or (_has_fractions(cells) and _has_fractions([*pool]))
-    ):
+    typed = [cell for cell in row[skip:] if value_of(cell) is not None]
+    cells = [value_of(cell) for cell in typed]
+    if cells and all(re.fullmatch(r"0\d+", cell) for cell in typed):
+        return True
+    if set(cells) <= {0, 1}:
         return False
-    elif not set(cells) <= pool:
-        return _rises(cells) or 2 * len(set(cells) & pool) < len(cells)
-    if len(cells) > 2 and _rises(values if not skip or len(row[0]) == 1 else cells):
-        if not row[0]:
-            return True
+    kinds = set(map(type, cells))
+    if not below:  # a lone row of letters or numbers is a key, or one person
+        return str in kinds and any(len(cell.split("|")[0]) > 1 for cell in row)
+    pool = {value_of(cell) for other in below if other != row for cell in other[skip:]}
+    if (str in kinds) > (str in map(type, pool)):
+        return True
+    if str not in kinds and float in kinds and float in map(type, pool):
+        return False  # a table of item parameters
+
+    familiar = sum(cell in pool for cell in cells)
+    rising = all((len(a), a) < (len(b), b) for a, b in pairwise(typed))
+    numbering = rising or set(cells) == set(range(1, len(cells) + 1))
+    if 2 * familiar < len(cells) or (numbering and familiar < len(cells)):
+        return True
+    if numbering and len(cells) > 2:
         raise DataError(
             f"the first row of '{file}' ({', '.join(row[:6])}) could be item names or answers. "
             "Give the file a header with names such as Q1, Q2."
         )
     return False
-
-
-def _rises(values: list[Value]) -> bool:
-    return all((len(str(a)), str(a)) < (len(str(b)), str(b)) for a, b in pairwise(values))
-
-
-def _has_fractions(values: list[Value] | list[Value | None]) -> bool:
-    return any(isinstance(value, float) for value in values)

@@ -9,13 +9,13 @@ from irtmagic.errors import DataError
 
 
 def widen(
-    frame: pd.DataFrame, person: str, item: str, response: str, from_file: bool
+    frame: pd.DataFrame, person: str, item: str, response: str, is_text: bool
 ) -> tuple[dict[str, Cells], pd.DataFrame]:
     """Return each item's answers, and the columns that are constant within persons.
 
     Persons and items keep the order in which they first appear.
     """
-    rows, persons = pd.factorize(as_typed(frame[person]) if from_file else frame[person])
+    rows, persons = pd.factorize(as_typed(frame[person]) if is_text else frame[person])
     places, spellings = pd.factorize(frame[item])
     merged, items = pd.factorize(pd.Index([tidy(name) or None for name in spellings]))
     columns = np.append(merged, -1)[places]

@@ -95,7 +95,7 @@ class Responses:
 
     def read_new(self, source: Any, **reading: Any) -> "Responses":
         """Code other persons exactly as these were; `reading` is as for `read_coded`."""
-        from irtmagic.data.reading import read_coded  # which makes Responses
+        from irtmagic.data.new_persons import read_coded  # which makes Responses
 
         return read_coded(source, self.coding, **reading)
 
@@ -108,7 +108,7 @@ class Responses:
     def __repr__(self) -> str:
         fewest, most = self.categories.min(), self.categories.max()
         head = (
-            f"Responses: {len(self.index):,} persons x {len(self.items):,} items, "
+            f"Responses: {len(self.index):,} x {len(self.items):,} (persons x items), "
             f"{fewest if fewest == most else f'{fewest} to {most}'} categories, "
             f"{np.mean(self.scores < 0):.1%} missing"
         )

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import median_low
 
 import pandas as pd
 
@@ -22,6 +23,8 @@ _COVARIATE = re.compile(
     "date|time|timestamp|duration|start|end|recorded|status|progress|finished|"
     "total|sum|raw|score|percent|theta|comments?|notes?) ?)+|cov .*|.* id"
 )
+_NEVER_ITEMS = {"sex", "gender", "male", "female", "group"}
+_ITEM_CODE = re.compile(r"[A-Za-z]{1,4}[._ ]?\d+[a-z]?")
 _ITEM = {"item", "item id", "item name", "question", "question id"}
 _RESPONSE = {"resp", "response", "score", "answer", "value"}
 
@@ -55,14 +58,16 @@ def sort_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
     """Return the columns that are likely items, and the doubtful ones. The rest are not items."""
     stems = {name: re.split(r"\d", name)[0].casefold() for name in frame if re.search(r"\d", name)}
     sizes = Counter(stems.values())
-    series = {name for name, stem in stems.items() if sizes[stem] > 1}  # such as E1, E2, ...
-    names = [name for name in frame if name in series or not _COVARIATE.fullmatch(words(name))]
+    numbered = {name for name in stems if sizes[stems[name]] > 1}  # such as E1, E2, ...
+    known = {name for name in frame if _COVARIATE.fullmatch(words(name))}
+    series = (numbered | set(filter(_ITEM_CODE.fullmatch, frame))) - known or numbered
+    names = [name for name in frame if name in series or name in numbered or name not in known]
     lone = [name for name in names if name not in series]
     if not lone:
         return names, []
 
     sample = frame.iloc[:: len(frame) // limits.ANSWERS + 1]
-    seen = {name: Cells.of(sample[name]).seen() for name in names}
+    seen = {name: Cells.of(sample[name]).seen() for name in frame}
     if len(lone) <= len(series):
         # Beside a numbered series, a lone name is in doubt unless its values rule an item out.
         scored = all(_are_scores(seen[name]) for name in series)
@@ -73,9 +78,29 @@ def sort_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
         ]
         return [name for name in names if name in series], doubtful
 
-    usual, count = Counter(frozenset(values) for values in seen.values()).most_common(1)[0]
+    usual, count = Counter(frozenset(seen[name]) for name in names).most_common(1)[0]
     doubtful = [name for name in lone if 2 * count > len(names) and _differs(seen[name], usual)]
+    # Among items that are named by words, "school" on the items' own scale may be one of them.
+    doubtful += [
+        name
+        for name in frame
+        if name not in names and set(seen[name]) == usual and words(name) not in _NEVER_ITEMS
+    ]
     return [name for name in names if name not in doubtful], doubtful
+
+
+def off_scale(scales: Mapping[str, list[Value]], persons: int) -> str | None:
+    """A column whose whole numbers betray an ID or an age, though its name does not."""
+    numeric = {
+        name: numbers
+        for name, scale in scales.items()
+        if len(numbers := [value for value in scale if isinstance(value, int)]) > 1
+    }
+    top = median_low([max(numbers) for numbers in numeric.values()] or [0])
+    for name, numbers in numeric.items():
+        if len(numbers) == persons >= limits.ID_LIKE or min(numbers) > max(top + 1, 5):
+            return name
+    return None
 
 
 def _are_scores(values: list[Value]) -> bool:

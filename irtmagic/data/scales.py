@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import count, pairwise
 
 from irtmagic.data import limits
 from irtmagic.data.cells import Cells, Value, fold
@@ -80,29 +80,32 @@ def _whole_numbers(name: str, seen: list[Value]) -> list[int]:
 def refuse_strays(numbers: Mapping[str, list[int]], remedy: str) -> None:
     """Refuse codes such as 9 or -99 that lie off the scale; `numbers` are sorted, by item."""
     users = Counter(value for values in numbers.values() for value in values)
-    negative = {value for value in users if value < 0}
-    # -2..2 and -1/1 are scales. In -1, 0, 1 the -1 is as often a code for no answer.
-    if all(-value in users for value in negative) and not (negative == {-1} and 0 in users):
-        bipolar = {value for value in negative if value > -3 or {value + 1, value + 2} & negative}
-        negative -= bipolar if max(users, default=0) == -min(negative, default=0) else set()
+    floor = _floor(users)
     strays = {
         name: found
         for name, values in numbers.items()
-        if (
-            found := [v for v in values if v in negative]
-            or _beyond_gap(values, users, len(numbers))
-        )
+        if (found := [v for v in values if v < floor] or _beyond_gap(values, users, len(numbers)))
     }
     if not strays:
         return
     name, found = next(iter(strays.items()))
     codes = sorted({value for values in strays.values() for value in values})
     rest = ", ".join(str(value) for value in numbers[name] if value not in found)
+    option: object = codes[0] if len(codes) == 1 else codes[:8]
+    if any(set(codes) & set(numbers[other]) for other in numbers if other not in strays):
+        option = dict(list(strays.items())[:8])  # elsewhere it is a score, and must stay one
     raise DataError(
         f"item '{name}' has the value {found[0]}, which stands apart from its other values "
-        f"({rest or 'none'}). If it marks no answer, use "
-        f"missing={codes[0] if len(codes) == 1 else codes[:8]}. {remedy}"
+        f"({rest or 'none'}). If it marks no answer, use missing={option}. {remedy}"
     )
+
+
+def _floor(users: Counter[int]) -> int:
+    """The lowest real score: 0, unless the scale is symmetric, as -2..2 and -1/1 are."""
+    reach = next(step for step in count() if not users[-step - 1])
+    if reach == 1 and users[0]:
+        return 0  # in -1, 0, 1 the -1 is as often a code for no answer
+    return -reach if users[reach] and not users[reach + 1] else 0
 
 
 def _beyond_gap(values: list[int], users: Counter[int], items: int) -> list[int]:

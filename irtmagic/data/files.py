@@ -56,6 +56,8 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
     in_book = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods))!(.+)", os.fspath(path), re.IGNORECASE)
     path, sheet = in_book.groups() if in_book else (path, None)
     file = Path(path).expanduser()
+    if os.path.isdir(file):
+        raise DataError(f"'{path}' is a folder. Give the path of a file in it.")
     if not os.path.isfile(file):
         near = os.listdir(file.parent) if os.path.isdir(file.parent) else []
         raise DataError(f"there is no file '{path}'.{suggestion(file.name, near)}")

@@ -211,6 +211,8 @@ def test_a_damaged_file_is_a_data_error(save, suffix):
 def test_a_mistyped_path_gets_a_suggestion(save):
     with pytest.raises(DataError, match=r"Did you mean 'data\.csv'"):
         read_responses(save(CLEAN).with_name("dtaa.csv"))
+    with pytest.raises(DataError, match="is a folder"):
+        read_responses(save(CLEAN).parent)
 
 
 def test_readers_are_imported_only_when_needed():

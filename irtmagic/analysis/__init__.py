@@ -1,0 +1,1 @@
+"""What follows from fitted items: summaries, person scores and model comparison."""

@@ -1,0 +1,1 @@
+"""From a model and responses to estimates: quadrature, maximum likelihood and NUTS."""

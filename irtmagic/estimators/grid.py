@@ -1,0 +1,142 @@
+"""Quadrature on one grid for all persons, shaped to what the items can tell apart."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
+from irtmagic.estimators.posterior import Posterior, exponentiate
+from irtmagic.estimators.threads import Result, add_up, parallel
+from irtmagic.models.arrays import Array, namespace
+from irtmagic.models.curves import Curves
+from irtmagic.models.items import Items
+
+FEWEST_IN_A_RUN = 256  # patterns; matrix products slow down below this
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Nodes (trait, node) and log weights (node,) for independent standard normal traits.
+
+    With `axes` (item, trait) the grid turns with the slopes: its d-th axis stays on the trait
+    that the d-th combination of items measures. Without, the nodes are where they stand.
+    """
+
+    nodes: Array
+    log_weights: Array
+    axes: Array | None = None
+    level: float = 0
+    tolerance: float = 0.1
+
+    @property
+    def description(self) -> str:
+        return f"a grid of {self.log_weights.size:,} nodes"
+
+    def fixed(self, items: Items) -> "Grid":
+        """This grid, turned to `items` and left there."""
+        if self.axes is None:
+            return self
+        frame, _ = namespace(items.slopes).linalg.qr(items.slopes.T @ self.axes)
+        return replace(self, nodes=frame @ self.nodes, axes=None)
+
+    def _table(self, items: Items, patterns: Patterns) -> tuple[Curves, np.ndarray]:
+        dtype = items.thresholds.dtype
+        curves = Curves(items, self.fixed(items).nodes.astype(dtype))
+        table = patterns.contrasts.table(curves.log_probabilities, self.log_weights.astype(dtype))
+        return curves, table
+
+    def each(
+        self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
+    ) -> Iterator[Result]:
+        curves, table = self._table(items, patterns)
+
+        def run(rows: slice) -> Result:
+            joint = table.T @ patterns.indicators[:, rows].astype(table.dtype)
+            weights, total, log_likelihood = exponentiate(joint, axis=0)
+            weights /= total
+            return work(Posterior(rows, curves, weights.T, log_likelihood))
+
+        return parallel(run, _runs(table, patterns))
+
+    def expected_counts(self, items: Items, patterns: Patterns) -> tuple[float, Curves, np.ndarray]:
+        """The log-likelihood, the curves, and the responses expected at (category, item, node)."""
+        curves, table = self._table(items, patterns)
+
+        def run(rows: slice) -> tuple[float, np.ndarray]:
+            indicators, counts = patterns.indicators[:, rows], patterns.counts[rows]
+            log_likelihood, sums = node_sums(table, indicators.astype(table.dtype), counts)
+            return log_likelihood @ counts, sums
+
+        value, sums = add_up(parallel(run, _runs(table, patterns)))
+        return value, curves, patterns.contrasts.counts(sums)
+
+    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+        value, curves, counts = self.expected_counts(items, patterns)
+        return value, curves.gradient(counts)
+
+
+def _runs(table: np.ndarray, patterns: Patterns) -> list[slice]:
+    return patterns.runs(min(max(table.shape), CACHED_NUMBERS // FEWEST_IN_A_RUN))
+
+
+def node_sums(table: Array, indicators: Array, counts: Array) -> tuple[Array, Array]:
+    """Each pattern's log-likelihood, and the indicators (column, node) expected at each node."""
+    weights, total, log_likelihood = exponentiate(table.T @ indicators, axis=0)
+    return log_likelihood, (indicators * (counts / total)) @ weights.T
+
+
+def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Grid | None:
+    """The grid for these items, or None if it needs more than `most` nodes.
+
+    Its axes are the eigenvectors of the test information. Each gets the nodes that hold one
+    person's error to ``exp(-accuracy)`` if the likelihood is normal with that information.
+    """
+    persons = max(patterns.persons, 1)
+    accuracy = max(3 + np.log(persons) / 2 + 2 * level, 2)
+    answered = patterns.totals.sum(axis=0) / persons
+    if items.dimensions == 1:
+        probe = np.linspace(-2, 2, 17)[None]
+        information = (answered * items.slopes[:, 0] ** 2) @ Curves(items, probe).information()
+        # One trait is cheap, so it gets a finer grid, and a polynomial's bends a finer one still.
+        least = 8 if items.polynomial is None else 40
+        nodes, weights = _even_axis(max(information.max(), least) * 1.5**level, accuracy + 2)
+        return Grid(nodes[None], np.log(weights), level=level) if len(nodes) <= most else None
+    centre = Curves(items, np.zeros((items.dimensions, 1))).information()
+    root = np.sqrt(answered[:, None] * centre)
+    left, singular, _ = np.linalg.svd(
+        root * items.slopes, full_matrices=len(root) < items.dimensions
+    )
+    nodes, weights = np.zeros((0, 1)), np.ones(1)
+    for eigenvalue in np.pad(singular**2, (0, items.dimensions - len(singular))):
+        points, masses = _axis(eigenvalue, accuracy)
+        product = np.outer(weights, masses)
+        old, new = np.nonzero(product > product.max() * np.exp(-accuracy - 2.5))
+        if len(old) > most:
+            return None
+        nodes, weights = np.vstack([nodes[:, old], points[new]]), product[old, new]
+    axes = np.pad(root * left, [(0, 0), (0, items.dimensions - left.shape[1])])
+    return Grid(nodes, np.log(weights / weights.sum()), axes, level)
+
+
+def _axis(information: float, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss-Hermite or evenly spaced nodes and their weights, whichever are fewer."""
+    even = _even_axis(information, accuracy)
+    count = max(int(np.ceil(accuracy / np.log1p(2 / (information + 0.02)))), 2)
+    return _hermite_axis(count) if count < len(even[0]) else even
+
+
+@cache
+def _hermite_axis(count: int) -> tuple[np.ndarray, np.ndarray]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    return nodes, weights / weights.sum()
+
+
+def _even_axis(information: float, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced nodes, about one posterior SD apart, which sharp posteriors need fewer of."""
+    reach = np.sqrt(2 * (accuracy + 6))
+    spacing = np.pi * np.sqrt(2 / (accuracy + 3) / (1 + information))
+    nodes = np.linspace(-reach, reach, 2 * int(min(np.ceil(reach / spacing), 1e4)) + 1)
+    weights = np.exp(-(nodes**2) / 2)
+    return nodes, weights / weights.sum()

@@ -1,0 +1,150 @@
+"""A Bayesian fit: find the mode, choose the integration, warm up, and sample until converged."""
+
+import numpy as np
+
+from irtmagic.estimators.chain_rule import ChainRule
+from irtmagic.estimators.chains import Chains, Draws
+from irtmagic.estimators.convergence import SMALLEST_ESS, Mixing, mixing
+from irtmagic.estimators.grid import Grid, shaped_grid
+from irtmagic.estimators.information import information
+from irtmagic.estimators.metric import first_scale, rescaling
+from irtmagic.estimators.mode import FINEST_LEVEL, find_mode
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.posterior import pattern_log_likelihood
+from irtmagic.estimators.progress import Progress
+from irtmagic.estimators.results import Sample, thinned
+from irtmagic.estimators.targets import joint_target, marginal_target
+from irtmagic.models.items import Items
+from irtmagic.models.model import Model
+
+FIRST_DRAWS = 500
+MOST_DRAWS = 10_000  # a chain, when the number is left to the sampler
+WARM_UP = (60, 100, 160)  # stages; the later ones run only while the metric is still changing
+ACCEPTANCE = 0.8
+MOST_NODES = 2500  # a larger grid is slower than sampling the traits
+GRID_TOLERANCE = 0.3
+"""How much the grid's error in the log-likelihood may vary over the posterior, as an SD.
+
+A constant error leaves the posterior as it is. A varying one moves no mean by more SDs than its
+own SD, and since it is spread over all parameters, each by far less.
+"""
+
+
+def sample_posterior(
+    model: Model,
+    patterns: Patterns,
+    start: np.ndarray,
+    *,
+    draws: int | None,
+    chains: int,
+    seed: int,
+    progress: Progress,
+    joint: bool = False,
+) -> Sample:
+    """Sample `draws` a chain or, without it, until converged. `joint` rules out a grid."""
+    progress.stage("finding the mode")
+    rule = ChainRule(model, jacobian=True)
+    mode = find_mode(rule, patterns, start, rough=True, tick=progress.tick)
+    centre = mode.coordinates
+    rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
+    scale = first_scale(information(rule, centre, mode.rule, patterns))
+    probes = centre + rng.normal(size=(max(chains, 12), model.size)) @ scale
+    items, level = model.items_at(centre), -0.75
+    while True:
+        progress.stage("choosing the grid")
+        grid = None if joint else _adequate_grid(items, model.items_at(probes), patterns, level)
+        target = marginal_target(items, patterns, grid) if grid else joint_target(items, patterns)
+        sampler = Chains(model, target, generators, progress.advance)
+        progress.stage("compiling")
+        sampler.place(probes[:chains], centre, scale)
+        warm_up = _warm_up(sampler, progress)
+        kept, diagnosis = _sample(sampler, centre, draws, progress)
+        probes = thinned(kept.coordinates, max(chains, 24))
+        error = _GridCheck(items, model.items_at(probes), patterns).error(grid) if grid else 0.0
+        if grid is None or error <= GRID_TOLERANCE:
+            break
+        level = grid.level + 0.5
+    return Sample(
+        coordinates=kept.coordinates,
+        mode=centre,
+        statistics={
+            "energy": kept.energy,
+            "acceptance_rate": kept.acceptance,
+            "n_steps": kept.leapfrogs.astype(int),
+            "diverging": kept.diverging.astype(bool),
+        },
+        mixing=diagnosis,
+        warm_up=warm_up,
+        nodes=grid.log_weights.size if grid else 0,
+        level=grid.level if grid else 0,
+        integration_error=error,
+    )
+
+
+def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float) -> Grid | None:
+    """The coarsest grid from `level` on that passes at `probes` with room to spare, if any."""
+    check = _GridCheck(items, probes, patterns)
+    for trial in np.arange(level, FINEST_LEVEL, 0.25):
+        grid = shaped_grid(items, patterns, trial, MOST_NODES)
+        if grid is None or check.error(grid) <= GRID_TOLERANCE / 2:
+            return grid
+    return None
+
+
+class _GridCheck:
+    """Compares grids for `items` with a finer one, at `probes` drawn from the posterior."""
+
+    def __init__(self, items: Items, probes: Items, patterns: Patterns) -> None:
+        self.items, self.probes, self.patterns = items, probes.astype(np.float32), patterns
+        self._known: dict[bytes, np.ndarray] = {}
+
+    def error(self, grid: Grid) -> float:
+        finer = shaped_grid(
+            self.items, self.patterns, max(np.ceil(grid.level), 1) + 1, 100 * MOST_NODES
+        )
+        if finer is None:
+            return np.inf
+        return float(np.std(self._log_likelihoods(finer) - self._log_likelihoods(grid), ddof=1))
+
+    def _log_likelihoods(self, grid: Grid) -> np.ndarray:
+        key, counts = grid.nodes.tobytes(), self.patterns.counts
+        if key not in self._known:
+            each = (pattern_log_likelihood(grid, probe, self.patterns) for probe in self.probes)
+            self._known[key] = np.array([values @ counts for values in each])
+        return self._known[key]
+
+
+def _warm_up(sampler: Chains, progress: Progress) -> int:
+    """Tune the metric and the step size; return the number of transitions that it took."""
+    chains, made = len(sampler.generators), 0
+    for length in WARM_UP:
+        progress.stage("warming up", chains * length)
+        stage = sampler.run(length, ACCEPTANCE)
+        made += length
+        coordinates, gradients = (a[:, 10:].reshape(-1, a.shape[-1]) for a in stage[:2])
+        positions = np.linalg.solve(sampler.scale, coordinates.T).T
+        change, stretch = rescaling(positions, gradients)
+        if stretch < (1.5 if sampler.target.latent else 1.3):  # persons make the gradients noisy
+            return made
+        sampler.place(stage.coordinates[:, -1], coordinates.mean(axis=0), sampler.scale @ change)
+    progress.stage("warming up", chains * 50)
+    sampler.run(50, ACCEPTANCE)
+    return made + 50
+
+
+def _sample(
+    sampler: Chains, mode: np.ndarray, draws: int | None, progress: Progress
+) -> tuple[Draws, Mixing]:
+    model, chains = sampler.model, len(sampler.generators)
+    stretches, length = [], draws or FIRST_DRAWS
+    while True:
+        progress.stage("sampling", chains * length)
+        stretches.append(sampler.run(length))
+        kept = Draws(*(np.concatenate(parts, axis=1) for parts in zip(*stretches, strict=True)))
+        kept = kept._replace(coordinates=model.oriented(kept.coordinates, mode))
+        diagnosis = mixing(model.identified(model.point(kept.coordinates).values))
+        made = kept.energy.shape[1]
+        if draws or diagnosis.converged or made >= MOST_DRAWS:
+            return kept, diagnosis
+        growth = np.clip(SMALLEST_ESS / max(diagnosis.smallest_ess, 1) - 1, 0.4, 1)
+        length = min(50 * round(made * growth / 50), MOST_DRAWS - made)

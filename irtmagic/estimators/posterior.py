@@ -1,0 +1,68 @@
+"""The posterior of the traits, pattern by pattern, on the nodes of an integration rule."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.threads import Result
+from irtmagic.models.arrays import Array, namespace
+from irtmagic.models.curves import Curves
+from irtmagic.models.items import Items
+
+
+class Posterior(NamedTuple):
+    """The posterior of a run of patterns. Its nodes are `curves.nodes`, shared or their own."""
+
+    rows: slice
+    curves: Curves
+    weights: np.ndarray  # (pattern, node), each row summing to 1
+    log_likelihood: np.ndarray  # (pattern,), marginal
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.curves.nodes.ndim == 2)
+
+    def mean(self, table: np.ndarray) -> np.ndarray:
+        """Posterior means (category, pattern, item) of a table shaped like the curves."""
+        if self.shared:
+            return self.weights @ table.swapaxes(-1, -2)
+        return (table @ self.weights[..., None])[..., 0]
+
+
+class Rule(Protocol):
+    """A way to integrate over the traits."""
+
+    @property
+    def level(self) -> float:
+        """Higher is finer."""
+
+    @property
+    def tolerance(self) -> float:
+        """The error in the whole log-likelihood that a fit accepts of this rule."""
+
+    @property
+    def description(self) -> str:
+        """The rule in a few words."""
+
+    def each(
+        self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
+    ) -> Iterator[Result]:
+        """Apply `work` to the posterior of each run of patterns, in the precision of `items`."""
+
+    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+        """The marginal log-likelihood, and its gradient for the packed items."""
+
+
+def pattern_log_likelihood(rule: Rule, items: Items, patterns: Patterns) -> np.ndarray:
+    return np.concatenate(list(rule.each(items, patterns, lambda run: run.log_likelihood)))
+
+
+def exponentiate(joint: Array, axis: int) -> tuple[Array, Array, Array]:
+    """Unnormalised weights of log densities `joint`, their total, and the log of the true total."""
+    xp = namespace(joint)
+    largest = joint.max(axis=axis, keepdims=True)
+    weights = xp.exp(joint - largest)
+    total = weights.sum(axis=axis)
+    return weights, total, largest.squeeze(axis) + xp.log(total)

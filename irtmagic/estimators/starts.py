@@ -1,0 +1,54 @@
+"""Start values for a Q-matrix model, from the items' correlations."""
+
+import numpy as np
+
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.models.qmodel import QModel
+
+MOST_PATTERNS = 20_000  # enough for start values, and to see that an item runs the wrong way
+
+
+def item_correlations(patterns: Patterns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pairwise correlations (item, item), the persons behind each, and the items' SDs."""
+    rows = slice(None, None, -(-len(patterns) // MOST_PATTERNS))
+    scores, counts = patterns.scores[rows], patterns.counts[rows, None]
+    answered = (scores >= 0).astype(float)
+    pairs = answered.T @ (answered * counts)
+    means = (np.maximum(scores, 0) * counts).sum(axis=0) / np.maximum(np.diag(pairs), 1)
+    centred = (scores - means) * answered
+    covariance = centred.T @ (centred * counts) / np.maximum(pairs, 1)
+    spread = np.sqrt(np.maximum(np.diag(covariance), 1e-6))
+    return np.clip(covariance / np.outer(spread, spread), -1, 1), pairs, spread
+
+
+def leading_loadings(correlations: np.ndarray) -> np.ndarray:
+    """Loadings on the first common factor, turned so that most items load positively."""
+    loadings = np.full(len(correlations), 0.5)
+    reduced = correlations.copy()
+    for _ in range(3):
+        np.fill_diagonal(reduced, np.minimum(loadings**2, 0.8))
+        sizes, axes = np.linalg.eigh(reduced)
+        loadings = axes[:, -1] * np.sqrt(max(sizes[-1], 0.01))
+    return loadings * (-1 if (np.sign(loadings).sum() or loadings.sum()) < 0 else 1)
+
+
+def start_thresholds(patterns: Patterns) -> np.ndarray:
+    """The thresholds (item, category - 1) of items with no slope."""
+    return -np.diff(np.log(patterns.totals + 0.5), axis=0).T
+
+
+def start_values(model: QModel, patterns: Patterns) -> np.ndarray:
+    """Coordinates from one factor a trait, each taken from what the wider traits leave."""
+    residual, _, spread = item_correlations(patterns)
+    loadings = np.zeros(model.q.shape)
+    for trait in np.argsort(-model.q.sum(axis=0), kind="stable"):
+        members = model.q[:, trait]
+        found = leading_loadings(residual[np.ix_(members, members)])
+        # No slope starts at zero, where a trait with nothing left to explain has a saddle.
+        loadings[members, trait] = np.where(np.abs(found) < 0.1, 0.1, found)
+        share = 1 if members.all() else 1 / model.q.sum(axis=1)
+        residual = residual - np.outer(loadings[:, trait] * share, loadings[:, trait])
+    unique = np.maximum(1 - (loadings**2).sum(axis=1), 0.3)
+    slopes = np.clip(loadings / (spread * np.sqrt(unique))[:, None], -2.5, 2.5)
+    growth = np.sqrt(1 + (slopes**2).sum(axis=1, keepdims=True) / 3)
+    return model.coordinates(slopes, start_thresholds(patterns) * growth)

@@ -1,0 +1,181 @@
+"""The two densities that NUTS can sample: with the traits integrated out, or beside the items.
+
+Each log-likelihood comes with its gradient in closed form, which compiles and runs faster than
+a derived one. They are summed in single precision, so each person's is first centred.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
+from jax.scipy.linalg import solve_triangular
+
+from irtmagic.estimators.adaptive import laplace
+from irtmagic.estimators.grid import Grid, node_sums
+from irtmagic.estimators.patterns import Contrasts, Patterns
+from irtmagic.estimators.posterior import pattern_log_likelihood
+from irtmagic.models.arrays import Array, namespace
+from irtmagic.models.curves import Curves
+from irtmagic.models.items import Items
+from irtmagic.models.model import Model
+
+RUN = 2**20  # patterns times nodes held at once
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """The likelihood on a grid. Equal instances share their compiled code."""
+
+    contrasts: Contrasts
+
+    def __call__(self, items: Items, persons: Array, data: Any) -> Array:
+        nodes, log_weights, axes, runs = data
+        still = items.unpacked(stop_gradient(items.packed()))
+        curves = Curves(still, Grid(nodes, log_weights, axes).fixed(still).nodes)
+        table = self.contrasts.table(curves.log_probabilities, log_weights)
+
+        def add(total: Array, run: Any) -> tuple[Array, Array]:
+            indicators, counts, centre = run
+            log_likelihood, sums = node_sums(table, indicators, counts)
+            return total + sums, (log_likelihood - centre) @ counts
+
+        sums, values = jax.lax.scan(add, jnp.zeros_like(table), runs)
+        return values.sum() + _slope(items.packed(), curves.gradient(self.contrasts.counts(sums)))
+
+
+class Persons(NamedTuple):
+    """The persons' posteriors at the reference items, and how they move with the items."""
+
+    given: Array  # (category, item, person)
+    reference: Array  # the packed items
+    modes: Array  # (trait, person)
+    covariances: Array  # (trait, trait, person)
+    factors: Array  # their Cholesky factors
+    residuals: Array  # (item, person), the composites' gradient at the modes
+    d_residuals: Array  # (packed parameter, item, person)
+    weights: Array  # (item,), the mean information about the composite
+    root: Array  # (trait, trait), the Cholesky factor of the mean precision
+    centre: Array  # (person,)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """The likelihood and the traits' prior, given each person's standardised traits.
+
+    They are standardised by a normal approximation that follows the items. That is an exact change
+    of variables, under which an item's parameters can move without waiting for every person.
+    """
+
+    def __call__(self, items: Items, persons: Array, data: Persons) -> Array:
+        packed = items.packed()
+        change = (packed - data.reference).T[..., None]
+        residuals = data.residuals + sum(
+            d * c for d, c in zip(data.d_residuals, change, strict=True)
+        )
+        pull = items.slopes.T @ residuals - data.modes
+        modes = data.modes + _times(data.covariances, pull)
+        root = _precision_root(items, data.weights)
+        narrowing = solve_triangular(root.T, data.root.T)
+        theta = modes + narrowing @ _times(data.factors, persons.reshape(modes.shape))
+        volume = theta.shape[1] * jnp.log(jnp.diag(narrowing)).sum()
+
+        still, nodes = items.unpacked(stop_gradient(packed)), stop_gradient(theta)
+        curves = Curves(still, nodes)
+        each = (data.given * curves.log_probabilities).sum(axis=(0, 1)) - (nodes**2).sum(axis=0) / 2
+        d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
+        slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)
+        return (each - data.centre).sum() + volume + slopes
+
+
+@jax.custom_vjp
+def _times(matrices: Array, vectors: Array) -> Array:
+    """Each person's matrix times their vector, spelt out: XLA's own is ten times slower."""
+    return sum(matrices[:, d] * vectors[d] for d in range(len(vectors)))
+
+
+_times.defvjp(
+    lambda matrices, vectors: (_times(matrices, vectors), matrices),
+    lambda matrices, cotangents: (None, _times(matrices.swapaxes(0, 1), cotangents)),
+)
+
+
+def _slope(array: Array, gradient: Array) -> Array:
+    """Zero, with this `gradient` for `array`."""
+    return (gradient * (array - stop_gradient(array))).sum()
+
+
+def _precision_root(items: Items, weights: Array) -> Array:
+    xp = namespace(items.slopes)
+    return xp.linalg.cholesky(xp.eye(items.dimensions) + (items.slopes.T * weights) @ items.slopes)
+
+
+class Target(NamedTuple):
+    likelihood: Marginal | Joint
+    data: Any
+    latent: int  # how many coordinates the persons add
+
+
+def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
+    """Shapes are padded to a few sizes, so that a fit of similar data compiles nothing."""
+    extra = _padded(grid.log_weights.size, 16) - grid.log_weights.size
+    nodes = np.pad(grid.nodes, [(0, 0), (0, extra)])
+    log_weights = np.pad(grid.log_weights, (0, extra), constant_values=-1e4)
+    total = _padded(len(patterns), 64)
+    count = -(-total // max(RUN // len(log_weights), 128))
+    length = -(-total // count // 16) * 16
+
+    def in_runs(array: np.ndarray) -> np.ndarray:
+        ends = [(0, 0)] * (array.ndim - 1) + [(0, count * length - len(patterns))]
+        return np.stack(np.split(np.pad(array, ends), count, axis=-1))
+
+    centre = pattern_log_likelihood(grid, items, patterns)
+    runs = tuple(map(in_runs, (patterns.indicators, patterns.counts, centre)))
+    return Target(Marginal(patterns.contrasts), single((nodes, log_weights, grid.axes, runs)), 0)
+
+
+def joint_target(items: Items, patterns: Patterns) -> Target:
+    modes, precisions = laplace(items, patterns)
+    persons = patterns.of_person
+    covariances = np.linalg.inv(precisions)
+    spread = (a[persons].transpose(1, 2, 0) for a in (covariances, np.linalg.cholesky(covariances)))
+    given, theta = patterns.one_hot(persons).swapaxes(1, 2), modes[persons].T
+    curves, packed, step = Curves(items, theta), items.packed(), 1e-6
+    centre = (given * curves.log_probabilities).sum(axis=(0, 1))
+    centre -= ((theta**2).sum(axis=0) + items.dimensions) / 2
+    residuals = curves.composite_gradient(given)
+    shifted = (items.unpacked(packed + shift) for shift in step * np.eye(packed.shape[1]))
+    d_residuals = [(Curves(s, theta).composite_gradient(given) - residuals) / step for s in shifted]
+    weights = (curves.information() * given.any(axis=0)).mean(axis=1)
+    root = _precision_root(items, weights)
+    data = Persons(
+        given, packed, theta, *spread, residuals, np.stack(d_residuals), weights, root, centre
+    )
+    return Target(Joint(), single(data), theta.size)
+
+
+def single(arrays: Any) -> Any:
+    """A tree of arrays on the device, in single precision."""
+    return jax.device_put(jax.tree.map(lambda a: np.asarray(a, np.float32, order="C"), arrays))
+
+
+def potential(
+    model: Model, likelihood: Marginal | Joint, data: Any, centre: Array, scale: Array
+) -> Callable[[Array], Array]:
+    """Minus the log posterior of a position, whose items' coordinates are ``centre + scale @ u``."""
+
+    def energy(position: Array) -> Array:
+        point = model.point(centre + scale @ position[: model.size])
+        value = likelihood(model.items(point.values), position[model.size :], data)
+        return -value - (point.log_prior + point.log_jacobian).sum()
+
+    return energy
+
+
+def _padded(size: int, unit: int) -> int:
+    """The next multiple of `unit`, or of the largest power of two within an eighth of `size`."""
+    unit = max(unit, 2 ** (size.bit_length() - 4))
+    return -(-size // unit) * unit

@@ -1,0 +1,10 @@
+"""Arrays that may be NumPy's or JAX's."""
+
+from typing import Any, TypeAlias
+
+Array: TypeAlias = Any
+
+
+def namespace(array: Array) -> Any:
+    """Return ``numpy`` or ``jax.numpy``, whichever `array` belongs to."""
+    return array.__array_namespace__()

@@ -1,0 +1,62 @@
+"""Item parameters in the one form that every estimator and analysis works on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from irtmagic.models.arrays import Array, namespace
+
+UNUSED = 1e30
+"""The threshold of a category that an item does not have."""
+
+
+@dataclass(frozen=True)
+class Items:
+    """Items whose step c is ``polynomial(slopes @ theta) - thresholds[c]``.
+
+    The entries of theta are independent and standard normal: the slopes of correlated traits are
+    multiplied by the correlation's Cholesky factor. Leading axes, such as draws, are allowed.
+
+    Attributes
+    ----------
+    slopes : (item, trait)
+    thresholds : (item, category - 1)
+    polynomial : (item, degree), optional
+        Coefficients of the powers 1, 2, ... Without them the predictor is the composite itself.
+    asymptotes : (item, 2), optional
+        Lower and upper; 0 and 1 for an item with more than two categories.
+    """
+
+    slopes: Array
+    thresholds: Array
+    polynomial: Array | None = None
+    asymptotes: Array | None = None
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.slopes.shape[-1])
+
+    def _parts(self) -> dict[str, Array]:
+        named = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: part for name, part in named.items() if part is not None}
+
+    def packed(self) -> Array:
+        """All parameters side by side, as (item, parameter). Gradients have this layout too."""
+        return namespace(self.thresholds).concat(list(self._parts().values()), axis=-1)
+
+    def unpacked(self, packed: Array) -> "Items":
+        """Items of this layout with the values of `packed`."""
+        parts = self._parts()
+        ends = np.cumsum([part.shape[-1] for part in parts.values()])
+        pieces = namespace(packed).split(packed, ends[:-1], axis=-1)
+        return replace(self, **dict(zip(parts, pieces, strict=True)))
+
+    def __getitem__(self, index: Array) -> "Items":
+        return replace(self, **{name: part[index] for name, part in self._parts().items()})
+
+    def __iter__(self) -> Iterator["Items"]:
+        return (self[index] for index in range(len(self.slopes)))
+
+    def astype(self, dtype: type) -> "Items":
+        return self.unpacked(self.packed().astype(dtype))

@@ -1,0 +1,95 @@
+"""What an estimator needs of a model: a map from free real coordinates to items."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from irtmagic.models.arrays import Array, namespace
+from irtmagic.models.items import Items
+from irtmagic.models.priors import REAL, Support, log_density, unconstrain
+from irtmagic.spec import Prior
+
+Values = dict[str, Array]
+
+
+class Point(NamedTuple):
+    """A model at given coordinates.
+
+    The two log terms have the shape (..., item): what belongs to no item is spread evenly.
+    """
+
+    values: Values  # the parameters under the names that users know, such as "a" and "b"
+    log_prior: Array
+    log_jacobian: Array
+
+
+class Model(ABC):
+    """A parameterisation of items.
+
+    The coordinates are the `free` cells (item, column) in reading order, then `shared` more. A
+    cell bears on its own item only, which lets one finite difference serve a whole column.
+    Models with the same `key` are equal, and share their compiled sampler.
+    """
+
+    def __init__(
+        self, free: np.ndarray, shared: int, priors: Mapping[str, Prior], key: Hashable
+    ) -> None:
+        self.free, self.shared, self.priors = free, shared, dict(priors)
+        self.cells = int(free.sum())
+        self.size = self.cells + shared
+        self._place = np.maximum(np.cumsum(free).reshape(free.shape) - 1, 0)
+        self._key = (type(self), free.shape, free.tobytes(), tuple(sorted(priors.items())), key)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._key == other._key
+
+    @abstractmethod
+    def point(self, coordinates: Array) -> Point:
+        """The parameters and their prior at `coordinates`, of shape (..., size)."""
+
+    @abstractmethod
+    def items(self, values: Values) -> Items:
+        """The items that these parameters describe."""
+
+    @abstractmethod
+    def reported(self, values: Values) -> Values:
+        """What a fit reports of these parameters, NaN where nothing is estimated."""
+
+    def identified(self, values: Values) -> Values:
+        """The reported values whose posterior has a meaning, on which convergence is judged."""
+        return self.reported(values)
+
+    def factor(self, values: Values) -> np.ndarray:
+        """The matrix (..., trait, trait) that turns the items' independent traits into ours."""
+        slopes = self.items(values).slopes
+        return np.broadcast_to(np.eye(slopes.shape[-1]), slopes.shape[:-2] + slopes.shape[-1:] * 2)
+
+    def oriented(self, coordinates: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+        """The same items, with any trait whose direction is open turned as at coordinates `like`."""
+        return coordinates
+
+    def items_at(self, coordinates: Array) -> Items:
+        return self.items(self.point(coordinates).values)
+
+    def split(self, coordinates: Array) -> tuple[Array, Array]:
+        """The cells as (..., item, column), zero where not free, and the shared coordinates."""
+        cells = namespace(coordinates).where(self.free, coordinates[..., self._place], 0)
+        return cells, coordinates[..., self.cells :]
+
+    def support(self, name: str) -> Support:
+        return self.priors[name].support if name in self.priors else REAL
+
+    def item_log_prior(self, name: str, values: Array, free: np.ndarray) -> Array:
+        """The prior of parameter `name` over the free entries of (..., item, column), by item."""
+        xp = namespace(values)
+        if name not in self.priors or not free.any():
+            return xp.zeros(values.shape[:-1], dtype=values.dtype)
+        return xp.where(free, log_density(self.priors[name], values), 0).sum(axis=-1)
+
+    def unconstrained(self, name: str, values: np.ndarray, width: float = 1.0) -> np.ndarray:
+        return unconstrain(values, self.support(name), width)

@@ -1,0 +1,73 @@
+"""Priors as densities, and the maps from the real line to their supports."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from irtmagic.models.arrays import Array, namespace
+from irtmagic.spec import Prior
+
+Support = tuple[float, float]
+REAL: Support = (-np.inf, np.inf)
+
+
+def distribution(prior: Prior) -> Any:
+    """The NumPyro distribution that `prior` stands for."""
+    import numpyro.distributions
+
+    if prior.custom is not None:
+        return prior.custom
+    return getattr(numpyro.distributions, prior.name)(**prior.arguments, validate_args=False)
+
+
+@lru_cache(maxsize=64)
+def _compiled_density(prior: Prior) -> Any:
+    import jax
+
+    return jax.jit(lambda values: distribution(prior).log_prob(values))
+
+
+def log_density(prior: Prior, values: Array) -> Array:
+    """Log density of each value, in the array library and the precision of `values`."""
+    if not isinstance(values, np.ndarray):
+        return distribution(prior).log_prob(values)
+    import jax
+
+    block = 2048  # one shape, so one compilation
+    padded = np.resize(values, (-(-values.size // block), block))
+    with jax.enable_x64(True):
+        density = np.concatenate([_compiled_density(prior)(row) for row in padded])
+    return density[: values.size].reshape(values.shape)
+
+
+def constrain(coordinates: Array, support: Support, width: float = 1.0) -> tuple[Array, Array]:
+    """Map real numbers into `support`; return the values and the log of the map's derivative.
+
+    A single bound is a softplus that bends over about `width`. Unlike ``exp``, it leaves the
+    values beyond the bend as they are, so a posterior that is near normal stays so.
+    """
+    xp = namespace(coordinates)
+    low, high = support
+    if support == REAL:
+        return coordinates, xp.zeros_like(coordinates)
+    if np.isfinite(low) and np.isfinite(high):
+        below, above = xp.logaddexp(0, -coordinates), xp.logaddexp(0, coordinates)
+        return low + (high - low) * xp.exp(-below), np.log(high - low) - below - above
+    bound, side = (low, 1) if np.isfinite(low) else (high, -1)
+    inward = side * (coordinates - bound) / width
+    distance = xp.logaddexp(0, inward)
+    return bound + side * width * distance, inward - distance
+
+
+def unconstrain(values: np.ndarray, support: Support, width: float = 1.0) -> np.ndarray:
+    """The inverse of `constrain`, for start values: those outside `support` are moved into it."""
+    low, high = support
+    if support == REAL:
+        return values
+    if np.isfinite(low) and np.isfinite(high):
+        share = np.clip((values - low) / (high - low), 0.01, 0.99)
+        return np.log(share / (1 - share))
+    bound, side = (low, 1) if np.isfinite(low) else (high, -1)
+    distance = np.maximum(side * (values - bound) / width, 0.1)
+    return bound + side * width * (distance + np.log(-np.expm1(-distance)))

@@ -1,0 +1,1 @@
+"""How results are shown: as HTML, as text and as plots."""

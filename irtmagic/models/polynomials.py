@@ -1,0 +1,100 @@
+"""Monotone polynomials, and the two sets of free parameters that make them.
+
+Coefficients are those of the powers 1, 2, ... (b1, b2, ...) along the last axis. The constant has
+no bearing on monotonicity and is kept apart. See Feuerstahler, doi:10.3390/psych3030031.
+"""
+
+import numpy as np
+from numpy.polynomial import polynomial as power
+
+from irtmagic.models.arrays import Array, namespace
+from irtmagic.spec import parse_prior
+
+GUIDE_PRIORS = {
+    "xi": parse_prior("Normal(0, 1)"),
+    "omega": parse_prior("Normal(-0.5, 1)"),
+    "alpha": parse_prior("Normal(0, 0.5)"),
+    "tau": parse_prior("Normal(-3, 0.5)"),
+}
+ROUNDING = 1e-6  # a slope that touches zero may dip this far, relative to its terms, once printed
+
+
+def greek_coefficients(omega: Array, alpha: Array, exp_tau: Array) -> Array:
+    """Coefficients (..., 2K + 1) from `omega` (...), `alpha` (..., K) and `exp_tau` (..., K).
+
+    The derivative is ``exp(omega) * prod(1 - 2 alpha theta + (alpha**2 + exp_tau) theta**2)``.
+    """
+    xp = namespace(alpha)
+    derivative = xp.exp(omega)[..., None]
+    for h in range(alpha.shape[-1]):
+        a, spread = alpha[..., h], exp_tau[..., h]
+        derivative = _product(derivative, xp.stack([xp.ones_like(a), -2 * a, a**2 + spread], -1))
+    return _integral(derivative)
+
+
+def square_coefficients(real: Array, imaginary: Array) -> Array:
+    """Coefficients (..., 2K + 1) of the integral of ``|q(theta)|**2``.
+
+    `real` and `imaginary` (..., K + 1) are the coefficients of q, lowest power first. Every
+    monotone polynomial has this form, those whose slope touches zero included.
+    """
+    return _integral(_product(real, real) + _product(imaginary, imaginary))
+
+
+def greek_parameters(coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """Omega, alpha (K,) and tau (K,) of one monotone polynomial's `coefficients` (2K + 1,).
+
+    The pairs come by falling alpha, followed by neutral ones: alpha 0 and tau minus infinity.
+    """
+    alpha, tau = np.zeros(len(coefficients) // 2), np.full(len(coefficients) // 2, -np.inf)
+    derivative = np.trim_zeros(coefficients * np.arange(1.0, len(coefficients) + 1), "b")
+    if not derivative.size:
+        return -np.inf, alpha, tau
+    if derivative[0] <= 0:  # flat at theta = 0, which the Greek form reaches only in the limit
+        derivative[0] = 1e-14 * np.abs(derivative).max()
+    # The reciprocals of the derivative's roots are alpha ± i exp(tau / 2). Real ones are double,
+    # though rounding parts them a little.
+    roots = np.roots(derivative)
+    real = np.sort(roots[roots.imag == 0].real)
+    pairs = np.sort(np.r_[roots[roots.imag > 0], (real[:-1:2] + real[1::2]) / 2])[::-1]
+    with np.errstate(divide="ignore"):
+        alpha[: len(pairs)], tau[: len(pairs)] = pairs.real, 2 * np.log(pairs.imag)
+    return float(np.log(derivative[0])), alpha, tau
+
+
+def is_monotone(coefficients: np.ndarray) -> bool:
+    """Whether one polynomial never falls, anywhere on the real line."""
+    derivative = np.trim_zeros(coefficients * np.arange(1.0, len(coefficients) + 1), "b")
+    if not derivative.size:
+        return True
+    if derivative[-1] < 0 or len(derivative) % 2 == 0:
+        return False
+    turns = power.polyroots(power.polyder(derivative)).real
+    turns = turns.clip(-reach(derivative), reach(derivative))
+    terms = power.polyval(np.abs(turns), np.abs(derivative))
+    return bool((power.polyval(turns, derivative) >= -ROUNDING * terms).all())
+
+
+def degrees(coefficients: np.ndarray) -> np.ndarray:
+    """The degree (...) of each polynomial; a flat one counts as a line."""
+    return np.where(coefficients != 0, np.arange(1, coefficients.shape[-1] + 1), 1).max(axis=-1)
+
+
+def reach(coefficients: np.ndarray) -> float:
+    """How far from zero these polynomials can be evaluated, and squared, without overflow."""
+    sizes = np.log10(np.maximum(np.abs(coefficients), 1e-300))
+    return float(10 ** min(((80 - sizes) / np.arange(1, sizes.shape[-1] + 1)).min(), 80))
+
+
+def _product(left: Array, right: Array) -> Array:
+    """The product of two polynomials whose coefficients start at the constant."""
+    xp, width = namespace(left), right.shape[-1]
+    leading = [(0, 0)] * (left.ndim - 1)
+    return sum(
+        xp.pad(left, [*leading, (shift, width - 1 - shift)]) * right[..., shift : shift + 1]
+        for shift in range(width)
+    )
+
+
+def _integral(derivative: Array) -> Array:
+    return derivative / np.arange(1, derivative.shape[-1] + 1, dtype=derivative.dtype)

@@ -1,7 +1,6 @@
 """The maximum of the marginal likelihood or posterior, on a rule that is checked and refined."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,6 +10,7 @@ from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.grid import shaped_grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Rule, pattern_log_likelihood
+from irtmagic.estimators.results import Estimate
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
@@ -21,16 +21,6 @@ RUNAWAY_SLOPE = 25.0  # an item this steep is a step function: its likelihood ha
 
 Tick = Callable[[], object]
 """Called at every step of a fit. It may raise to cancel the fit."""
-
-
-@dataclass(frozen=True)
-class Mode:
-    coordinates: np.ndarray
-    rule: Rule
-    log_likelihood: float  # on a finer rule than the one that was optimised
-    integration_error: float  # the difference between the two
-    converged: bool
-    evaluations: int
 
 
 def choose_rule(items: Items, patterns: Patterns, level: float, like: Rule | None = None) -> Rule:
@@ -46,7 +36,7 @@ def checked(items: Items, patterns: Patterns, rule: Rule) -> tuple[np.ndarray, f
     """Each pattern's log-likelihood on a finer rule than `rule`, and the error of `rule`'s total."""
     if isinstance(rule, PersonNodes):
         rule = choose_rule(items, patterns, rule.level, rule)
-    finer = choose_rule(items, patterns, rule.level + 1 + isinstance(rule, PersonNodes), rule)
+    finer = choose_rule(items, patterns, rule.level + 2, rule)
     coarse, fine = (pattern_log_likelihood(r, items, patterns) for r in (rule, finer))
     errors = (fine - coarse) * patterns.counts
     return fine, float(max(abs(errors.sum()), np.linalg.norm(errors)))  # they may cancel by luck
@@ -62,49 +52,48 @@ def log_likelihoods(items: Items, patterns: Patterns) -> np.ndarray:
     return values
 
 
-def find_mode(
-    chain: ChainRule,
-    patterns: Patterns,
-    start: np.ndarray,
-    *,
-    rough: bool = False,
-    tick: Tick = lambda: None,
-) -> Mode:
-    """Climb from `start`. Each round reshapes the rule and the preconditioner to the estimates.
+def rough_mode(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
+    """A point near the mode, from two short climbs on unchecked rules."""
+    for level, precision, steps in (-1, 1.0, 12), (0, 0.2, 100):
+        rule = choose_rule(chain.model.items_at(start), patterns, level)
+        start, _, _ = climb(chain, patterns, rule, start, precision, steps, tick)
+    return start
 
-    A `rough` mode, which serves to start a sampler, stops sooner and never refines its rule.
-    """
-    model, coordinates, level, evaluations = chain.model, start, -1, 0
+
+def find_mode(
+    chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tick, level: float = 0
+) -> Estimate:
+    """Climb from `start`. Each round reshapes the rule and the preconditioner to the estimates."""
+    model = chain.model
+    rule = choose_rule(model.items_at(start), patterns, level - 1)
+    coordinates, _, _ = climb(chain, patterns, rule, start, 1.0, 12, tick)
     items = model.items_at(coordinates)
-    for number in range(MOST_ROUNDS):
+    for rounds_left in reversed(range(MOST_ROUNDS)):
         rule = choose_rule(items, patterns, level)
-        precision = 1.0 if number == 0 else 0.2 if rough else rule.tolerance / 20
-        steps = 12 if number == 0 else 150
-        climb = _climb(chain, patterns, rule, coordinates, precision, steps, tick)
-        coordinates, gain, settled, used = climb
-        items, evaluations = model.items_at(coordinates), evaluations + used
-        if number == 0:
-            level = 0
+        precision = rule.tolerance / 20
+        coordinates, gain, settled = climb(chain, patterns, rule, coordinates, precision, 150, tick)
+        items = model.items_at(coordinates)
+        runaway = np.flatnonzero(np.linalg.norm(items.slopes, axis=1) > RUNAWAY_SLOPE).tolist()
+        if not (settled or runaway or gain < 0.01) and rounds_left:
             continue
-        runaway = np.linalg.norm(items.slopes, axis=1).max() > RUNAWAY_SLOPE
-        if not (settled or runaway or gain < 0.01 or number == MOST_ROUNDS - 1):
-            continue
-        if rough:
-            return Mode(
-                coordinates, choose_rule(items, patterns, 0), np.nan, np.nan, settled, evaluations
-            )
         values, error = checked(items, patterns, rule)
-        if runaway or (settled and error <= rule.tolerance) or level == FINEST_LEVEL:
+        if runaway or (settled and error <= rule.tolerance) or level >= FINEST_LEVEL:
             break
         # After a long climb the rule may only be out of date, not too coarse.
-        level += int(gain < 1)
-    if isinstance(rule, PersonNodes):
-        rule = choose_rule(items, patterns, level, rule)
-    log_likelihood = float(values @ patterns.counts)
-    return Mode(coordinates, rule, log_likelihood, error, settled and not runaway, evaluations)
+        level += int(gain < 1 or error > 10 * rule.tolerance)
+    return Estimate(
+        coordinates=model.oriented(coordinates),
+        log_likelihood=float(values @ patterns.counts),
+        level=rule.level,
+        integration=rule.description,
+        integration_error=error,
+        tolerance=rule.tolerance,
+        settled=settled,
+        runaway=tuple(runaway),
+    )
 
 
-def _climb(
+def climb(
     chain: ChainRule,
     patterns: Patterns,
     rule: Rule,
@@ -112,8 +101,8 @@ def _climb(
     precision: float,
     steps: int,
     tick: Tick,
-) -> tuple[np.ndarray, float, bool, int]:
-    """Run L-BFGS; return where it ends, what it gained, whether it settled, and its cost."""
+) -> tuple[np.ndarray, float, bool]:
+    """Run L-BFGS; return where it ends, what it gained, and whether it settled."""
     model = chain.model
     blocks, shared = _preconditioner(chain, patterns, start)
     values = []
@@ -134,7 +123,7 @@ def _climb(
         result = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options)
     # A line search stops short once the rule's own error outweighs what is left to gain.
     settled = np.abs(result.jac).max() <= max(precision, rule.tolerance / 2) and result.nit < steps
-    return start + scale(result.x), -result.fun, bool(settled), result.nfev
+    return start + scale(result.x), -result.fun, bool(settled)
 
 
 def _preconditioner(

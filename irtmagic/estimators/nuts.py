@@ -8,7 +8,7 @@ from irtmagic.estimators.convergence import SMALLEST_ESS, Mixing, mixing
 from irtmagic.estimators.grid import Grid, shaped_grid
 from irtmagic.estimators.information import information
 from irtmagic.estimators.metric import first_scale, rescaling
-from irtmagic.estimators.mode import FINEST_LEVEL, find_mode
+from irtmagic.estimators.mode import FINEST_LEVEL, choose_rule, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.estimators.progress import Progress
@@ -43,13 +43,12 @@ def sample_posterior(
 ) -> Sample:
     """Sample `draws` a chain or, without it, until converged. `joint` rules out a grid."""
     progress.stage("finding the mode")
-    rule = ChainRule(model, jacobian=True)
-    mode = find_mode(rule, patterns, start, rough=True, tick=progress.tick)
-    centre = mode.coordinates
-    rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
-    scale = first_scale(information(rule, centre, mode.rule, patterns))
-    probes = centre + rng.normal(size=(max(chains, 12), model.size)) @ scale
+    chain = ChainRule(model, jacobian=True)
+    centre = model.oriented(rough_mode(chain, patterns, start, progress.tick))
     items, level = model.items_at(centre), -0.75
+    rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
+    scale = first_scale(information(chain, centre, choose_rule(items, patterns, 0), patterns))
+    probes = centre + rng.normal(size=(max(chains, 12), model.size)) @ scale
     while True:
         progress.stage("choosing the grid")
         grid = None if joint else _adequate_grid(items, model.items_at(probes), patterns, level)

@@ -6,18 +6,25 @@ import numpy as np
 
 from irtmagic.estimators.convergence import Mixing
 
+MOST_DIVERGENT = 0.01  # the share of transitions
+
 
 @dataclass(frozen=True)
 class Estimate:
     """A maximum of a likelihood or of a posterior."""
 
     coordinates: np.ndarray  # (size,)
-    spread: np.ndarray  # (size, rank): the covariance is ``spread @ spread.T``
-    flat: np.ndarray  # (size, size - rank): directions in which the data say nothing
-    log_likelihood: float
-    integration: str  # the rule, in words
-    integration_error: float
-    problems: tuple[str, ...]  # why this is not a converged maximum, if it is not
+    log_likelihood: float  # on a finer rule than the one that was optimised
+    level: float  # of the rule that was optimised
+    integration: str  # that rule, in words
+    integration_error: float  # the difference between the two rules
+    tolerance: float  # the largest such difference that counts as converged
+    settled: bool  # whether the gradient vanished
+    runaway: tuple[int, ...]  # items whose slope grows without end
+
+    @property
+    def converged(self) -> bool:
+        return self.settled and not self.runaway and self.integration_error <= self.tolerance
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,15 @@ class Sample:
     nodes: int  # of the grid; 0 when the traits were sampled with the items
     level: float  # of the grid
     integration_error: float  # the SD over draws of the grid's error in the log-likelihood
+
+    @property
+    def divergences(self) -> int:
+        return int(self.statistics["diverging"].sum())
+
+    @property
+    def converged(self) -> bool:
+        share = self.divergences / self.statistics["diverging"].size
+        return self.mixing.converged and share <= MOST_DIVERGENT
 
 
 def thinned(draws: np.ndarray, most: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What an estimator needs of a model: a map from free real coordinates to items."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,9 @@ class Model(ABC):
     cell bears on its own item only, which lets one finite difference serve a whole column.
     Models with the same `key` are equal, and share their compiled sampler.
     """
+
+    axes: Mapping[str, tuple[str, ...]]  # of each reported value
+    labels: Mapping[str, Sequence[Hashable]]  # along each axis; "item" and "trait" at least
 
     def __init__(
         self, free: np.ndarray, shared: int, priors: Mapping[str, Prior], key: Hashable
@@ -64,6 +67,10 @@ class Model(ABC):
         """The reported values whose posterior has a meaning, on which convergence is judged."""
         return self.reported(values)
 
+    def drawn(self, values: Values) -> Values:
+        """The reported values as whole arrays, with the fixed entries filled in."""
+        return self.reported(values)
+
     def factor(self, values: Values) -> np.ndarray:
         """The matrix (..., trait, trait) that turns the items' independent traits into ours."""
         slopes = self.items(values).slopes
@@ -72,6 +79,11 @@ class Model(ABC):
     def oriented(self, coordinates: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
         """The same items, with any trait whose direction is open turned as at coordinates `like`."""
         return coordinates
+
+    @property
+    def switching(self) -> np.ndarray:
+        """Which traits can swap labels with another, as (trait,)."""
+        return np.zeros(len(self.labels["trait"]), dtype=bool)
 
     def items_at(self, coordinates: Array) -> Items:
         return self.items(self.point(coordinates).values)

@@ -13,8 +13,13 @@ from irtmagic.models.correlation import correlation_factor, correlation_log_dens
 from irtmagic.models.items import UNUSED, Items
 from irtmagic.models.model import Model, Point, Values
 from irtmagic.models.priors import REAL, constrain
-from irtmagic.spec import Prior, QSpec
+from irtmagic.spec import Prior, QSpec, parse_prior
 
+PAPER_PRIORS = {
+    "a": parse_prior("HalfNormal(1)"),
+    "b": parse_prior("Normal(0, 1)"),
+    "correlation": parse_prior("LKJ(1)"),  # uniform; the paper's traits are independent
+}
 LOGISTIC_VARIANCE = 1.7**2  # of the normal curve nearest to the logistic
 
 
@@ -36,6 +41,16 @@ class QModel(Model):
         self.traits = self.q.shape[1]
         widest = np.argmax(self.q * self.q.sum(axis=0), axis=1)
         self._main = np.arange(self.traits) == widest[:, None]
+        steps = range(1, categories.max())
+        self.labels = {
+            "item": spec.items,
+            "trait": spec.traits,
+            "other": spec.traits,
+            "step": steps,
+        }
+        self.axes = {"a": ("item", "trait"), "steps": ("item", "step")}
+        self.axes |= dict.fromkeys(["b", "MDISC", "MDIFF"], ("item",))
+        self.axes |= {"correlation": ("trait", "other")}
         key = (self.traits, self.pairs, bend)
         super().__init__(np.hstack([self.q, self.steps]), len(self.pairs), priors, key)
 
@@ -116,9 +131,14 @@ class QModel(Model):
             report["correlation"] = np.where(free, correlation, np.nan)
         return report
 
+    def drawn(self, values: Values) -> Values:
+        report = self.reported(values) | {"a": values["a"]}
+        if self.pairs:
+            report["correlation"] = values["factor"] @ values["factor"].swapaxes(-1, -2)
+        return report
+
     @property
     def switching(self) -> np.ndarray:
-        """Which traits can swap labels with another, as (trait,)."""
         return np.isin(np.arange(self.traits), [t for g in self.spec.exchangeable for t in g])
 
     def identified(self, values: Values) -> Values:

@@ -137,9 +137,13 @@ def _check_traits(draft: Draft, items: Items, with_global: bool) -> None:
             raise name.error("there is a global trait already. Rename it, or do not add another.")
         if key in seen:
             raise name.error(f"there is a trait '{seen[key]}' already. Rename one, or merge them.")
-        # Scores have the columns <trait> and <trait>_sd.
-        if clash := seen.get(f"{key}_sd") or seen.get(key.removesuffix("_sd")):
-            raise name.error(f"'{name.text}' and '{clash}' would clash in the scores. Rename one.")
+        if key in ("answered", "flag"):
+            raise name.error(f"the scores have a column '{key}' already. Rename the trait.")
+        for suffix in "_sd", "_lower", "_upper":  # of a trait's other columns in the scores
+            if clash := seen.get(key + suffix) or seen.get(key.removesuffix(suffix)):
+                raise name.error(
+                    f"'{name.text}' and '{clash}' would clash in the scores. Rename one."
+                )
         if len(seen) == MAX_TRAITS:
             raise name.error(f"a model has at most {MAX_TRAITS} traits, and this is one more.")
         if not chosen:

@@ -1,0 +1,123 @@
+"""DIC, WAIC and PSIS-LOO, on the deviance scale.
+
+By person, the unit is a whole response pattern with the traits integrated out (Merkle, Furr and
+Rabe-Hesketh, 2019). By response it is one answer given the person's traits, as in the M2PL-Q
+paper; there the mean over each person's traits is taken by quadrature within every draw.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from irtmagic.analysis.psis import leave_one_out
+from irtmagic.analysis.solution import Solution
+from irtmagic.estimators.adaptive import laplace, person_nodes
+from irtmagic.estimators.grid import shaped_grid
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.posterior import Posterior, Rule, pattern_log_likelihood
+from irtmagic.estimators.results import Sample
+from irtmagic.estimators.threads import parallel
+from irtmagic.models.items import Items
+
+NAMES = ("DIC", "WAIC", "LOO")
+HELD_NUMBERS = 2**23
+UNRELIABLE_K = 0.7
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """Each pattern's share (criterion, pattern) of the criteria and of their penalties."""
+
+    deviances: np.ndarray
+    parameters: np.ndarray
+    largest_k: float
+    unreliable: int  # observations whose Pareto k is above 0.7
+    draws: int
+
+
+def _rules(solution: Solution, sample: Sample, patterns: Patterns) -> Callable[[Items], Rule]:
+    """For each draw, a rule a little finer than the sampler's, or importance sampling."""
+    at_mode = solution.model.items_at(sample.mode)
+    if sample.nodes and (
+        grid := shaped_grid(at_mode, solution.patterns, sample.level + 0.5, 10**5)
+    ):
+        return lambda items: grid
+    start, _ = laplace(solution.items, patterns)
+    return lambda items: person_nodes(items, patterns, 0, start=start)
+
+
+def _log_likelihoods(
+    draws: Iterable[Items], patterns: Patterns, rule: Callable[[Items], Rule]
+) -> np.ndarray:
+    each = parallel(lambda items: pattern_log_likelihood(rule(items), items, patterns), draws)
+    return np.stack(list(each), axis=1, dtype=float)
+
+
+def draw_log_likelihoods(solution: Solution, sample: Sample) -> np.ndarray:
+    """The marginal log-likelihood (pattern, draw) under every draw."""
+    draws = solution.draws(sample.coordinates.size)[0].astype(np.float32)
+    return _log_likelihoods(draws, solution.patterns, _rules(solution, sample, solution.patterns))
+
+
+def criteria(solution: Solution, sample: Sample, unit: str) -> Criteria:
+    patterns, by_person = solution.patterns, unit == "person"
+    count = solution.affordable_draws(3e8 if by_person and sample.nodes else 1e7, 200, 1000)
+    draws = list(solution.draws(count)[0].astype(np.float32))
+    held = len(draws) * (1 if by_person else patterns.scores.shape[1])
+    shares, largest, unreliable = [], -np.inf, 0
+    for rows in patterns.runs(held, HELD_NUMBERS):
+        part = patterns.part(rows)
+        rule = _rules(solution, sample, part)
+        if by_person:
+            terms, k = _by_person(draws, part, rule, solution.log_likelihoods[rows])
+        else:
+            terms, k = _by_response(draws, part, rule)
+        shares.append(terms)
+        largest = max(largest, k.max())
+        unreliable += int(((k > UNRELIABLE_K).T @ part.counts).sum())
+    mean, variance, within, plug_in, left_out = np.hstack(shares)
+    parameters = np.stack([2 * (plug_in - mean), variance, within - left_out])
+    deviances = -2 * (np.stack([plug_in, within, within]) - parameters)
+    return Criteria(deviances, parameters, float(largest), unreliable, len(draws))
+
+
+def _by_person(
+    draws: list[Items], patterns: Patterns, rule: Callable[[Items], Rule], plug_in: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    values = _log_likelihoods(draws, patterns, rule)
+    within = logsumexp(values, axis=1) - np.log(len(draws))
+    left_out, k = _leave_one_out(values)
+    return np.stack([values.mean(axis=1), values.var(axis=1, ddof=1), within, plug_in, left_out]), k
+
+
+def _by_response(
+    draws: list[Items], patterns: Patterns, rule: Callable[[Items], Rule]
+) -> tuple[np.ndarray, np.ndarray]:
+    answered = patterns.scores >= 0
+
+    def work(run: Posterior) -> np.ndarray:
+        logs = np.maximum(run.curves.log_probabilities, -80)  # so that 1/p stays finite
+        given = np.maximum(patterns.scores[run.rows], 0)[None]
+        tables = logs, logs**2, np.exp(logs), np.exp(-logs)
+        return np.vstack([np.take_along_axis(run.mean(table), given, axis=0) for table in tables])
+
+    def means(items: Items) -> np.ndarray:
+        return np.hstack(list(rule(items).each(items, patterns, work)))[:, answered]
+
+    total, inverses = np.zeros((3, answered.sum())), []
+    for each in parallel(means, draws):
+        total += each[:3] / len(draws)
+        inverses.append(-np.log(each[3]))
+    left_out, k = _leave_one_out(np.stack(inverses, axis=1))
+    # DIC's plug-in is the posterior mean of each probability, which is what the paper printed.
+    mean, within = total[0], np.log(total[2])
+    terms = np.zeros((6, *answered.shape))
+    terms[:, answered] = mean, total[1] - mean**2, within, within, left_out, k
+    return terms[:5].sum(axis=2), np.where(answered, terms[5], -np.inf)
+
+
+def _leave_one_out(values: np.ndarray) -> np.ndarray:
+    parts = np.array_split(values, 1 + values.size // 2**18)
+    return np.hstack([np.stack(result) for result in parallel(leave_one_out, parts)])

@@ -1,0 +1,101 @@
+"""Each parameter's estimate and uncertainty, from draws or from the observed information."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from irtmagic.analysis.scores import PROBABILITY
+from irtmagic.analysis.solution import Solution
+from irtmagic.estimators.chain_rule import ChainRule
+from irtmagic.estimators.information import information
+from irtmagic.estimators.mode import choose_rule
+from irtmagic.estimators.results import Estimate, Sample
+from irtmagic.models.model import Model, Values
+
+Statistics = dict[str, Values]
+"""By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated."""
+
+SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
+
+
+def estimates(solution: Solution) -> Values:
+    model, coordinates = solution.model, solution.result.coordinates
+    values = model.identified(model.point(coordinates).values)
+    return {name: v.mean(axis=tuple(range(coordinates.ndim - 1))) for name, v in values.items()}
+
+
+def statistics(solution: Solution) -> Statistics:
+    if isinstance(solution.result, Sample):
+        return _posterior(solution.model, solution.result)
+    centre, errors = estimates(solution), _standard_errors(solution, solution.result)
+    z = ndtri((1 + PROBABILITY) / 2)
+
+    def end(name: str, side: int) -> np.ndarray:
+        if name == "correlation":  # on Fisher's scale, which keeps the interval within -1..1
+            r = np.clip(centre[name], -1 + 1e-12, 1 - 1e-12)
+            return np.tanh(np.arctanh(r) + side * z * errors[name] / (1 - r**2))
+        return centre[name] + side * z * errors[name]
+
+    lower, upper = ({name: end(name, side) for name in centre} for side in (-1, 1))
+    return {"estimate": centre, "se": errors, "lower": lower, "upper": upper}
+
+
+def _posterior(model: Model, sample: Sample) -> Statistics:
+    from arviz_stats.base import array_stats
+
+    draws = model.identified(model.point(sample.coordinates.reshape(-1, model.size)).values)
+    intervals = {name: array_stats.hdi(v, PROBABILITY, axis=0) for name, v in draws.items()}
+    return {
+        "estimate": {name: v.mean(axis=0) for name, v in draws.items()},
+        "sd": {name: v.std(axis=0, ddof=1) for name, v in draws.items()},
+        "lower": {name: v[..., 0] for name, v in intervals.items()},
+        "upper": {name: v[..., 1] for name, v in intervals.items()},
+        "ess_bulk": sample.mixing.ess,
+        "r_hat": sample.mixing.rhat,
+    }
+
+
+def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
+    rule = choose_rule(solution.items, solution.patterns, estimate.level)
+    return information(ChainRule(solution.model), estimate.coordinates, rule, solution.patterns)
+
+
+def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
+    """By the delta method; NaN for a value that moves along a direction without information."""
+    model, matrix = solution.model, observed_information(solution, estimate)
+    unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))
+    sizes, axes = np.linalg.eigh(matrix * unit * unit[:, None])
+    steps = (unit[:, None] * axes / np.sqrt(np.maximum(sizes, SINGULAR))).T
+    nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
+
+    def variances(chosen: np.ndarray) -> Values:
+        total = {name: 0 * value for name, value in estimates(solution).items()}
+        for part in np.array_split(np.flatnonzero(chosen), 1 + model.size // 200):
+            shift = steps[part] * nudge[part, None]
+            up, down = (
+                model.identified(model.point(estimate.coordinates + s).values)
+                for s in (shift, -shift)
+            )
+            for name in total:
+                total[name] += (((up[name] - down[name]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T
+        return total
+
+    known, unknown = variances(sizes > SINGULAR), variances(sizes <= SINGULAR)
+    return {n: np.where(unknown[n] <= known[n], np.sqrt(known[n]), np.nan) for n in known}
+
+
+def summary_table(model: Model, columns: Statistics) -> pd.DataFrame:
+    """A row for each estimated parameter, named like ``a[E1, lexical]``."""
+    names = list(columns["estimate"])
+    rows = [
+        f"{name}[{', '.join(map(str, place))}]"
+        for name in names
+        for place in product(*(model.labels[axis] for axis in model.axes[name]))
+    ]
+    flat = {
+        column: np.concatenate([values[name].ravel() for name in names])
+        for column, values in columns.items()
+    }
+    return pd.DataFrame(flat, pd.Index(rows, name="parameter")).dropna(subset="estimate")

@@ -1,0 +1,93 @@
+"""Ranking fits of the same data."""
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K
+from irtmagic.api.fit import Fit
+from irtmagic.api.options import choice
+from irtmagic.errors import DataError, SpecError
+from irtmagic.estimators.threads import one_blas_thread
+
+
+@one_blas_thread()
+def compare(
+    *fits: Fit, criterion: str | None = None, unit: str = "person", **named_fits: Fit
+) -> pd.DataFrame:
+    """Rank fits of the same responses, best first.
+
+    >>> irt.compare(one=one_trait, expert=expert)
+
+    Parameters
+    ----------
+    criterion : {"loo", "waic", "dic", "aic", "bic"}, optional
+        What to rank by: LOO if every fit used NUTS, otherwise AIC.
+    unit : {"person", "response"}
+        As for `Fit.criteria`.
+
+    Returns
+    -------
+    DataFrame
+        The criteria (lower is better), each fit's ``difference`` from the best, and the standard
+        error of that difference over persons. A difference under two of them is not clear.
+    """
+    named = {f"fit {number}": fit for number, fit in enumerate(fits, 1)} | named_fits
+    for name, fit in named.items():
+        if not isinstance(fit, Fit):
+            raise SpecError(f"compare takes fits, and '{name}' is a {type(fit).__name__}.")
+    if len(named) < 2:
+        raise SpecError("compare needs two fits or more.")
+    _require_same_data(named)
+    bayesian = all(fit.method == "nuts" for fit in named.values())
+    choices = ("loo", "waic", "dic", "aic", "bic")
+    criterion = choice("criterion", criterion or ("loo" if bayesian else "aic"), choices).upper()
+    if choice("unit", unit, ("person", "response")) != "person" and criterion not in NAMES:
+        raise SpecError("unit 'response' is for DIC, WAIC and LOO, which need method 'nuts'.")
+    rows, by_person = zip(*(_row(fit, criterion, unit) for fit in named.values()), strict=True)
+    table = pd.DataFrame(rows, pd.Index(list(named), name="fit"))
+    best = int(table[criterion].argmin())
+    first = next(iter(named.values()))
+    differences = (np.array(by_person) - by_person[best])[:, (first.data.scores >= 0).any(axis=1)]
+    table.insert(0, criterion, table.pop(criterion))
+    table.insert(1, "difference", table[criterion] - table[criterion].iloc[best])
+    table.insert(2, "difference_se", differences.std(axis=1) * np.sqrt(differences.shape[1]))
+    return table.sort_values(criterion, kind="stable").round(2)
+
+
+def _row(fit: Fit, criterion: str, unit: str) -> tuple[dict[str, object], np.ndarray]:
+    """A fit's line of the table, and each person's share of the criterion."""
+    warnings = ["not converged"] * (not fit.converged)
+    if criterion in NAMES:
+        row = fit.criteria(unit)[[*NAMES, f"p_{criterion}", "pareto_k_max"]].to_dict()
+        found = fit._criteria(unit)
+        deviances = found.deviances[NAMES.index(criterion)]
+        warnings += [f"{found.unreliable} Pareto k above {UNRELIABLE_K}"] * bool(found.unreliable)
+    else:
+        row = {"AIC": fit.aic, "BIC": fit.bic, "log_likelihood": fit.log_likelihood}
+        row["parameters"] = fit.n_parameters
+        deviances = -2 * fit.solution.log_likelihoods
+    return row | {"warning": "; ".join(warnings)}, deviances[fit.solution.patterns.of_person]
+
+
+def _require_same_data(fits: dict[str, Fit]) -> None:
+    (first_name, first), *others = fits.items()
+    for name, fit in others:
+        if set(fit.data.items) != set(first.data.items):
+            cause = "have different items"
+        elif len(fit.data.scores) != len(first.data.scores):
+            cause = "have different numbers of persons"
+        elif not _same_answers(first, fit):
+            cause = "have different responses, or the persons in another order"
+        else:
+            continue
+        raise DataError(
+            f"'{first_name}' and '{name}' {cause}, so their criteria are not comparable."
+        )
+
+
+def _same_answers(first: Fit, second: Fit) -> bool:
+    """Whether every item is scored alike, or reversed, which leaves the likelihood comparable."""
+    ours = first.data.scores
+    theirs = second.data.scores[:, [second.data.items.index(item) for item in first.data.items]]
+    mirrored = np.where(theirs < 0, theirs, theirs.max(axis=0) - theirs)
+    return bool(((ours == theirs).all(axis=0) | (ours == mirrored).all(axis=0)).all())

@@ -1,0 +1,214 @@
+"""The result of a fit, and all that can be asked of it whatever the model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis import summary
+from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
+from irtmagic.analysis.solution import Solution
+from irtmagic.api.options import choice
+from irtmagic.api.person_table import person_table
+from irtmagic.data import Responses
+from irtmagic.errors import SpecError
+from irtmagic.estimators.results import Sample
+from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.report import estimation
+from irtmagic.report.display import Display, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataTree
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(ABC):
+    """A fitted model. It never changes: every table that it returns is a new one.
+
+    Attributes
+    ----------
+    data : Responses
+        The scores that were fitted, with the notes on how they were read.
+    seed : int
+    """
+
+    data: Responses
+    solution: Solution
+    seed: int = 0
+
+    @property
+    @abstractmethod
+    def items(self) -> pd.DataFrame:
+        """The estimates by item: posterior means, or the maximum."""
+
+    @property
+    @abstractmethod
+    def model(self) -> Callable[..., None]:
+        """The model as a NumPyro function, for ``MCMC``, ``SVI`` and ``Predictive``.
+
+        It needs no argument. With ``observed=False`` it draws the responses `y` afresh.
+        """
+
+    @abstractmethod
+    def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
+        """The model's name, its assumptions by label, notes, and tables of estimates."""
+
+    @property
+    def method(self) -> str:
+        return "nuts" if isinstance(self.solution.result, Sample) else "ml"
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.result.converged
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        return tuple(map(str, self.solution.model.labels["trait"]))
+
+    @property
+    def n_parameters(self) -> int:
+        return self.solution.model.size
+
+    @property
+    @one_blas_thread()
+    def log_likelihood(self) -> float:
+        """The marginal log-likelihood at the maximum or, for NUTS, at the posterior mean."""
+        return self.solution.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        return -2 * self.log_likelihood + 2 * self.n_parameters
+
+    @property
+    def bic(self) -> float:
+        persons = self.solution.patterns.persons
+        return -2 * self.log_likelihood + float(np.log(persons)) * self.n_parameters
+
+    @cached_property
+    def _estimates(self) -> dict[str, np.ndarray]:
+        return summary.estimates(self.solution)
+
+    @cached_property
+    @one_blas_thread()
+    def _statistics(self) -> summary.Statistics:
+        return summary.statistics(self.solution)
+
+    @property
+    def _errors(self) -> dict[str, np.ndarray]:
+        return self._statistics["sd" if self.method == "nuts" else "se"]
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each parameter, with a 95% interval: HPD for NUTS, otherwise Wald."""
+        return summary.summary_table(self.solution.model, self._statistics)
+
+    @property
+    def correlation(self) -> pd.DataFrame:
+        """The traits' correlation matrix."""
+        return pd.DataFrame(np.eye(len(self.traits)), self.traits, self.traits)
+
+    def _sample(self, wanted: str) -> Sample:
+        if not isinstance(self.solution.result, Sample):
+            raise SpecError(f"{wanted} need draws from the posterior. Fit with method 'nuts'.")
+        return self.solution.result
+
+    @property
+    def draws(self) -> dict[str, np.ndarray]:
+        """The posterior draws by parameter, each of shape (chain, draw, ...)."""
+        model = self.solution.model
+        return model.drawn(model.point(self._sample("'.draws'").coordinates).values)
+
+    @cached_property
+    def _known_criteria(self) -> dict[str, Criteria]:
+        return {}
+
+    @one_blas_thread()
+    def _criteria(self, unit: str) -> Criteria:
+        unit = choice("unit", unit, ("person", "response"))
+        if unit not in self._known_criteria:
+            sample = self._sample("DIC, WAIC and LOO (unlike .aic and .bic)")
+            self._known_criteria[unit] = criteria(self.solution, sample, unit)
+        return self._known_criteria[unit]
+
+    def criteria(self, unit: str = "person") -> pd.Series:
+        """DIC, WAIC and PSIS-LOO on the deviance scale, where lower is better.
+
+        Parameters
+        ----------
+        unit : {"person", "response"}
+            What is predicted: a new person, which is the sound way to compare models, or one more
+            response of the same persons, as in Table 4 of the M2PL-Q paper.
+
+        Returns
+        -------
+        Series
+            The criteria, their effective numbers of parameters ``p_<name>``, the largest Pareto
+            k, and how many units have a k above 0.7, where LOO is unreliable.
+        """
+        found, counts = self._criteria(unit), self.solution.patterns.counts
+        values = [*found.deviances @ counts, *found.parameters @ counts]
+        labels = [*NAMES, *(f"p_{name}" for name in NAMES)]
+        labels += ["pareto_k_max", f"pareto_k_above_{UNRELIABLE_K}"]
+        return pd.Series([*values, found.largest_k, found.unreliable], labels, name=unit).round(3)
+
+    @cached_property
+    def _own_scores(self) -> pd.DataFrame:
+        return person_table(self.solution, self.data, self.solution.patterns)
+
+    def scores(self, new_data: Any = None, **reading: Any) -> pd.DataFrame:
+        """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
+
+        `new_data` are other persons' answers, coded as the fitted ones were; `reading` may give
+        their ``id``, ``long`` or ``missing``. Columns that are not items follow the scores.
+        """
+        if new_data is None:
+            return self._own_scores.copy()
+        return person_table(self.solution, self.data.read_new(new_data, **reading))
+
+    def plot(self, kind: str | None = None, items: Sequence[str] | None = None) -> "Figure":
+        """Draw the fit, or the chosen `items` of it.
+
+        `kind` is "q" (the Q-matrix with its loadings), "discrimination", "difficulty" and
+        "persons" (Figures 5 to 7 of the M2PL-Q paper), "curves" (over the observed proportions),
+        "information" or "trace" (the parameters that mix worst).
+        """
+        from irtmagic.api.fit_plots import plot_fit
+
+        return plot_fit(self, kind, items)
+
+    def to_datatree(self, log_likelihood: bool = False) -> "DataTree":
+        """ArviZ's groups: posterior, sample_stats and observed_data.
+
+        With `log_likelihood`, also each person's marginal log-likelihood under every draw.
+        """
+        from irtmagic.api.datatree import datatree
+
+        return datatree(self, self._sample("ArviZ's groups"), log_likelihood)
+
+    def _display(self) -> Display:
+        result, scores = self.solution.result, self.data.scores
+        title, assumptions, notes, tables = self._understood()
+        size = f"{len(scores):,} persons × {scores.shape[1]:,} items"
+        if missing := np.mean(scores < 0):
+            size += f", {missing:.1%} of responses missing"
+        facts = {"Data": size} | assumptions
+        facts |= estimation.facts(result, bool(self.solution.model.priors), self.seed)
+        facts["Fit"] = (
+            f"Log-likelihood {self.log_likelihood:.1f}"
+            + " at the posterior mean" * (self.method == "nuts")
+            + f", {self.n_parameters:,} parameters, AIC {self.aic:.1f}, BIC {self.bic:.1f}"
+        )
+        if any((np.isnan(self._errors[n]) > np.isnan(v)).any() for n, v in self._estimates.items()):
+            notes.append("The information matrix is singular, so some standard errors are missing.")
+        problems = estimation.problems(result, self.data.items)
+        return Display(title, problems, facts, [*notes, *self.data.notes], tables)
+
+    def __repr__(self) -> str:
+        return self._display().text()
+
+    def _repr_html_(self) -> str:
+        return self._display().html()

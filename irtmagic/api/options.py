@@ -1,0 +1,50 @@
+"""Checks of the options that both fit functions take."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from irtmagic.errors import SpecError, listing, suggestion
+
+READING = ("items", "id", "long", "key", "missing", "reverse", "labels", "omitted")
+MOST_DRAWS = 100_000
+MOST_CHAINS = 64
+
+
+class Sampling(NamedTuple):
+    draws: int | None
+    chains: int
+    seed: int
+
+
+def choice(name: str, value: Any, choices: Sequence[str]) -> str:
+    """`value` as one of `choices`, in any letter case."""
+    if str(value).lower() not in choices:
+        raise SpecError(
+            f"there is no {name} {value!r}; there are {listing(choices)}.{suggestion(value, choices)}"
+        )
+    return str(value).lower()
+
+
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise SpecError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def sampling(draws: Any, chains: Any, seed: Any) -> Sampling:
+    return Sampling(
+        None if draws is None else whole("draws", draws, 10, MOST_DRAWS),
+        whole("chains", chains, 1, MOST_CHAINS),
+        whole("seed", seed, 0, 2**64 - 1),
+    )
+
+
+def check_reading(reading: Mapping[str, Any], own: Sequence[str]) -> None:
+    """Refuse a keyword that is neither for reading the data nor one of a function's `own`."""
+    for name in reading.keys() - set(READING):
+        raise SpecError(f"there is no option '{name}'.{suggestion(name, [*own, *READING])}")

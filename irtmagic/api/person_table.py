@@ -1,0 +1,37 @@
+"""Person scores as a table in the user's own terms."""
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis.scores import grid_scores, scoring_grid, several_trait_scores
+from irtmagic.analysis.solution import Solution
+from irtmagic.data import Responses
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.threads import one_blas_thread
+
+SUFFIXES = ("", "_sd", "_lower", "_upper")
+
+
+@one_blas_thread()
+def person_table(
+    solution: Solution, data: Responses, patterns: Patterns | None = None
+) -> pd.DataFrame:
+    """Score `data`, whose `patterns` may be known already."""
+    model = solution.model
+    patterns = patterns or Patterns(data.scores, solution.patterns.categories)
+    one_trait = solution.items.dimensions == 1
+    draws, factors = solution.draws(solution.affordable_draws(3e7 if one_trait else 1e7, 64, 400))
+    if one_trait:
+        scores = grid_scores(list(draws), patterns, scoring_grid(solution.items))
+    else:
+        scores = several_trait_scores(list(draws), factors, patterns)
+    answered = (data.scores >= 0).sum(axis=1)
+    values = np.stack(scores, axis=-1)[patterns.of_person]
+    values[answered == 0] = values[:, model.switching] = np.nan
+    names = [f"{trait}{suffix}" for trait in model.labels["trait"] for suffix in SUFFIXES]
+    table = pd.DataFrame(values.reshape(len(values), -1), data.index, names)
+    table["answered"] = answered
+    flags = ["trait labels can switch" * bool(model.switching.any()), "no answers"]
+    table["flag"] = pd.Series(flags).take((answered == 0).astype(int)).set_axis(table.index)
+    extra = data.extra.rename(columns=lambda name: f"{name}_data" if name in table else name)
+    return pd.concat([table, extra], axis=1)

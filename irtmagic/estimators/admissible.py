@@ -1,0 +1,103 @@
+"""Reasons to refuse a model before fitting it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from irtmagic.errors import DataError, SpecError, listing
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.starts import item_correlations, leading_loadings
+from irtmagic.models.model import Model
+from irtmagic.spec import QSpec
+
+MOST_PARAMETERS = 6000  # the information matrix and the sampler's metric are dense
+CLEAR_Z = 3.5  # a sound item is refused less than once in 4,000 times, however weak it is
+CLEAR_CORRELATION = 0.1
+
+
+def require_size(model: Model, patterns: Patterns) -> None:
+    if model.size > MOST_PARAMETERS:
+        raise SpecError(
+            f"this model has {model.size:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
+            "Fit fewer items at a time, or give each item fewer traits."
+        )
+    if len(model.free) < 2:
+        raise DataError("one item cannot measure a trait. Give at least two that vary.")
+
+
+def why_unidentified(spec: QSpec) -> str | None:
+    """Why no data could determine this model's slopes and correlations, if none could.
+
+    The test is that of factor analysis: the items' covariances must fix the parameters near a
+    generic point. What else the responses tell of them is too faint to estimate from.
+    """
+    for group in spec.exchangeable:
+        return (
+            f"the traits {listing(spec.traits[t] for t in group)} have the same items, so every "
+            "rotation of them fits equally well. Give each an item that the others lack"
+        )
+    undetermined = _undetermined_traits(spec)
+    for trait in undetermined:
+        if (count := spec.matrix[:, trait].sum()) < 3:
+            return (
+                f"the trait '{spec.traits[trait]}' has only {count} item{'s' * int(count > 1)}, too "
+                "few to determine its slopes. Give it at least three, or remove it"
+            )
+    if undetermined:
+        return (
+            f"the slopes on {listing(spec.traits[t] for t in undetermined)} can change together "
+            "without changing the fit. Give these traits items of their own"
+            + ", or let fewer of them correlate"
+            * bool(spec.correlated)
+        )
+    return None
+
+
+def _undetermined_traits(spec: QSpec) -> list[int]:
+    q = spec.matrix
+    if q.shape[1] == 1:
+        return [] if len(q) >= 3 else [0]
+    rng = np.random.default_rng(0)
+    first, second = np.reshape(spec.correlated, (-1, 2)).astype(int).T
+    slopes, correlation = q * rng.uniform(0.5, 1.5, q.shape), np.eye(q.shape[1])
+    correlation[first, second] = correlation[second, first] = rng.uniform(0.1, 0.6, len(first))
+    # Random quadratic forms of the covariances off the diagonal stand in for all item pairs.
+    item, trait = np.nonzero(q)
+    u = rng.normal(size=(len(item) + len(first) + 20, len(q)))
+    loadings, sums = slopes @ correlation, u @ slopes
+    by_slope = u[:, item] * ((u @ loadings)[:, trait] - u[:, item] * loadings[item, trait])
+    by_pair = sums[:, first] * sums[:, second] - u**2 @ (slopes[:, first] * slopes[:, second])
+    _, sizes, directions = np.linalg.svd(np.hstack([by_slope, by_pair]), full_matrices=False)
+    loose = (directions[sizes < 1e-10 * max(sizes[0], 1)] ** 2).sum(axis=0) > 1e-8
+    return sorted(set(trait[loose[: len(item)]].tolist()))
+
+
+def require_rising(
+    names: Sequence[str], q: np.ndarray, patterns: Patterns, independent: bool, remedy: str = ""
+) -> None:
+    """Refuse items that clearly fall as their traits rise, for a model whose slopes are positive.
+
+    Among correlated traits a falling item may be explained by another of its traits, so there
+    it must fall with all of them.
+    """
+    correlations, pairs, _ = item_correlations(patterns)
+    against = np.zeros(q.shape, dtype=bool)
+    for trait, members in enumerate(q.T):
+        within, persons = (matrix[np.ix_(members, members)] for matrix in (correlations, pairs))
+        signs = np.sign(leading_loadings(within))
+        others = ~np.eye(len(within), dtype=bool) * signs
+        variance = np.maximum(((others @ within) * others).sum(axis=1), 1e-9)
+        with_rest = (others * within).sum(axis=1) / np.sqrt(variance)
+        shared = others**2 * (persons > 0)
+        count = shared.sum(axis=1) / np.maximum((shared / np.maximum(persons, 1)).sum(axis=1), 1e-9)
+        clear = with_rest * np.sqrt(count) < -CLEAR_Z
+        against[members, trait] = clear & (with_rest < -CLEAR_CORRELATION)
+    falling = against.any(axis=1) if independent else (against == q).all(axis=1)
+    if falling.any():
+        found = [name for name, falls in zip(names, falling, strict=True) if falls]
+        verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
+        raise DataError(
+            f"{listing(found, 30)} {verb} against the other items of the same trait, and this "
+            f"model's items must rise with their traits. Reverse {them} (reverse={found!r}, or "
+            f"--reverse in a magic), check the key, or leave {them} out{remedy}."
+        )

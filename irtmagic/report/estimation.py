@@ -1,0 +1,74 @@
+"""How a fit was estimated and whether it converged, in plain words."""
+
+from collections.abc import Sequence
+
+from irtmagic.errors import listing
+from irtmagic.estimators.convergence import LARGEST_RHAT, SMALLEST_ESS
+from irtmagic.estimators.results import Estimate, Sample
+
+UNCONVERGED = "This fit has not converged, so do not rely on its numbers."
+
+
+def problems(result: Estimate | Sample, items: Sequence[str]) -> list[str]:
+    """What is wrong and what to do about it; nothing for a fit that converged."""
+    if result.converged:
+        return []
+    if isinstance(result, Sample):
+        cause = _sampler_problem(result)
+    elif result.runaway:
+        cause = (
+            f"The slopes of {listing(items[j] for j in result.runaway)} grow without limit: the "
+            "data are too few for this model, or the items nearly repeat each other. Use "
+            "method 'nuts', whose priors keep slopes finite, or a simpler model."
+        )
+    elif not result.settled:
+        cause = (
+            "The likelihood was still rising when the search ended, which happens when the data "
+            "barely determine the model. Use method 'nuts', or a simpler model."
+        )
+    else:
+        cause = (
+            f"The finest integration over the traits is still off by {result.integration_error:.2g}"
+            " in the log-likelihood. Use method 'nuts', or a simpler model."
+        )
+    return [f"{UNCONVERGED} {cause}"]
+
+
+def _sampler_problem(sample: Sample) -> str:
+    mixing, draws, found = sample.mixing, sample.coordinates.shape[1], []
+    if mixing.largest_rhat > LARGEST_RHAT:
+        found.append(f"the chains disagree (R-hat {mixing.largest_rhat:.3f}, above {LARGEST_RHAT})")
+    if mixing.smallest_ess < SMALLEST_ESS:
+        found.append(f"only {mixing.smallest_ess:.0f} draws are effective ({SMALLEST_ESS} needed)")
+    if not found:
+        return (
+            f"{sample.divergences:,} transitions diverged, so part of the posterior was not "
+            "explored. Use narrower priors or a simpler model."
+        )
+    return (
+        f"After {draws:,} draws a chain, {' and '.join(found)}. Ask for more draws or leave their "
+        "number to the sampler; if that is not enough, simplify the model or narrow the priors."
+    )
+
+
+def facts(result: Estimate | Sample, penalised: bool, seed: int) -> dict[str, str]:
+    verdict = "Converged" if result.converged else "Not converged"
+    if isinstance(result, Estimate):
+        return {
+            "Method": "Marginal posterior mode (MAP)"
+            if penalised
+            else "Marginal maximum likelihood",
+            "Integration": f"{result.integration.capitalize()}; a finer rule changes the "
+            f"log-likelihood by {result.integration_error:.2f}",
+            "Convergence": verdict,
+        }
+    chains, draws, _ = result.coordinates.shape
+    return {
+        "Method": f"NUTS, {chains} × {draws:,} draws after {result.warm_up} of warm-up, seed {seed}",
+        "Integration": f"A grid of {result.nodes:,} nodes; its error in the log-likelihood has an "
+        f"SD of {result.integration_error:.2f} over the draws"
+        if result.nodes
+        else "None: the traits were sampled jointly with the items, which is exact",
+        "Convergence": f"{verdict}: largest R-hat {result.mixing.largest_rhat:.3f}, smallest bulk "
+        f"ESS {result.mixing.smallest_ess:,.0f}, {result.divergences:,} divergences",
+    }

@@ -1,0 +1,89 @@
+"""Plots of a fit's estimates. Figures 5 to 7 are those of the M2PL-Q paper."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from irtmagic.report.figures import COLOURS, new_figure, plain
+
+Intervals = tuple[np.ndarray, np.ndarray, np.ndarray]  # estimate, lower, upper; each (item,)
+DIVERGING = LinearSegmentedColormap.from_list("", [COLOURS[1], "#f4f4f4", COLOURS[0]])
+MOST_LABELS = 60
+
+
+def heat_map(values: pd.DataFrame, title: str, present: np.ndarray | None = None) -> Figure:
+    """Signed values as tinted cells. Cells that are `present` but NaN are marked with a dot."""
+    rows, columns = values.shape
+    written = rows <= MOST_LABELS and columns <= 12
+    width = 2.6 + (0.8 * columns if written else min(0.22 * columns, 9))
+    figure, (axes,) = new_figure(size=(width, 1.5 + 0.23 * min(rows, MOST_LABELS)))
+    array = values.to_numpy(float)
+    largest = np.nanmax(np.abs(array), initial=1e-9)
+    image = axes.imshow(array, DIVERGING, vmin=-largest, vmax=largest, aspect="auto")
+    present = ~np.isnan(array) if present is None else present
+    for row, column in zip(*np.nonzero(present & written), strict=True):
+        value = array[row, column]
+        text = "●" if np.isnan(value) else f"{value:z.2f}"
+        colour = "white" if abs(value) > 0.7 * largest else "black"
+        axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
+    for axis, names in (axes.xaxis, values.columns), (axes.yaxis, values.index):
+        step = -(-len(names) // MOST_LABELS)
+        axis.set_ticks(range(0, len(names), step), [plain(name) for name in names[::step]])
+    axes.tick_params(length=0)
+    axes.tick_params(axis="x", rotation=30 if written else 90, labelrotation_mode="xtick")
+    axes.spines[:].set_visible(False)
+    axes.set_title(title, fontsize=11)
+    if not written:
+        figure.colorbar(image, shrink=0.6)
+    return figure
+
+
+def by_item(panels: Mapping[str, Intervals], items: Sequence[str], label: str) -> Figure:
+    """Estimates with their intervals, a panel for each kind (Figures 5 and 6)."""
+    size = np.clip(0.28 * len(items), 5, 13), 1.75 if len(panels) > 2 else 2.5
+    figure, axes = new_figure(len(panels), 1, size, sharex=True)
+    places = np.arange(len(items))
+    for number, (panel, (name, values)) in enumerate(zip(axes, panels.items(), strict=True)):
+        colour = COLOURS[number % len(COLOURS)]
+        panel.axhline(0, color="0.8", linewidth=0.8)
+        panel.vlines(places, values[1], values[2], color=colour, alpha=0.6)
+        panel.plot(places, values[0], "o", color=colour, markersize=4)
+        panel.set_title(plain(name), loc="left", fontsize=10)
+    _name_items(axes[-1], items)
+    figure.supylabel(label, fontsize=10)
+    return figure
+
+
+def _name_items(axes: Axes, items: Sequence[str]) -> None:
+    step = -(-len(items) // MOST_LABELS)
+    axes.set_xticks(
+        range(0, len(items), step), [plain(item) for item in items[::step]], rotation=90
+    )
+
+
+def persons(scores: pd.DataFrame) -> Figure:
+    """The distribution of the persons' scores on each trait (Figure 7)."""
+    figure, axes = new_figure(
+        scores.shape[1], size=(2.8, 2.5) if scores.shape[1] > 1 else (5, 3), sharex=True
+    )
+    for number, (panel, (trait, values)) in enumerate(zip(axes, scores.items(), strict=True)):
+        panel.hist(values.dropna(), bins=30, color=COLOURS[number % len(COLOURS)])
+        moments = f"mean {values.mean():z.2f}, SD {values.std():.2f}"
+        panel.set_title(f"{plain(trait)}\n{moments}", fontsize=10)
+    figure.supxlabel("Posterior mean of θ", fontsize=10)
+    figure.supylabel("Persons", fontsize=10)
+    return figure
+
+
+def traces(draws: Mapping[str, np.ndarray]) -> Figure:
+    """Each parameter's draws (chain, draw) in order."""
+    figure, axes = new_figure(len(draws), 2, (5, 1.7), sharex=True)
+    for panel, (name, chains) in zip(axes, draws.items(), strict=True):
+        panel.plot(chains.T, linewidth=0.5, alpha=0.7)
+        panel.set_title(plain(name), loc="left", fontsize=10)
+    figure.supxlabel("Draw (one colour a chain)", fontsize=10)
+    return figure

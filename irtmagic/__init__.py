@@ -14,7 +14,15 @@ _HOMES = {
     "datasets": "data",
     "Fit": "api.fit",
     "compare": "api.comparison",
+    "fit_fmp": "api.fmp",
+    "surrogates": "api.fmp",
     "fit_qmatrix": "api.qmatrix",
+    "ItemBank": "api.bank",
+    "prior_predictive": "api.bank",
+    "quadrature": "analysis.weights",
+    "Transformation": "api.transformations",
+    "link": "api.transformations",
+    "rimse": "api.transformations",
     "load_ipython_extension": "magics",
 }
 __all__ = sorted(_HOMES)

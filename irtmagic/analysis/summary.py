@@ -9,9 +9,10 @@ from scipy.special import ndtri
 from irtmagic.analysis.scores import PROBABILITY
 from irtmagic.analysis.solution import Solution
 from irtmagic.estimators.chain_rule import ChainRule
-from irtmagic.estimators.information import information
+from irtmagic.estimators.information import fixed_information, information
 from irtmagic.estimators.mode import choose_rule
 from irtmagic.estimators.results import Estimate, Sample
+from irtmagic.estimators.separable import KnownTraits
 from irtmagic.models.model import Model, Values
 
 Statistics = dict[str, Values]
@@ -58,8 +59,11 @@ def _posterior(model: Model, sample: Sample) -> Statistics:
 
 
 def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
-    rule = choose_rule(solution.items, solution.patterns, estimate.level)
-    return information(ChainRule(solution.model), estimate.coordinates, rule, solution.patterns)
+    chain, patterns = ChainRule(solution.model), solution.patterns
+    if estimate.theta is not None:
+        return fixed_information(chain, estimate.coordinates, KnownTraits(patterns, estimate.theta))
+    rule = choose_rule(solution.items, patterns, estimate.level)
+    return information(chain, estimate.coordinates, rule, patterns)
 
 
 def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
@@ -87,7 +91,7 @@ def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
 
 
 def summary_table(model: Model, columns: Statistics) -> pd.DataFrame:
-    """A row for each estimated parameter, named like ``a[E1, lexical]``."""
+    """A row for each entry of each parameter, named like ``a[E1, lexical]``."""
     names = list(columns["estimate"])
     rows = [
         f"{name}[{', '.join(map(str, place))}]"
@@ -98,4 +102,4 @@ def summary_table(model: Model, columns: Statistics) -> pd.DataFrame:
         column: np.concatenate([values[name].ravel() for name in names])
         for column, values in columns.items()
     }
-    return pd.DataFrame(flat, pd.Index(rows, name="parameter")).dropna(subset="estimate")
+    return pd.DataFrame(flat, pd.Index(rows, name="parameter"))

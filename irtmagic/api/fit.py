@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
+    from irtmagic.api.bank import ItemBank
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(ABC):
@@ -60,7 +62,9 @@ class Fit(ABC):
 
     @property
     def method(self) -> str:
-        return "nuts" if isinstance(self.solution.result, Sample) else "ml"
+        """How the items were estimated: ``nuts``, ``ml`` or ``fixed``."""
+        result = self.solution.result
+        return "nuts" if isinstance(result, Sample) else "ml" if result.theta is None else "fixed"
 
     @property
     def converged(self) -> bool:
@@ -104,12 +108,23 @@ class Fit(ABC):
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter, with a 95% interval: HPD for NUTS, otherwise Wald."""
-        return summary.summary_table(self.solution.model, self._statistics)
+        return summary.summary_table(self.solution.model, self._statistics).dropna(
+            subset="estimate"
+        )
 
     @property
     def correlation(self) -> pd.DataFrame:
         """The traits' correlation matrix."""
         return pd.DataFrame(np.eye(len(self.traits)), self.traits, self.traits)
+
+    @property
+    def bank(self) -> "ItemBank":
+        """The items of a one-trait fit, for curves, scoring and linking."""
+        from irtmagic.api.bank import ItemBank
+
+        if len(self.traits) > 1:
+            raise SpecError(f"an item bank has one trait, and this fit has {len(self.traits)}.")
+        return ItemBank.from_items(self.solution.items, self.data.items)
 
     def _sample(self, wanted: str) -> Sample:
         if not isinstance(self.solution.result, Sample):
@@ -174,7 +189,7 @@ class Fit(ABC):
 
         `kind` is "q" (the Q-matrix with its loadings), "discrimination", "difficulty" and
         "persons" (Figures 5 to 7 of the M2PL-Q paper), "curves" (over the observed proportions),
-        "information" or "trace" (the parameters that mix worst).
+        "information", "trace" (the parameters that mix worst) or, for FMP, "k" (the evidence).
         """
         from irtmagic.api.fit_plots import plot_fit
 
@@ -188,6 +203,9 @@ class Fit(ABC):
         from irtmagic.api.datatree import datatree
 
         return datatree(self, self._sample("ArviZ's groups"), log_likelihood)
+
+    def _caption(self, what: str) -> str:
+        return f"{what}: {'posterior mean (SD)' if self.method == 'nuts' else 'estimate (standard error)'}"
 
     def _display(self) -> Display:
         result, scores = self.solution.result, self.data.scores

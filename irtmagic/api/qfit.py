@@ -78,18 +78,17 @@ class QFit(Fit):
         ]
         sizes = zip(self.traits, spec.matrix.sum(axis=0), strict=True)
         facts = {
-            "Model": equation + ", summed over the traits" * (count > 1 and binary),
+            "Model": equation,
             "Q-matrix": ", ".join(
                 f"{trait} ({size} item{'s' * int(size > 1)})" for trait, size in sizes
             ),
             "Traits": _correlation_assumption(spec),
             "Priors": ", ".join(priors) or "None",
         }
-        kind = "posterior mean (SD)" if self.method == "nuts" else "estimate (standard error)"
         estimates, errors = self._by_item(self._estimates), self._by_item(self._errors)
         slopes = [f"a_{trait}" for trait in np.array(self.traits)[~model.switching]]
         shown = estimates.dropna(axis=1, how="all")
-        caption = f"Items: {kind}" + "; blank where Q is 0" * (not spec.matrix.all())
+        caption = self._caption("Items") + "; blank where Q is 0" * (not spec.matrix.all())
         tables = [Table(caption, shown, errors, tuple(slopes))]
         if spec.correlated:
             correlations, spread = (
@@ -97,7 +96,7 @@ class QFit(Fit):
                 for values in (self._estimates, self._errors)
             )
             correlations = correlations.dropna(how="all").dropna(axis=1, how="all")
-            tables += [Table(f"Correlations: {kind}", correlations, spread)] * (
+            tables += [Table(self._caption("Correlations"), correlations, spread)] * (
                 not correlations.empty
             )
         name = ("2PL" if count == 1 else "M2PL-Q") if binary else "Generalised partial credit"

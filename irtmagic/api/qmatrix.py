@@ -15,7 +15,7 @@ from irtmagic.data import Responses, open_table, read_responses, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.admissible import require_rising, require_size, why_unidentified
 from irtmagic.estimators.chain_rule import ChainRule
-from irtmagic.estimators.mode import find_mode
+from irtmagic.estimators.mode import find_mode, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.starts import start_values
@@ -152,7 +152,7 @@ def fit_spec(
     priors = PAPER_PRIORS | spec.priors if method == "nuts" else spec.priors
     bend = round(float(np.clip(5 / np.sqrt(patterns.persons), 0.1, 0.7)), 1)  # about a slope's SD
     model = QModel(spec, responses.categories, priors, bend)
-    require_size(model, patterns)
+    require_size(model)
     if model.support("a")[0] >= 0:
         remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)"
         require_rising(spec.items, spec.matrix, patterns, not spec.correlated, remedy)
@@ -164,10 +164,10 @@ def fit_spec(
     start = start_values(model, patterns)
     if method == "ml":
         progress.stage("maximising the likelihood")
-        return QFit(
-            responses,
-            Solution(model, patterns, find_mode(ChainRule(model), patterns, start, progress.tick)),
-        )
+        chain = ChainRule(model)
+        start = rough_mode(chain, patterns, start, progress.tick)
+        estimate = find_mode(chain, patterns, start, progress.tick)
+        return QFit(responses, Solution(model, patterns, estimate))
     from irtmagic.estimators.nuts import sample_posterior
 
     sample = sample_posterior(model, patterns, start, progress=progress, **options._asdict())

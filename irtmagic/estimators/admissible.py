@@ -15,14 +15,17 @@ CLEAR_Z = 3.5  # a sound item is refused less than once in 4,000 times, however 
 CLEAR_CORRELATION = 0.1
 
 
-def require_size(model: Model, patterns: Patterns) -> None:
+def require_size(model: Model, fewest_items: int = 2) -> None:
     if model.size > MOST_PARAMETERS:
         raise SpecError(
             f"this model has {model.size:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
             "Fit fewer items at a time, or give each item fewer traits."
         )
-    if len(model.free) < 2:
-        raise DataError("one item cannot measure a trait. Give at least two that vary.")
+    if len(model.free) < fewest_items:
+        raise DataError(
+            f"this fit needs at least {fewest_items} items that vary, and there "
+            f"{'is one' if len(model.free) == 1 else f'are {len(model.free)}'}."
+        )
 
 
 def why_unidentified(spec: QSpec) -> str | None:

@@ -41,11 +41,14 @@ class ChainRule:
         direction = np.concatenate([np.nonzero(model.free)[1], columns + np.arange(model.shared)])
         self.directions = np.arange(columns + model.shared)[:, None] == direction
 
+    def _at(self, coordinates: np.ndarray) -> tuple[Items, np.ndarray]:
+        point = self.model.point(coordinates)
+        prior = self.model.log_prior(point) + self.jacobian * point.log_jacobian
+        return self.model.items(point.values), prior
+
     def linearised(self, coordinates: np.ndarray) -> Linearised:
         shifts = STEP * self.directions
-        point = self.model.point(coordinates + np.vstack([0 * coordinates, shifts, -shifts]))
-        items = self.model.items(point.values)
-        prior = point.log_prior + self.jacobian * point.log_jacobian
+        items, prior = self._at(coordinates + np.vstack([0 * coordinates, shifts, -shifts]))
         d_items, d_prior = (
             np.subtract(*np.split(array[1:], 2)) / (2 * STEP) for array in (items.packed(), prior)
         )
@@ -76,12 +79,17 @@ class ChainRule:
 
     def curvature(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """Second derivatives (direction, direction, item) of the prior and of the map itself."""
+        step = 30 * STEP
+        shifts = step * self.directions
 
-        def pulled(shift: np.ndarray) -> np.ndarray:
-            return self.linearised(coordinates + shift).pull(gradient)
+        def row(shift: np.ndarray) -> np.ndarray:
+            corners = np.stack([shift + shifts, -shift - shifts, shift - shifts, shifts - shift])
+            items, prior = self._at(coordinates + corners)
+            packed = items.packed()
+            values = ((packed - packed[0]) * gradient).sum(axis=-1) + prior
+            return (values[0] + values[1] - values[2] - values[3]) / (4 * step**2)
 
-        step = 100 * STEP
-        return np.stack([pulled(s) - pulled(-s) for s in step * self.directions]) / (2 * step)
+        return np.stack([row(shift) for shift in shifts])
 
     def assemble(self, blocks: np.ndarray) -> np.ndarray:
         """From (direction, direction, item) to the matrix (coordinate, coordinate)."""

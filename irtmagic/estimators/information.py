@@ -1,8 +1,11 @@
 """The observed information, by Louis's identity: complete less missing information."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from irtmagic.estimators.chain_rule import ChainRule
+from irtmagic.estimators.climbing import Objective
 from irtmagic.estimators.grid import Grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior, Rule
@@ -11,7 +14,7 @@ from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
 NEGLIGIBLE_WEIGHT = 1e-7
-STEP = 1e-6
+STEP = 1e-7
 
 
 def information(
@@ -32,31 +35,34 @@ def information(
             return missing, 0.0
         persons = run.weights * patterns.counts[run.rows, None]
         own_counts = patterns.one_hot(run.rows)[..., None] * persons[:, None, :]
-        return missing, count_derivatives(items, run.curves.nodes, own_counts)
+        return missing, _derivatives(
+            items, lambda at: Curves(at, run.curves.nodes).gradient(own_counts)
+        )
 
     missing, derivatives = add_up(rule.each(items, patterns, work))
     if table is not None:
-        derivatives = count_derivatives(items, curves.nodes, counts)
-    complete = complete_information(chain, coordinates, derivatives)
+        derivatives = _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts))
+    complete = _complete(chain, coordinates, derivatives)
     return complete - jacobian[used].T @ (jacobian[used].T @ missing).T
 
 
-def complete_information(
-    chain: ChainRule, coordinates: np.ndarray, derivatives: np.ndarray
-) -> np.ndarray:
-    """The information given fixed counts, from their `count_derivatives`."""
+def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objective) -> np.ndarray:
+    """The same for a likelihood in which the persons' traits are `known`."""
+    items = chain.model.items_at(coordinates)
+    return _complete(chain, coordinates, _derivatives(items, lambda at: known(at)[1]))
+
+
+def _complete(chain: ChainRule, coordinates: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
     d_items = chain.linearised(coordinates).d_items
     through_items = np.einsum("ajp,pjq,bjq->abj", d_items, derivatives[1:], d_items, optimize=True)
     return -chain.assemble(through_items + chain.curvature(coordinates, derivatives[0]))
 
 
-def count_derivatives(items: Items, nodes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The packed items' gradient at fixed `counts`, then its derivative for each column."""
+def _derivatives(items: Items, gradient: Callable[[Items], np.ndarray]) -> np.ndarray:
+    """The `gradient` (item, packed parameter), then its derivative for each packed parameter."""
     packed = items.packed()
     shifts = STEP * np.eye(packed.shape[1] + 1, packed.shape[1], -1)
-    gradients = np.stack(
-        [Curves(items.unpacked(packed + s), nodes).gradient(counts) for s in shifts]
-    )
+    gradients = np.stack([gradient(items.unpacked(packed + shift)) for shift in shifts])
     gradients[1:] = (gradients[1:] - gradients[0]) / STEP
     return gradients
 

@@ -141,7 +141,7 @@ def _sample(
         stretches.append(sampler.run(length))
         kept = Draws(*(np.concatenate(parts, axis=1) for parts in zip(*stretches, strict=True)))
         kept = kept._replace(coordinates=model.oriented(kept.coordinates, mode))
-        diagnosis = mixing(model.identified(model.point(kept.coordinates).values))
+        diagnosis = mixing(model.monitored(model.point(kept.coordinates).values))
         made = kept.energy.shape[1]
         if draws or diagnosis.converged or made >= MOST_DRAWS:
             return kept, diagnosis

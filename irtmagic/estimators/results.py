@@ -14,13 +14,14 @@ class Estimate:
     """A maximum of a likelihood or of a posterior."""
 
     coordinates: np.ndarray  # (size,)
-    log_likelihood: float  # on a finer rule than the one that was optimised
-    level: float  # of the rule that was optimised
-    integration: str  # that rule, in words
-    integration_error: float  # the difference between the two rules
-    tolerance: float  # the largest such difference that counts as converged
+    log_likelihood: float  # marginal, on a finer rule than the one that was optimised
     settled: bool  # whether the gradient vanished
     runaway: tuple[int, ...]  # items whose slope grows without end
+    level: float = 0  # of the rule that was optimised
+    integration: str = ""  # that rule, in words
+    integration_error: float = 0.0  # the difference between the two rules
+    tolerance: float = 0.0  # the largest such difference that counts as converged
+    theta: np.ndarray | None = None  # (person,): the fixed effects, where nothing was integrated
 
     @property
     def converged(self) -> bool:

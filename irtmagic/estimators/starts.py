@@ -1,8 +1,9 @@
-"""Start values for a Q-matrix model, from the items' correlations."""
+"""Start values from the items' correlations."""
 
 import numpy as np
 
 from irtmagic.estimators.patterns import Patterns
+from irtmagic.models.items import Items
 from irtmagic.models.qmodel import QModel
 
 MOST_PATTERNS = 20_000  # enough for start values, and to see that an item runs the wrong way
@@ -32,23 +33,28 @@ def leading_loadings(correlations: np.ndarray) -> np.ndarray:
     return loadings * (-1 if (np.sign(loadings).sum() or loadings.sum()) < 0 else 1)
 
 
-def start_thresholds(patterns: Patterns) -> np.ndarray:
-    """The thresholds (item, category - 1) of items with no slope."""
-    return -np.diff(np.log(patterns.totals + 0.5), axis=0).T
-
-
 def start_values(model: QModel, patterns: Patterns) -> np.ndarray:
-    """Coordinates from one factor a trait, each taken from what the wider traits leave."""
+    return model.coordinates(*_factor_start(model.q, patterns))
+
+
+def one_trait_start(patterns: Patterns) -> Items:
+    """Rising straight lines, as polynomial items."""
+    slopes, thresholds = _factor_start(np.ones((patterns.scores.shape[1], 1), dtype=bool), patterns)
+    return Items(np.ones_like(slopes), thresholds, np.maximum(slopes, 0.2))
+
+
+def _factor_start(q: np.ndarray, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes and thresholds from one factor a trait, each from what the wider traits leave."""
     residual, _, spread = item_correlations(patterns)
-    loadings = np.zeros(model.q.shape)
-    for trait in np.argsort(-model.q.sum(axis=0), kind="stable"):
-        members = model.q[:, trait]
+    loadings = np.zeros(q.shape)
+    for trait in np.argsort(-q.sum(axis=0), kind="stable"):
+        members = q[:, trait]
         found = leading_loadings(residual[np.ix_(members, members)])
         # No slope starts at zero, where a trait with nothing left to explain has a saddle.
         loadings[members, trait] = np.where(np.abs(found) < 0.1, 0.1, found)
-        share = 1 if members.all() else 1 / model.q.sum(axis=1)
+        share = 1 if members.all() else 1 / q.sum(axis=1)
         residual = residual - np.outer(loadings[:, trait] * share, loadings[:, trait])
     unique = np.maximum(1 - (loadings**2).sum(axis=1), 0.3)
     slopes = np.clip(loadings / (spread * np.sqrt(unique))[:, None], -2.5, 2.5)
     growth = np.sqrt(1 + (slopes**2).sum(axis=1, keepdims=True) / 3)
-    return model.coordinates(slopes, start_thresholds(patterns) * growth)
+    return slopes, -np.diff(np.log(patterns.totals + 0.5), axis=0).T * growth

@@ -170,7 +170,7 @@ def potential(
     def energy(position: Array) -> Array:
         point = model.point(centre + scale @ position[: model.size])
         value = likelihood(model.items(point.values), position[model.size :], data)
-        return -value - (point.log_prior + point.log_jacobian).sum()
+        return -value - (model.log_prior(point) + point.log_jacobian).sum()
 
     return energy
 

@@ -17,12 +17,13 @@ Values = dict[str, Array]
 class Point(NamedTuple):
     """A model at given coordinates.
 
-    The two log terms have the shape (..., item): what belongs to no item is spread evenly.
+    Log terms have the shape (..., item): what belongs to no item is spread evenly over them.
     """
 
     values: Values  # the parameters under the names that users know, such as "a" and "b"
-    log_prior: Array
     log_jacobian: Array
+    entries: dict[str, tuple[Array, np.ndarray]]  # by prior: (..., item, column), and which count
+    shared_log_prior: Array = 0.0
 
 
 class Model(ABC):
@@ -53,7 +54,7 @@ class Model(ABC):
 
     @abstractmethod
     def point(self, coordinates: Array) -> Point:
-        """The parameters and their prior at `coordinates`, of shape (..., size)."""
+        """The parameters at `coordinates`, of shape (..., size)."""
 
     @abstractmethod
     def items(self, values: Values) -> Items:
@@ -64,8 +65,12 @@ class Model(ABC):
         """What a fit reports of these parameters, NaN where nothing is estimated."""
 
     def identified(self, values: Values) -> Values:
-        """The reported values whose posterior has a meaning, on which convergence is judged."""
+        """The reported values, less those whose posterior has no meaning."""
         return self.reported(values)
+
+    def monitored(self, values: Values) -> Values:
+        """The values on which convergence is judged."""
+        return self.identified(values)
 
     def drawn(self, values: Values) -> Values:
         """The reported values as whole arrays, with the fixed entries filled in."""
@@ -96,12 +101,14 @@ class Model(ABC):
     def support(self, name: str) -> Support:
         return self.priors[name].support if name in self.priors else REAL
 
-    def item_log_prior(self, name: str, values: Array, free: np.ndarray) -> Array:
-        """The prior of parameter `name` over the free entries of (..., item, column), by item."""
-        xp = namespace(values)
-        if name not in self.priors or not free.any():
-            return xp.zeros(values.shape[:-1], dtype=values.dtype)
-        return xp.where(free, log_density(self.priors[name], values), 0).sum(axis=-1)
+    def log_prior(self, point: Point) -> Array:
+        """The log density of the parameters at `point`, by item."""
+        xp = namespace(point.log_jacobian)
+        total = xp.zeros_like(point.log_jacobian) + point.shared_log_prior
+        for name, (values, free) in point.entries.items():
+            if name in self.priors and free.any():
+                total += xp.where(free, log_density(self.priors[name], values), 0).sum(axis=-1)
+        return total
 
     def unconstrained(self, name: str, values: np.ndarray, width: float = 1.0) -> np.ndarray:
         return unconstrain(values, self.support(name), width)

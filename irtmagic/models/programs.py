@@ -15,7 +15,9 @@ from scipy.sparse.csgraph import connected_components
 from irtmagic.models.arrays import Array
 from irtmagic.models.correlation import Pairs, correlation_factor, correlation_log_density
 from irtmagic.models.curves import Curves
+from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.items import UNUSED, Items
+from irtmagic.models.polynomials import greek_coefficients
 from irtmagic.models.priors import distribution
 from irtmagic.models.qmodel import QModel
 from irtmagic.spec import Prior
@@ -40,6 +42,26 @@ def q_program(model: QModel, priors: Mapping[str, Prior], scores: np.ndarray) ->
         sample_responses(Items(a, b), theta, scores, observed)
 
     return m2pl_q
+
+
+def fmp_program(model: FmpModel, priors: Mapping[str, Prior], scores: np.ndarray) -> Program:
+    def fmp(observed: bool = True) -> None:
+        """The FMP model. With ``observed=False`` the responses `y` are drawn afresh."""
+        xi = sample_table("xi", priors["xi"], model.steps, -UNUSED)
+        omega = numpyro.sample("omega", distribution(priors["omega"]).expand([len(xi)]).to_event())
+        alpha = sample_table("alpha", priors["alpha"], model.pairs, 0.0)
+        tau = sample_table("tau", priors["tau"], model.pairs, -jnp.inf)
+        b = numpyro.deterministic("b", greek_coefficients(omega, alpha, jnp.exp(tau)))
+        asymptotes = None
+        if model.asymptotes:
+            c = sample_table("c", priors["c"], model.bounded[:, 0], 0.0)
+            d = sample_table("d", priors["d"], model.bounded[:, 1], 1.0)
+            asymptotes = jnp.stack([c, d], axis=-1)
+        with numpyro.plate("person", len(scores)):
+            theta = numpyro.sample("theta", standard_normal(1))
+        sample_responses(Items(jnp.ones((len(xi), 1)), -xi, b, asymptotes), theta, scores, observed)
+
+    return fmp
 
 
 def standard_normal(traits: int) -> dist.Distribution:

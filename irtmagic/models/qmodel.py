@@ -73,8 +73,7 @@ class QModel(Model):
         unit = self._unit(slopes, self.q)
         thresholds, stretch = constrain(thresholds * unit, self.support("b"))
         jacobian = jacobian + xp.where(self.steps, stretch + xp.log(unit), 0).sum(axis=-1)
-        prior = self.item_log_prior("a", slopes, self.q)
-        prior = prior + self.item_log_prior("b", thresholds, self.steps)
+        entries, prior = {"a": (slopes, self.q), "b": (thresholds, self.steps)}, 0.0
         values = {"a": xp.where(self.q, slopes, 0), "steps": xp.where(self.steps, thresholds, 0)}
         if self.pairs:
             values["factor"] = factor = correlation_factor(shared, self.pairs, self.traits)
@@ -83,9 +82,9 @@ class QModel(Model):
                 density, stretch = correlation_log_density(
                     shared, factor, self.pairs, concentration
                 )
-                prior = prior + density[..., None] / len(self.q)
+                prior = density[..., None] / len(self.q)
                 jacobian = jacobian + stretch[..., None] / len(self.q)
-        return Point(values, prior, jacobian)
+        return Point(values, jacobian, entries, prior)
 
     def coordinates(self, slopes: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """The coordinates of these parameters, with uncorrelated traits."""

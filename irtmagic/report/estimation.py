@@ -53,6 +53,10 @@ def _sampler_problem(sample: Sample) -> str:
 
 def facts(result: Estimate | Sample, penalised: bool, seed: int) -> dict[str, str]:
     verdict = "Converged" if result.converged else "Not converged"
+    if isinstance(result, Estimate) and result.theta is not None:
+        kind = "posterior mode (MAP)" if penalised else "maximum likelihood"
+        method = f"Fixed effects: {kind}, with each person's θ taken as known"
+        return {"Method": method, "Convergence": verdict}
     if isinstance(result, Estimate):
         return {
             "Method": "Marginal posterior mode (MAP)"

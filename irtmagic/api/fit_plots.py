@@ -1,0 +1,139 @@
+"""From a fit to its plots."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from irtmagic.analysis.observed import Observed, along_own_direction, observed_proportions
+from irtmagic.analysis.summary import summary_table
+from irtmagic.api.fit import Fit
+from irtmagic.api.fmpfit import FmpFit
+from irtmagic.api.options import choice
+from irtmagic.api.qfit import QFit
+from irtmagic.data.options import select
+from irtmagic.errors import SpecError
+from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.models.curves import Curves
+from irtmagic.report import plots
+from irtmagic.report.fitted_curves import fitted_curves
+
+THETA = np.linspace(-3.5, 3.5, 141)
+TRACES = 8
+
+
+@one_blas_thread()
+def plot_fit(fit: Fit, kind: str | None, items: Sequence[str] | None) -> Figure:
+    kinds = (Q_KINDS if isinstance(fit, QFit) else {"k": _evidence}) | KINDS
+    default = "q" if len(fit.traits) > 1 else "curves"
+    names = fit.data.items if items is None else select(items, fit.data.items, "items")
+    rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
+    if not rows.size:
+        raise SpecError("items= names no item to plot.")
+    return kinds[choice("kind", kind or default, list(kinds))](fit, rows)
+
+
+def _names(fit: Fit, rows: np.ndarray) -> list[str]:
+    return [fit.data.items[row] for row in rows]
+
+
+def _intervals(fit: Fit, name: str, *index: np.ndarray | int) -> plots.Intervals:
+    estimate, lower, upper = (
+        fit._statistics[c][name][index] for c in ("estimate", "lower", "upper")
+    )
+    return estimate, lower, upper
+
+
+def _q(fit: QFit, rows: np.ndarray) -> Figure:
+    slopes = pd.DataFrame(fit._estimates["a"][rows], _names(fit, rows), fit.traits)
+    return plots.heat_map(slopes, "Slopes where Q is 1", fit.spec.matrix[rows])
+
+
+def _discrimination(fit: QFit, rows: np.ndarray) -> Figure:
+    shown = np.flatnonzero(~fit.solution.model.switching)
+    panels = {f"a, {fit.traits[trait]}": _intervals(fit, "a", rows, trait) for trait in shown}
+    if len(fit.traits) > 1:
+        panels["MDISC"] = _intervals(fit, "MDISC", rows)
+    return plots.by_item(panels, _names(fit, rows), "Discrimination, with 95% interval")
+
+
+def _difficulty(fit: QFit, rows: np.ndarray) -> Figure:
+    panels = {name: _intervals(fit, name, rows) for name in ("b", "MDIFF")}
+    return plots.by_item(panels, _names(fit, rows), "Difficulty, with 95% interval")
+
+
+def _evidence(fit: FmpFit, rows: np.ndarray) -> Figure:
+    criterion = fit.chosen_by or "AIC"
+    table = fit.evidence()[criterion].unstack().loc[_names(fit, rows)]
+    gains = table.rsub(table[0], axis=0).drop(columns=0).add_prefix("k = ")
+    return plots.heat_map(gains, f"{criterion} gained over k = 0")
+
+
+def _persons(fit: Fit, rows: np.ndarray) -> Figure:
+    shown = [
+        t
+        for t, switches in zip(fit.traits, fit.solution.model.switching, strict=True)
+        if not switches
+    ]
+    if not shown:
+        raise SpecError("every trait's label can switch, so there are no scores to plot.")
+    return plots.persons(fit.scores()[shown])
+
+
+def curves_and_band(
+    fit: Fit, rows: np.ndarray, of: Callable[[Curves], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The mean over draws of something `of` the curves, and its central 95% band if sampled."""
+    draws = along_own_direction(fit.solution.draws(400)[0])
+    values = np.stack([of(Curves(items[rows], THETA[None])) for items in draws])
+    band = np.quantile(values, [0.025, 0.975], axis=0) if len(values) > 1 else None
+    return values.mean(axis=0), band
+
+
+def _axis(fit: Fit) -> str:
+    return "θ" if len(fit.traits) == 1 else "θ, in the direction that each item measures"
+
+
+def _curves(fit: Fit, rows: np.ndarray) -> Figure:
+    probabilities, band = curves_and_band(fit, rows, lambda curves: curves.probabilities)
+    observed = observed_proportions(fit.solution.items, fit.solution.patterns)
+    labels = {fit.data.items[row]: fit.data.labels[row] for row in rows}
+    chosen = Observed(*(part[:, rows] for part in observed))
+    return fitted_curves(THETA, probabilities, labels, band, chosen, _axis(fit))
+
+
+def _information(fit: Fit, rows: np.ndarray) -> Figure:
+    mean, band = curves_and_band(fit, rows, lambda c: (c.information() * c.items.slopes**2)[None])
+    labels = dict.fromkeys(_names(fit, rows), ("",))
+    return fitted_curves(THETA, mean, labels, band, None, _axis(fit), "Information")
+
+
+def _trace(fit: Fit, rows: np.ndarray) -> Figure:
+    model, draws = fit.solution.model, fit.draws
+    ess = fit._statistics["ess_bulk"]
+    names = [name for name in fit._estimates if name not in ("MDISC", "MDIFF")]
+    chosen = np.isin(range(len(fit.data.items)), rows)
+    by_item = {
+        n: np.where(chosen, ess[n].T, np.nan).T if model.axes[n][0] == "item" else ess[n]
+        for n in names
+    }
+    flat = np.concatenate([draws[n].reshape(*draws[n].shape[:2], -1) for n in names], axis=2)
+    table = summary_table(model, {"estimate": by_item})["estimate"]
+    worst = np.argsort(table.to_numpy())[: min(TRACES, table.count())]
+    return plots.traces(
+        {f"{table.index[p]}, ESS {table.iloc[p]:,.0f}": flat[..., p] for p in worst}
+    )
+
+
+Q_KINDS: dict[str, Callable[..., Figure]] = {
+    "q": _q,
+    "discrimination": _discrimination,
+    "difficulty": _difficulty,
+}
+KINDS: dict[str, Callable[..., Figure]] = {
+    "persons": _persons,
+    "curves": _curves,
+    "information": _information,
+    "trace": _trace,
+}

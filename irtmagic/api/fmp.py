@@ -1,0 +1,168 @@
+"""Fitting filtered monotonic polynomial items."""
+
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis.solution import Solution
+from irtmagic.api.fmp_inputs import known_theta, start_items
+from irtmagic.api.fmpfit import FmpFit
+from irtmagic.api.options import Sampling, check_reading, choice, sampling, whole
+from irtmagic.data import Responses, read_responses
+from irtmagic.errors import SpecError
+from irtmagic.estimators import surrogates as stand_ins
+from irtmagic.estimators.admissible import require_rising, require_size
+from irtmagic.estimators.fmp_search import Search, State
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.progress import Progress
+from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.models.fmpmodel import ASYMPTOTE_PRIORS, FmpModel
+from irtmagic.models.polynomials import GUIDE_PRIORS
+from irtmagic.report.progress import progress_bar
+from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
+
+ASYMPTOTES = {"none": "", "lower": "c", "upper": "d", "both": "cd"}
+
+
+@one_blas_thread()
+def fit_fmp(
+    data: Any,
+    k: Any = 0,
+    *,
+    method: str = "ml",
+    priors: Any = None,
+    text: str | None = None,
+    max_k: int = 2,
+    criterion: str = "aic",
+    asymptotes: str | None = None,
+    theta: Any = None,
+    start: Any = None,
+    draws: int | None = None,
+    chains: int = 2,
+    seed: int = 0,
+    progress: bool | Progress = True,
+    **reading: Any,
+) -> FmpFit:
+    """Fit items whose predictor is a rising polynomial of degree 2k + 1.
+
+    >>> fit = irt.fit_fmp(irt.datasets.ecpe().responses, k="auto")
+
+    Parameters
+    ----------
+    data : path, DataFrame, array or Responses
+        A row per person and a column per item; binary and ordered items may be mixed.
+    k : int, list, dict by item or "auto"
+        0 is the 2PL or the generalised partial credit model. The limit is 5.
+    method : {"ml", "fixed", "nuts"}
+        Marginal maximum likelihood, fixed effects on `theta`, or Bayesian sampling. With `priors`
+        the first two give the posterior mode. Giving `theta` implies "fixed".
+    priors : dict, optional
+        For ``xi``, ``omega``, ``alpha``, ``tau``, ``c`` and ``d``, as text or NumPyro
+        distributions. NUTS defaults to those of the flexmet guide.
+    text : str, optional
+        The body of a ``%%fmp`` cell.
+    max_k : int
+    criterion : {"aic", "bic"}
+        How far ``k="auto"`` looks, and what it goes by.
+    asymptotes : {"lower", "upper", "both"}, optional
+        Which asymptotes of binary items to estimate. A prior on ``c`` or ``d`` implies it.
+    theta : array or Series by person, optional
+        The fixed effects, on about a standard scale; by default `surrogates`.
+    start : ItemBank or Fit, optional
+        Start values, by item name.
+    draws, chains, seed, progress, **reading
+        As for `fit_qmatrix`.
+
+    References
+    ----------
+    Feuerstahler, doi:10.3390/psych3030031.
+    """
+    check_reading(reading, list(signature(fit_fmp).parameters))
+    method, options = (
+        choice("method", method, ("ml", "fixed", "nuts")),
+        sampling(draws, chains, seed),
+    )
+    criterion, most = (
+        choice("criterion", criterion, ("aic", "bic")),
+        whole("max_k", max_k, 0, MAX_K),
+    )
+    if theta is not None and method == "nuts":
+        raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
+    responses = read_responses(data, **reading)
+    columns = list(responses.coding["items"])
+    spec = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
+    model = _model(spec, responses, asymptotes)
+    patterns = Patterns(responses.scores, responses.categories)
+    open_items = np.array([each is None for each in spec.k])
+    fewest = 1 if theta is not None else 2 if method == "nuts" else 3
+    require_size(model.with_k(np.where(open_items, most, model.k)), fewest)
+    require_rising(spec.items, np.ones((len(spec.items), 1), dtype=bool), patterns, True)
+    if theta is not None:
+        theta = known_theta(theta, responses)
+    elif method == "fixed":
+        theta = np.nan_to_num(stand_ins.surrogates(patterns))
+    with progress_bar(progress) as bar:
+        bar.stage("fitting the items")
+        search, k = Search(patterns, theta, bar.tick), model.k
+        if method == "nuts" and not open_items.any():
+            model = _bayesian(model)
+        if start is None:
+            state = search.grown(search.lines(model), k)
+        else:
+            items, own = start_items(start, responses)
+            state = search.grown(State.of(model.with_k(np.minimum(own, k)), items), k)
+        if open_items.any():
+            bar.stage("choosing k")
+            cost = 1.0 if criterion == "aic" else float(np.log(patterns.persons)) / 2
+            estimate, state, found = search.selected(state, open_items, most, cost)
+            fit = FmpFit(responses, Solution(state.model, patterns, estimate))
+            fit = replace(fit, chosen_by=criterion.upper(), selection=fit.k_likelihoods(found))
+        elif method != "nuts":
+            fit = FmpFit(responses, Solution(state.model, patterns, search.finished(state)))
+        if method != "nuts":
+            return fit
+        solution = _sampled(state, patterns, options, bar)
+        if open_items.any():
+            return replace(fit, solution=solution, seed=options.seed)
+        return FmpFit(responses, solution, options.seed)
+
+
+def _model(spec: FmpSpec, responses: Responses, asymptotes: str | None) -> FmpModel:
+    """The model of `spec`, with k = 0 where k is still to be chosen."""
+    asked = ASYMPTOTES[choice("asymptotes", asymptotes or "none", list(ASYMPTOTES))]
+    bounds = [name for name in "cd" if name in asked or name in spec.priors]
+    if bounds and (responses.categories > 2).all():
+        raise SpecError("asymptotes are for items scored 0 and 1, and there is no such item.")
+    k = np.array([each or 0 for each in spec.k])
+    return FmpModel(spec.items, k, responses.categories, spec.priors, bounds)
+
+
+def _bayesian(model: FmpModel) -> FmpModel:
+    """`model`, with the default prior wherever it has none."""
+    defaults = GUIDE_PRIORS | {name: ASYMPTOTE_PRIORS[name] for name in model.asymptotes}
+    return FmpModel(
+        model.names, model.k, model.categories, defaults | model.priors, model.asymptotes
+    )
+
+
+def _sampled(state: State, patterns: Patterns, options: Sampling, progress: Progress) -> Solution:
+    from irtmagic.estimators.nuts import sample_posterior
+
+    model = _bayesian(state.model)
+    if model != state.model:  # k was chosen without these priors
+        search = Search(patterns, None, progress.tick)
+        state = search.grown(search.lines(model), model.k)
+    sample = sample_posterior(
+        model, patterns, state.coordinates, progress=progress, **options._asdict()
+    )
+    return Solution(model, patterns, sample)
+
+
+def surrogates(data: Any, **reading: Any) -> pd.Series:
+    """Stand-ins for theta: each person's normal score on the first principal component."""
+    responses = read_responses(data, **reading)
+    values = stand_ins.surrogates(Patterns(responses.scores, responses.categories))
+    return pd.Series(values, responses.index, name="theta")

@@ -23,6 +23,11 @@ _HOMES = {
     "Transformation": "api.transformations",
     "link": "api.transformations",
     "rimse": "api.transformations",
+    "simulate": "api.simulation",
+    "recovery_study": "api.study",
+    "QMatrixEditor": "widgets",
+    "KSlider": "widgets",
+    "CurveExplorer": "widgets",
     "load_ipython_extension": "magics",
 }
 __all__ = sorted(_HOMES)

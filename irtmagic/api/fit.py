@@ -12,6 +12,7 @@ import pandas as pd
 from irtmagic.analysis import summary
 from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
 from irtmagic.analysis.solution import Solution
+from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.api.person_table import person_table
 from irtmagic.data import Responses
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(ABC):
+class Fit(Diagnostics, ABC):
     """A fitted model. It never changes: every table that it returns is a new one.
 
     Attributes

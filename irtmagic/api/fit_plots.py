@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from irtmagic.analysis.observed import Observed, along_own_direction, observed_proportions
 from irtmagic.analysis.summary import summary_table
+from irtmagic.api import diagnostic_plots
 from irtmagic.api.fit import Fit
 from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.options import choice
@@ -25,7 +26,7 @@ TRACES = 8
 
 @one_blas_thread()
 def plot_fit(fit: Fit, kind: str | None, items: Sequence[str] | None) -> Figure:
-    kinds = (Q_KINDS if isinstance(fit, QFit) else {"k": _evidence}) | KINDS
+    kinds = (Q_KINDS if isinstance(fit, QFit) else {"k": _evidence}) | KINDS | diagnostic_plots.KINDS
     default = "q" if len(fit.traits) > 1 else "curves"
     names = fit.data.items if items is None else select(items, fit.data.items, "items")
     rows = np.array([fit.data.items.index(name) for name in names], dtype=int)

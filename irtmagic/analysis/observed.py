@@ -1,5 +1,6 @@
 """Observed response proportions along the trait, to hold against the fitted curves."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ def along_own_direction(items: Items) -> Items:
     if items.dimensions == 1:
         return items
     lengths = np.linalg.norm(items.slopes, axis=-1, keepdims=True)
-    return Items(lengths, items.thresholds, items.polynomial, items.asymptotes)
+    return replace(items, slopes=lengths)
 
 
 def observed_proportions(items: Items, patterns: Patterns) -> Observed:

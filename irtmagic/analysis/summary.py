@@ -23,7 +23,7 @@ SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
 
 def estimates(solution: Solution) -> Values:
     model, coordinates = solution.model, solution.result.coordinates
-    values = model.identified(model.point(coordinates).values)
+    values = model.reported(model.point(coordinates).values)
     return {name: v.mean(axis=tuple(range(coordinates.ndim - 1))) for name, v in values.items()}
 
 
@@ -46,7 +46,7 @@ def statistics(solution: Solution) -> Statistics:
 def _posterior(model: Model, sample: Sample) -> Statistics:
     from arviz_stats.base import array_stats
 
-    draws = model.identified(model.point(sample.coordinates.reshape(-1, model.size)).values)
+    draws = model.reported(model.point(sample.coordinates.reshape(-1, model.size)).values)
     intervals = {name: array_stats.hdi(v, PROBABILITY, axis=0) for name, v in draws.items()}
     return {
         "estimate": {name: v.mean(axis=0) for name, v in draws.items()},
@@ -79,7 +79,7 @@ def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
         for part in np.array_split(np.flatnonzero(chosen), 1 + model.size // 200):
             shift = steps[part] * nudge[part, None]
             up, down = (
-                model.identified(model.point(estimate.coordinates + s).values)
+                model.reported(model.point(estimate.coordinates + s).values)
                 for s in (shift, -shift)
             )
             for name in total:

@@ -125,6 +125,10 @@ class Fit(Diagnostics, ABC):
 
         if len(self.traits) > 1:
             raise SpecError(f"an item bank has one trait, and this fit has {len(self.traits)}.")
+        if self.solution.items.graded and self.solution.patterns.width > 2:
+            raise SpecError(
+                "an item bank holds partial credit items, not graded ones. Use family 'gpcm'."
+            )
         return ItemBank.from_items(self.solution.items, self.data.items)
 
     def _sample(self, wanted: str) -> Sample:
@@ -206,7 +210,8 @@ class Fit(Diagnostics, ABC):
         return datatree(self, self._sample("ArviZ's groups"), log_likelihood)
 
     def _caption(self, what: str) -> str:
-        return f"{what}: {'posterior mean (SD)' if self.method == 'nuts' else 'estimate (standard error)'}"
+        sampled = self.method == "nuts"
+        return f"{what}: {'posterior mean (SD)' if sampled else 'estimate (standard error)'}"
 
     def _display(self) -> Display:
         result, scores = self.solution.result, self.data.scores

@@ -19,8 +19,8 @@ from irtmagic.estimators.fmp_search import Search, State
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.fmpmodel import ASYMPTOTE_PRIORS, FmpModel
-from irtmagic.models.polynomials import GUIDE_PRIORS
+from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
 
@@ -142,10 +142,10 @@ def _model(spec: FmpSpec, responses: Responses, asymptotes: str | None) -> FmpMo
 
 def _bayesian(model: FmpModel) -> FmpModel:
     """`model`, with the default prior wherever it has none."""
-    defaults = GUIDE_PRIORS | {name: ASYMPTOTE_PRIORS[name] for name in model.asymptotes}
-    return FmpModel(
-        model.names, model.k, model.categories, defaults | model.priors, model.asymptotes
-    )
+    priors = {
+        name: DEFAULT_PRIORS[name] for name in ("xi", "omega", "alpha", "tau", *model.asymptotes)
+    }
+    return FmpModel(model.names, model.k, model.categories, priors | model.priors, model.asymptotes)
 
 
 def _sampled(state: State, patterns: Patterns, options: Sampling, progress: Progress) -> Solution:

@@ -36,7 +36,7 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
     mean, sd = values[answered].mean(), values[answered].std()
     if abs(mean) > 3 or not 0.2 <= sd <= 4:
         raise DataError(
-            f"theta has mean {mean:.3g} and SD {sd:.3g}, far from the standard scale on which items "
+            f"theta has mean {mean:.3g} and SD {sd:.3g}, far from the scale on which items "
             "are fitted. Standardise it; fit.bank.transform can put the items back on your scale."
         )
     return np.where(answered, values, 0)

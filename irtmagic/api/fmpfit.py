@@ -13,8 +13,8 @@ from irtmagic.api.options import whole
 from irtmagic.estimators.fmp_search import Alternatives, Search, State
 from irtmagic.estimators.separable import KnownTraits
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.fmpmodel import ASYMPTOTE_PRIORS, FmpModel
-from irtmagic.models.polynomials import GUIDE_PRIORS
+from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.report.display import Table
 from irtmagic.spec import MAX_K
 
@@ -110,13 +110,13 @@ class FmpFit(Fit):
     def model(self) -> Callable[..., None]:
         from irtmagic.models.programs import fmp_program
 
-        priors = GUIDE_PRIORS | ASYMPTOTE_PRIORS | self._model.priors
+        priors = DEFAULT_PRIORS | self._model.priors
         return fmp_program(self._model, priors, self.data.scores)
 
     def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
         model = self._model
         if model.steps.shape[1] > 1:
-            equation = "log(P(c) / P(c − 1)) = ξc + m(θ), for each step c"
+            equation = "log(P(x) / P(x − 1)) = ξx + m(θ)"
         else:
             bounds = "c + (d − c)" if model.asymptotes else "1"
             equation = f"P(correct) = {bounds} / (1 + exp(−(ξ + m(θ))))"

@@ -9,7 +9,8 @@ import pandas as pd
 from irtmagic.api.fit import Fit
 from irtmagic.errors import listing
 from irtmagic.estimators.admissible import why_unidentified
-from irtmagic.models.qmodel import PAPER_PRIORS, QModel
+from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.qmodel import QModel
 from irtmagic.report.display import Table
 from irtmagic.spec import QSpec
 
@@ -36,6 +37,10 @@ class QFit(Fit):
         columns["b"] = values["b"]
         if "steps" in values:
             columns |= {f"b{step}": b for step, b in enumerate(values["steps"].T, 1)}
+        if "c" in values:
+            columns["c"] = values["c"]
+        if "m" in values:
+            columns |= {f"m{power}": m for power, m in enumerate(values["m"].T[1:], 2)}
         columns |= {name: values[name] for name in ("MDISC", "MDIFF")}
         return pd.DataFrame(columns, pd.Index(self.data.items, name="item"))
 
@@ -43,10 +48,12 @@ class QFit(Fit):
     def items(self) -> pd.DataFrame:
         """By item: ``a_<trait>`` (0 where Q is), ``b``, ``MDISC`` and ``MDIFF``.
 
-        Ordered items also have their steps ``b1``, ``b2``, ..., of which ``b`` is the mean.
+        Ordered items also have their steps ``b1``, ``b2``, ..., of which ``b`` is the mean; the 3PL
+        has ``c``; and with k above 0 there are the polynomial's coefficients ``m2``, ``m3``, ...
         """
-        estimates = self._estimates
-        return self._by_item(estimates | {"a": np.where(self.spec.matrix, estimates["a"], 0)})
+        filled = {name: np.nan_to_num(v) for name, v in self._estimates.items() if name in "cm"}
+        filled["a"] = np.where(self.spec.matrix, self._estimates["a"], 0)
+        return self._by_item(self._estimates | filled)
 
     @property
     def correlation(self) -> pd.DataFrame:
@@ -60,22 +67,12 @@ class QFit(Fit):
     def model(self) -> Callable[..., None]:
         from irtmagic.models.programs import q_program
 
-        return q_program(self._model, PAPER_PRIORS | self.spec.priors, self.data.scores)
+        return q_program(self._model, DEFAULT_PRIORS | self.spec.priors, self.data.scores)
 
     def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
         spec, model, count = self.spec, self._model, len(self.traits)
-        binary = model.steps.shape[1] == 1
-        composite = "a·θ" if count == 1 else "Σ q·a·θ"
-        equation = (
-            f"P(correct) = 1 / (1 + exp(−({composite} − b)))"
-            if binary
-            else f"log(P(c) / P(c − 1)) = {composite} − bc, for each step c"
-        )
-        priors = [
-            f"{name} ~ {prior}"
-            for name, prior in model.priors.items()
-            if name != "correlation" or spec.correlated
-        ]
+        priors = [f"{name} ~ {prior}" for name, prior in model.priors.items()]
+        name, equation = _equation(model)
         sizes = zip(self.traits, spec.matrix.sum(axis=0), strict=True)
         facts = {
             "Model": equation,
@@ -99,7 +96,6 @@ class QFit(Fit):
             tables += [Table(self._caption("Correlations"), correlations, spread)] * (
                 not correlations.empty
             )
-        name = ("2PL" if count == 1 else "M2PL-Q") if binary else "Generalised partial credit"
         return f"{name} model, {count} trait{'s' * (count > 1)}", facts, self._notes(), tables
 
     def _notes(self) -> list[str]:
@@ -109,9 +105,35 @@ class QFit(Fit):
             "switch: their own slopes and scores are not shown. MDISC, b and the criteria hold."
             for group in spec.exchangeable
         ]
-        if not notes and self.method == "nuts" and (reason := why_unidentified(spec)):
+        if (
+            not notes
+            and self.method == "nuts"
+            and (reason := why_unidentified(spec, self._model.tied))
+        ):
             notes.append(f"The priors, and not only the data, decide some estimates: {reason}.")
         return [*notes, *spec.notes]
+
+
+def _equation(model: QModel) -> tuple[str, str]:
+    """The model's name, and its equation."""
+    family, many = model.form.family, model.traits > 1
+    predictor = "Σ q·a·θ" if many else "a·θ"
+    predictor = f"m({predictor})" if any(model.form.k) else predictor
+    if model.steps.shape[1] == 1:
+        name = family.upper() if family in ("1pl", "3pl") else "2PL"
+        name = f"M{name}-Q" if many else name
+        top = "c + (1 − c)" if family == "3pl" else "1"
+        lines = [f"P(correct) = {top} / (1 + exp(−({predictor} − b)))"]
+    elif model.graded:
+        name, lines = "Graded response", [f"P(x or more) = 1 / (1 + exp(−({predictor} − bx)))"]
+    else:
+        name = "Partial credit" if model.tied else "Generalised partial credit"
+        lines = [f"log(P(x) / P(x − 1)) = {predictor} − bx"]
+        lines += ["Binary items have a lower asymptote c"] * (family == "3pl")
+    lines += ["All items of a trait have the same slope a"] * model.tied
+    if k := max(model.form.k):
+        lines.append(f"m(z) = z + m2·z² + ..., a rising polynomial of degree {2 * k + 1} at most")
+    return name, "\n".join(lines)
 
 
 def _correlation_assumption(spec: QSpec) -> str:

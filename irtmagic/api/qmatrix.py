@@ -14,15 +14,14 @@ from irtmagic.api.qfit import QFit
 from irtmagic.data import Responses, open_table, read_responses, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.admissible import require_rising, require_size, why_unidentified
-from irtmagic.estimators.chain_rule import ChainRule
-from irtmagic.estimators.mode import find_mode, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
-from irtmagic.estimators.starts import start_values
+from irtmagic.estimators.q_search import maximum, start_values
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.qmodel import PAPER_PRIORS, QModel
+from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.qmodel import FAMILIES, Form, QModel
 from irtmagic.report.progress import progress_bar
-from irtmagic.spec import QSpec, q_spec
+from irtmagic.spec import QSpec, fmp_spec, q_spec
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".parquet")
 
@@ -36,6 +35,7 @@ def fit_qmatrix(
     correlated: Any = None,
     add_global: bool = False,
     bifactor: bool = False,
+    k: Any = 0,
     priors: Any = None,
     settings: str | None = None,
     draws: int | None = None,
@@ -58,15 +58,18 @@ def fit_qmatrix(
         and trait, ``"one"`` (the default) or ``"full 3"``.
     method : {"nuts", "ml"}
         Bayesian sampling, or marginal maximum likelihood (the posterior mode, given `priors`).
-    family : {"2pl", "gpcm"}, optional
-        By default the data decide.
+    family : {"1pl", "2pl", "3pl", "gpcm", "graded"}, optional
+        By default the 2PL for binary items and the generalised partial credit model for others.
     correlated : bool or list of pairs of traits, optional
         By default as `q` says, which in the paper's forms is independent.
     add_global, bifactor : bool
         Add a trait that every item measures; `bifactor` also checks that each has one other.
+    k : int, list or dict by item
+        Above 0, each item's composite of the traits is bent by a rising polynomial of degree
+        2k + 1 whose slope at zero is 1.
     priors : dict, optional
-        For ``a``, ``b`` and ``correlation``, as text or NumPyro distributions. NUTS defaults to
-        the paper's ``HalfNormal(1)`` and ``Normal(0, 1)``, and to ``LKJ(1)``.
+        For ``a``, ``b``, ``correlation``, ``c``, ``alpha`` and ``tau``, as text or NumPyro
+        distributions. NUTS defaults to the paper's ``HalfNormal(1)`` and ``Normal(0, 1)``.
     settings : str, optional
         Prior and ``correlate:`` lines, to go with a `q` that is not text.
     draws : int, optional
@@ -87,10 +90,8 @@ def fit_qmatrix(
     responses, spec = read_model(
         data, q, reading, priors=priors, settings=settings, **model_options
     )
-    if family is not None and choice("family", family, ("2pl", "gpcm")) == "2pl":
-        _require_binary(responses)
     with progress_bar(progress) as bar:
-        return fit_spec(responses, spec, method, options, bar)
+        return fit_spec(responses, spec, method, options, bar, family=family, k=k)
 
 
 def read_model(
@@ -134,39 +135,60 @@ def _leaves_items_open(parse: Any, columns: tuple[str, ...], likely: tuple[str, 
     return False
 
 
-def _require_binary(responses: Responses) -> None:
+def q_model(
+    responses: Responses, spec: QSpec, bayesian: bool, family: str | None = None, k: Any = 0
+) -> QModel:
+    """The model to fit. If it is `bayesian`, every parameter has a prior."""
     ordered = np.array(responses.items)[responses.categories > 2]
-    if ordered.size:
+    family = choice("family", family or ("gpcm" if ordered.size else "2pl"), FAMILIES)
+    if (family == "2pl" and ordered.size) or (family == "3pl" and ordered.size == len(spec.items)):
         raise SpecError(
-            f"this family is for right-or-wrong items, and there are more than two categories in "
-            f"{listing(ordered)}. Use family 'gpcm', or score them 0 and 1 first."
+            f"family '{family}' is for binary items, and there are more than two categories "
+            f"in {listing(ordered)}. Use family 'gpcm' or 'graded', or score them 0 and 1 first."
         )
+    degrees = fmp_spec(k, list(responses.coding["items"])).without(responses.dropped).k
+    if None in degrees:
+        raise SpecError("k='auto' is for %fmp. With a Q-matrix, give k as a number.")
+    form = Form(family, tuple(each or 0 for each in degrees))
+    names = ["a", "b"] + ["correlation"] * bool(spec.correlated) + ["c"] * (family == "3pl")
+    names += ["alpha", "tau"] * any(form.k)
+    for name in spec.priors.keys() - {*names, "correlation"}:
+        needs = "family '3pl'" if name == "c" else "k above 0"
+        raise SpecError(f"there is a prior on {name}, which only a model with {needs} has.")
+    priors = DEFAULT_PRIORS | spec.priors if bayesian else spec.priors
+    width = round(float(np.clip(5 / np.sqrt(len(responses.scores)), 0.1, 0.7)), 1)  # a slope's SD
+    return QModel(
+        spec, responses.categories, {n: priors[n] for n in names if n in priors}, form, width
+    )
 
 
 @one_blas_thread()
 def fit_spec(
-    responses: Responses, spec: QSpec, method: str, options: Sampling, progress: Progress
+    responses: Responses,
+    spec: QSpec,
+    method: str,
+    options: Sampling,
+    progress: Progress,
+    *,
+    family: str | None = None,
+    k: Any = 0,
 ) -> QFit:
     """Fit `spec` to `responses` of the same items."""
-    patterns = Patterns(responses.scores, responses.categories)
-    priors = PAPER_PRIORS | spec.priors if method == "nuts" else spec.priors
-    bend = round(float(np.clip(5 / np.sqrt(patterns.persons), 0.1, 0.7)), 1)  # about a slope's SD
-    model = QModel(spec, responses.categories, priors, bend)
+    model = q_model(responses, spec, method == "nuts", family, k)
     require_size(model)
-    if model.support("a")[0] >= 0:
-        remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)"
+    patterns = Patterns(responses.scores, responses.categories)
+    if model.support("a")[0] >= 0 or model.tied:
+        remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)" * (not model.tied)
         require_rising(spec.items, spec.matrix, patterns, not spec.correlated, remedy)
-    if method == "ml" and (reason := why_unidentified(spec)):
+    if method == "ml" and (reason := why_unidentified(spec, model.tied)):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
             "since priors settle what the data leave open."
         )
-    start = start_values(model, patterns)
+    progress.stage("finding the mode")
+    start = start_values(model, patterns, progress.tick)
     if method == "ml":
-        progress.stage("maximising the likelihood")
-        chain = ChainRule(model)
-        start = rough_mode(chain, patterns, start, progress.tick)
-        estimate = find_mode(chain, patterns, start, progress.tick)
+        estimate = maximum(model, patterns, start, progress.tick)
         return QFit(responses, Solution(model, patterns, estimate))
     from irtmagic.estimators.nuts import sample_posterior
 

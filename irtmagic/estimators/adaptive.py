@@ -78,7 +78,7 @@ def person_nodes(
     seed: int = 0,
     turned: bool = True,
 ) -> PersonNodes:
-    """The rule of about ``32 * 2**level`` nodes for these items, with the modes sought from `start`.
+    """The rule of about ``32 * 2**level`` nodes for these items, its modes sought from `start`.
 
     Unless `turned` is false each pattern's nodes are rotated at random, so that the patterns'
     errors cancel in the total; without it a pattern's result is the same in any company.

@@ -28,8 +28,10 @@ def require_size(model: Model, fewest_items: int = 2) -> None:
         )
 
 
-def why_unidentified(spec: QSpec) -> str | None:
+def why_unidentified(spec: QSpec, tied: bool = False) -> str | None:
     """Why no data could determine this model's slopes and correlations, if none could.
+
+    The slopes are `tied` if each trait has one for all its items.
 
     The test is that of factor analysis: the items' covariances must fix the parameters near a
     generic point. What else the responses tell of them is too faint to estimate from.
@@ -39,12 +41,12 @@ def why_unidentified(spec: QSpec) -> str | None:
             f"the traits {listing(spec.traits[t] for t in group)} have the same items, so every "
             "rotation of them fits equally well. Give each an item that the others lack"
         )
-    undetermined = _undetermined_traits(spec)
+    undetermined = _undetermined_traits(spec, tied)
     for trait in undetermined:
         if (count := spec.matrix[:, trait].sum()) < 3:
             return (
-                f"the trait '{spec.traits[trait]}' has only {count} item{'s' * int(count > 1)}, too "
-                "few to determine its slopes. Give it at least three, or remove it"
+                f"the trait '{spec.traits[trait]}' has only {count} item{'s' * int(count > 1)}, "
+                "too few to determine its slopes. Give it at least three, or remove it"
             )
     if undetermined:
         return (
@@ -56,13 +58,16 @@ def why_unidentified(spec: QSpec) -> str | None:
     return None
 
 
-def _undetermined_traits(spec: QSpec) -> list[int]:
+def _undetermined_traits(spec: QSpec, tied: bool) -> list[int]:
     q = spec.matrix
     if q.shape[1] == 1:
-        return [] if len(q) >= 3 else [0]
+        return [] if len(q) >= 3 - tied else [0]
     rng = np.random.default_rng(0)
     first, second = np.reshape(spec.correlated, (-1, 2)).astype(int).T
-    slopes, correlation = q * rng.uniform(0.5, 1.5, q.shape), np.eye(q.shape[1])
+    slopes, correlation = (
+        q * rng.uniform(0.5, 1.5, q.shape[1:] if tied else q.shape),
+        np.eye(q.shape[1]),
+    )
     correlation[first, second] = correlation[second, first] = rng.uniform(0.1, 0.6, len(first))
     # Random quadratic forms of the covariances off the diagonal stand in for all item pairs.
     item, trait = np.nonzero(q)
@@ -70,9 +75,11 @@ def _undetermined_traits(spec: QSpec) -> list[int]:
     loadings, sums = slopes @ correlation, u @ slopes
     by_slope = u[:, item] * ((u @ loadings)[:, trait] - u[:, item] * loadings[item, trait])
     by_pair = sums[:, first] * sums[:, second] - u**2 @ (slopes[:, first] * slopes[:, second])
+    if tied:
+        by_slope, trait = by_slope @ np.eye(q.shape[1])[trait], np.arange(q.shape[1])
     _, sizes, directions = np.linalg.svd(np.hstack([by_slope, by_pair]), full_matrices=False)
     loose = (directions[sizes < 1e-10 * max(sizes[0], 1)] ** 2).sum(axis=0) > 1e-8
-    return sorted(set(trait[loose[: len(item)]].tolist()))
+    return sorted(set(trait[loose[: len(trait)]].tolist()))
 
 
 def require_rising(

@@ -63,7 +63,7 @@ def climb(
 def _preconditioner(
     chain: ChainRule, patterns: Patterns, coordinates: np.ndarray, gradient: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Inverse roots of the information if traits were known: by item, and for shared coordinates."""
+    """Inverse roots of the information if traits were known: by item, and of what is shared."""
     linear, free = chain.linearised(coordinates), chain.model.free
     nodes, weights = _population(linear.items.dimensions)
     persons = patterns.totals.sum(axis=0)[:, None] * weights

@@ -46,13 +46,7 @@ class State(NamedTuple):
         """Pairs are dropped, or added with a slight bend that has the sign of `lean`."""
         old, model = self.model, self.model.with_k(k)
         first, cells = model.first, np.zeros(model.free.shape)
-        order = np.arange(model.pairs.shape[1])
-        if model.greek:
-            cells[:, first + 1 :: 2] = model.unconstrained("alpha", 0.3 * lean + 0.03 * order)
-            cells[:, first + 2 :: 2] = model.unconstrained("tau", np.full(len(order), -3.0))
-        else:
-            size = 0.1 * self.cells[:, first, None] / 3.0**order
-            cells[:, first + 1 :: 2], cells[:, first + 2 :: 2] = lean * size, size
+        cells[:, first + 1 :] = model.bends.slight(model, lean, self.cells[:, first, None])
         width = min(cells.shape[1], self.cells.shape[1])
         np.copyto(cells[:, :width], self.cells[:, :width], where=old.free[:, :width])
         return State(model, cells * model.free)

@@ -31,7 +31,7 @@ def choose_rule(items: Items, patterns: Patterns, level: float, like: Rule | Non
 
 
 def checked(items: Items, patterns: Patterns, rule: Rule) -> tuple[np.ndarray, float]:
-    """Each pattern's log-likelihood on a finer rule than `rule`, and the error of `rule`'s total."""
+    """Each pattern's log-likelihood on a finer rule than `rule`, and `rule`'s total error."""
     if isinstance(rule, PersonNodes):
         rule = choose_rule(items, patterns, rule.level, rule)
     finer = choose_rule(items, patterns, rule.level + 2, rule)

@@ -4,7 +4,6 @@ import numpy as np
 
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.models.items import Items
-from irtmagic.models.qmodel import QModel
 
 MOST_PATTERNS = 20_000  # enough for start values, and to see that an item runs the wrong way
 
@@ -33,17 +32,15 @@ def leading_loadings(correlations: np.ndarray) -> np.ndarray:
     return loadings * (-1 if (np.sign(loadings).sum() or loadings.sum()) < 0 else 1)
 
 
-def start_values(model: QModel, patterns: Patterns) -> np.ndarray:
-    return model.coordinates(*_factor_start(model.q, patterns))
-
-
 def one_trait_start(patterns: Patterns) -> Items:
     """Rising straight lines, as polynomial items."""
-    slopes, thresholds = _factor_start(np.ones((patterns.scores.shape[1], 1), dtype=bool), patterns)
+    slopes, thresholds = factor_start(np.ones((patterns.scores.shape[1], 1), dtype=bool), patterns)
     return Items(np.ones_like(slopes), thresholds, np.maximum(slopes, 0.2))
 
 
-def _factor_start(q: np.ndarray, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+def factor_start(
+    q: np.ndarray, patterns: Patterns, graded: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Slopes and thresholds from one factor a trait, each from what the wider traits leave."""
     residual, _, spread = item_correlations(patterns)
     loadings = np.zeros(q.shape)
@@ -55,6 +52,11 @@ def _factor_start(q: np.ndarray, patterns: Patterns) -> tuple[np.ndarray, np.nda
         share = 1 if members.all() else 1 / q.sum(axis=1)
         residual = residual - np.outer(loadings[:, trait] * share, loadings[:, trait])
     unique = np.maximum(1 - (loadings**2).sum(axis=1), 0.3)
+    counts = patterns.totals + 0.5
+    if graded:  # its steps are cumulative, so its slopes are as a binary item's
+        below = np.cumsum(counts, axis=0)
+        thresholds, spread = np.log(below[:-1] / (below[-1] - below[:-1])), 0 * spread + 0.5
+    else:
+        thresholds = -np.diff(np.log(counts), axis=0)
     slopes = np.clip(loadings / (spread * np.sqrt(unique))[:, None], -2.5, 2.5)
-    growth = np.sqrt(1 + (slopes**2).sum(axis=1, keepdims=True) / 3)
-    return slopes, -np.diff(np.log(patterns.totals + 0.5), axis=0).T * growth
+    return slopes, thresholds.T * np.sqrt(1 + (slopes**2).sum(axis=1, keepdims=True) / 3)

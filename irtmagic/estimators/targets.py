@@ -165,7 +165,7 @@ def single(arrays: Any) -> Any:
 def potential(
     model: Model, likelihood: Marginal | Joint, data: Any, centre: Array, scale: Array
 ) -> Callable[[Array], Array]:
-    """Minus the log posterior of a position, whose items' coordinates are ``centre + scale @ u``."""
+    """Minus the log posterior of a position, where the coordinates are ``centre + scale @ u``."""
 
     def energy(position: Array) -> Array:
         point = model.point(centre + scale @ position[: model.size])

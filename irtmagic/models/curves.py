@@ -22,7 +22,7 @@ class Curves:
     def __init__(self, items: Items, nodes: Array) -> None:
         self.xp = xp = namespace(items.thresholds)
         self.items, self.nodes = items, nodes
-        self.family = family_for(items.thresholds.shape[-1] + 1)
+        self.family = family_for(items.thresholds.shape[-1] + 1, items.graded)
         self.composite = predictor = items.slopes @ nodes
         if items.polynomial is not None:
             predictor = self.composite * _horner(items.polynomial, self.composite)

@@ -8,24 +8,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from irtmagic.models.arrays import Array, namespace
+from irtmagic.models.bends import Bends
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import UNUSED, Items
 from irtmagic.models.model import Model, Point, Values
-from irtmagic.models.polynomials import greek_coefficients, greek_parameters, square_coefficients
-from irtmagic.models.priors import Support, constrain
-from irtmagic.spec import Prior, parse_prior
+from irtmagic.models.polynomials import greek_parameters
+from irtmagic.spec import Prior
 
-ASYMPTOTE_PRIORS = {"c": parse_prior("Beta(2, 10)"), "d": parse_prior("Beta(10, 1)")}
 MONITORED_THETA = np.linspace(-2, 2, 5)[None]
 
 
 class FmpModel(Model):
     """Items with these `k`, numbers of `categories` and estimated `asymptotes` ("c", "d").
 
-    An item's cells are its xi, c, d, its scale, and a pair for each step of k. Under a prior on
-    omega, alpha or tau those are the scale and the pairs. Otherwise they are the complex
-    coefficients of a polynomial whose squared modulus is the derivative: the same curves, without
-    the Greek form's false optima, and with a slope that touches zero at finite values.
+    An item's cells are its xi, c, d, and the scale and pairs of its polynomial.
     """
 
     def __init__(
@@ -38,10 +34,9 @@ class FmpModel(Model):
     ) -> None:
         self.k, self.categories, self.asymptotes = np.asarray(k), categories, tuple(asymptotes)
         self.names = tuple(names)
-        self.greek = bool(priors.keys() & {"omega", "alpha", "tau"})
         self.steps = np.arange(1, categories.max()) < categories[:, None]
-        self.pairs = np.arange(self.k.max()) < self.k[:, None]
-        self.powers = np.arange(2 * self.k.max() + 1) <= 2 * self.k[:, None]
+        self.bends = Bends(self.k, priors)
+        self.greek, self.pairs, self.powers = self.bends.greek, self.bends.pairs, self.bends.powers
         self.bounded = (categories == 2)[:, None] & np.isin(["c", "d"], self.asymptotes)
         self.first = self.steps.shape[1] + 2  # the column of the scale
         self.labels = {"item": self.names, "trait": ("theta",)}
@@ -55,34 +50,19 @@ class FmpModel(Model):
     def with_k(self, k: np.ndarray) -> "FmpModel":
         return FmpModel(self.names, k, self.categories, self.priors, self.asymptotes)
 
-    def support(self, name: str) -> Support:
-        return (0, 1) if name in "cd" and name not in self.priors else super().support(name)
-
     def point(self, coordinates: Array) -> Point:
-        xp = namespace(coordinates)
         cells, first = self.split(coordinates)[0], self.first
-        scale = cells[..., first : first + 1]
-        real, imaginary = cells[..., first + 1 :: 2], cells[..., first + 2 :: 2]
-        parts = {"xi": (cells[..., : first - 2], self.steps)}
+        scale, pairs = cells[..., first : first + 1], cells[..., first + 1 :]
+        parts = {"xi": (cells[..., : first - 2], self.steps)} | self.bends.parts(pairs)
         if self.asymptotes:
             parts["c"] = cells[..., first - 2 : first - 1], self.bounded[:, :1]
             parts["d"] = cells[..., first - 1 : first], self.bounded[:, 1:]
         if self.greek:
             parts["omega"] = scale, self.powers[:, :1]
-            parts |= {"alpha": (real, self.pairs), "tau": (imaginary, self.pairs)}
-        values, entries, jacobian = {}, {}, 0
-        for name, (part, free) in parts.items():
-            value, stretch = constrain(part, self.support(name))
-            entries[name] = value, free
-            jacobian = jacobian + xp.where(free, stretch, 0).sum(axis=-1)
-            values[name] = xp.where(free, value, 1 if name == "d" else 0)
-        if self.greek:
-            spread = xp.where(self.pairs, xp.exp(values["tau"]), 0)
-            values["b"] = greek_coefficients(values["omega"][..., 0], values["alpha"], spread)
-        else:
-            real, imaginary = xp.concat([scale, real], -1), xp.concat([0 * scale, imaginary], -1)
-            values["b"] = square_coefficients(real, imaginary)
-        return Point(values, jacobian, entries)
+        point = self.constrained(parts)
+        values = point.values
+        values["b"] = self.bends.coefficients(pairs, values, values.get("omega", scale))
+        return point
 
     def items(self, values: Values) -> Items:
         xp = namespace(values["b"])
@@ -105,10 +85,7 @@ class FmpModel(Model):
     def drawn(self, values: Values) -> Values:
         whole = self.reported(values) | {"b": values["b"], "omega": values["omega"][..., 0]}
         whole |= {name: values[name][..., 0] for name in self.asymptotes}
-        return whole | {
-            "alpha": values["alpha"],
-            "tau": np.where(self.pairs, values["tau"], -np.inf),
-        }
+        return whole | self.bends.drawn(values)
 
     def cells_of(self, items: Items) -> np.ndarray:
         """The cells (item, column) of one-trait `items` of these k or lower, with unit slopes."""

@@ -1,12 +1,13 @@
 """Item parameters in the one form that every estimator and analysis works on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from irtmagic.models.arrays import Array, namespace
 
+ARRAYS = ("slopes", "thresholds", "polynomial", "asymptotes")
 UNUSED = 1e30
 """The threshold of a category that an item does not have."""
 
@@ -26,19 +27,22 @@ class Items:
         Coefficients of the powers 1, 2, ... Without them the predictor is the composite itself.
     asymptotes : (item, 2), optional
         Lower and upper; 0 and 1 for an item with more than two categories.
+    graded : bool
+        Whether a step is the log-odds of its category or more, and not against the one below.
     """
 
     slopes: Array
     thresholds: Array
     polynomial: Array | None = None
     asymptotes: Array | None = None
+    graded: bool = False
 
     @property
     def dimensions(self) -> int:
         return int(self.slopes.shape[-1])
 
     def _parts(self) -> dict[str, Array]:
-        named = {field.name: getattr(self, field.name) for field in fields(self)}
+        named = {name: getattr(self, name) for name in ARRAYS}
         return {name: part for name, part in named.items() if part is not None}
 
     def packed(self) -> Array:

@@ -8,10 +8,11 @@ import numpy as np
 
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.items import Items
-from irtmagic.models.priors import REAL, Support, log_density, unconstrain
+from irtmagic.models.priors import REAL, Support, constrain, log_density, unconstrain
 from irtmagic.spec import Prior
 
 Values = dict[str, Array]
+Entries = dict[str, tuple[Array, np.ndarray]]  # by prior: (..., item, column), and which are free
 
 
 class Point(NamedTuple):
@@ -22,7 +23,7 @@ class Point(NamedTuple):
 
     values: Values  # the parameters under the names that users know, such as "a" and "b"
     log_jacobian: Array
-    entries: dict[str, tuple[Array, np.ndarray]]  # by prior: (..., item, column), and which count
+    entries: Entries
     shared_log_prior: Array = 0.0
 
 
@@ -62,19 +63,15 @@ class Model(ABC):
 
     @abstractmethod
     def reported(self, values: Values) -> Values:
-        """What a fit reports of these parameters, NaN where nothing is estimated."""
-
-    def identified(self, values: Values) -> Values:
-        """The reported values, less those whose posterior has no meaning."""
-        return self.reported(values)
+        """What a fit reports of these parameters, NaN where fixed or without meaning."""
 
     def monitored(self, values: Values) -> Values:
         """The values on which convergence is judged."""
-        return self.identified(values)
-
-    def drawn(self, values: Values) -> Values:
-        """The reported values as whole arrays, with the fixed entries filled in."""
         return self.reported(values)
+
+    @abstractmethod
+    def drawn(self, values: Values) -> Values:
+        """The parameters as whole arrays, with the fixed entries filled in."""
 
     def factor(self, values: Values) -> np.ndarray:
         """The matrix (..., trait, trait) that turns the items' independent traits into ours."""
@@ -82,7 +79,7 @@ class Model(ABC):
         return np.broadcast_to(np.eye(slopes.shape[-1]), slopes.shape[:-2] + slopes.shape[-1:] * 2)
 
     def oriented(self, coordinates: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
-        """The same items, with any trait whose direction is open turned as at coordinates `like`."""
+        """The same items, with any trait whose direction is open turned as it is at `like`."""
         return coordinates
 
     @property
@@ -99,7 +96,19 @@ class Model(ABC):
         return cells, coordinates[..., self.cells :]
 
     def support(self, name: str) -> Support:
-        return self.priors[name].support if name in self.priors else REAL
+        if name in self.priors:
+            return self.priors[name].support
+        return (0, 1) if name in ("c", "d") else REAL
+
+    def constrained(self, parts: Entries) -> Point:
+        """The point whose parameters are these cells, each mapped to its prior's support."""
+        values, entries, jacobian = {}, {}, 0
+        for name, (cells, free) in parts.items():
+            xp = namespace(cells)
+            value, stretch = constrain(cells, self.support(name))
+            values[name], entries[name] = xp.where(free, value, int(name == "d")), (value, free)
+            jacobian = jacobian + xp.where(free, stretch, 0).sum(axis=-1)
+        return Point(values, jacobian, entries)
 
     def log_prior(self, point: Point) -> Array:
         """The log density of the parameters at `point`, by item."""

@@ -13,6 +13,7 @@ import numpyro.distributions as dist
 from scipy.sparse.csgraph import connected_components
 
 from irtmagic.models.arrays import Array
+from irtmagic.models.bends import Bends
 from irtmagic.models.correlation import Pairs, correlation_factor, correlation_log_density
 from irtmagic.models.curves import Curves
 from irtmagic.models.fmpmodel import FmpModel
@@ -28,18 +29,31 @@ Program = Callable[..., None]
 def q_program(model: QModel, priors: Mapping[str, Prior], scores: np.ndarray) -> Program:
     def m2pl_q(observed: bool = True) -> None:
         """The M2PL-Q model. With ``observed=False`` the responses `y` are drawn afresh."""
-        a = sample_table("a", priors["a"], model.q, 0.0)
+        if model.tied:
+            a = numpyro.deterministic(
+                "a", model.q * sample_vector("a_free", priors["a"], model.traits)
+            )
+        else:
+            a = sample_table("a", priors["a"], model.q, 0.0)
         if model.steps.shape[1] == 1:
-            b = numpyro.sample("b", distribution(priors["b"]).expand([len(a)]).to_event())[:, None]
+            b = sample_vector("b", priors["b"], len(a))[:, None]
+        elif model.graded:
+            unordered = sample_table("unordered", priors["b"], model.steps, UNUSED)
+            b = numpyro.deterministic("steps", jnp.sort(unordered))
         else:
             b = sample_table("steps", priors["b"], model.steps, UNUSED)
+        m = bounds = None
+        if any(model.form.k):
+            m = numpyro.deterministic("m", _polynomial(jnp.zeros(len(a)), model.bends, priors))
+        if model.guessing.any():
+            bounds = _asymptotes(model.guessing & [True, False], priors)
         with numpyro.plate("person", len(scores)):
             theta = numpyro.sample("z" if model.pairs else "theta", standard_normal(model.traits))
         if model.pairs:
             factor = _factor(model.pairs, model.traits, priors["correlation"])
             numpyro.deterministic("correlation", factor @ factor.T)
             theta = numpyro.deterministic("theta", theta @ factor.T)
-        sample_responses(Items(a, b), theta, scores, observed)
+        sample_responses(Items(a, b, m, bounds, model.graded), theta, scores, observed)
 
     return m2pl_q
 
@@ -48,20 +62,29 @@ def fmp_program(model: FmpModel, priors: Mapping[str, Prior], scores: np.ndarray
     def fmp(observed: bool = True) -> None:
         """The FMP model. With ``observed=False`` the responses `y` are drawn afresh."""
         xi = sample_table("xi", priors["xi"], model.steps, -UNUSED)
-        omega = numpyro.sample("omega", distribution(priors["omega"]).expand([len(xi)]).to_event())
-        alpha = sample_table("alpha", priors["alpha"], model.pairs, 0.0)
-        tau = sample_table("tau", priors["tau"], model.pairs, -jnp.inf)
-        b = numpyro.deterministic("b", greek_coefficients(omega, alpha, jnp.exp(tau)))
-        asymptotes = None
-        if model.asymptotes:
-            c = sample_table("c", priors["c"], model.bounded[:, 0], 0.0)
-            d = sample_table("d", priors["d"], model.bounded[:, 1], 1.0)
-            asymptotes = jnp.stack([c, d], axis=-1)
+        omega = sample_vector("omega", priors["omega"], len(xi))
+        b = numpyro.deterministic("b", _polynomial(omega, model.bends, priors))
+        asymptotes = _asymptotes(model.bounded, priors) if model.asymptotes else None
         with numpyro.plate("person", len(scores)):
             theta = numpyro.sample("theta", standard_normal(1))
         sample_responses(Items(jnp.ones((len(xi), 1)), -xi, b, asymptotes), theta, scores, observed)
 
     return fmp
+
+
+def _polynomial(omega: Array, bends: Bends, priors: Mapping[str, Prior]) -> Array:
+    alpha = sample_table("alpha", priors["alpha"], bends.pairs, 0.0)
+    tau = sample_table("tau", priors["tau"], bends.pairs, -jnp.inf)
+    return greek_coefficients(omega, alpha, jnp.exp(tau))
+
+
+def _asymptotes(free: np.ndarray, priors: Mapping[str, Prior]) -> Array:
+    lower = sample_table("c", priors["c"], free[:, 0], 0.0)
+    return jnp.stack([lower, sample_table("d", priors["d"], free[:, 1], 1.0)], axis=-1)
+
+
+def sample_vector(name: str, prior: Prior, size: int) -> Array:
+    return numpyro.sample(name, distribution(prior).expand([size]).to_event())
 
 
 def standard_normal(traits: int) -> dist.Distribution:
@@ -72,8 +95,7 @@ def sample_table(name: str, prior: Prior, free: np.ndarray, fixed: float) -> Arr
     """A table whose `free` entries are the site ``<name>_free`` and whose others are `fixed`."""
     table = jnp.full(free.shape, fixed)
     if free.any():
-        entries = distribution(prior).expand([int(free.sum())]).to_event()
-        table = table.at[free].set(numpyro.sample(f"{name}_free", entries))
+        table = table.at[free].set(sample_vector(f"{name}_free", prior, int(free.sum())))
     return numpyro.deterministic(name, table)
 
 

@@ -19,7 +19,7 @@ from irtmagic.spec.source import Statement, Token, joined, operator, statements
 
 MAX_TRAITS = 30
 SHORTHAND = re.compile(r"one|full\s*(\d+)", re.IGNORECASE)
-PARAMETERS = ("a", "b", "correlation")
+PARAMETERS = ("a", "b", "correlation", "c", "alpha", "tau")
 
 
 def q_spec(

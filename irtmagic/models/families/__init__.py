@@ -7,7 +7,7 @@ A step is the item's predictor minus one of its thresholds. Steps have the shape
 from typing import Protocol
 
 from irtmagic.models.arrays import Array
-from irtmagic.models.families import gpcm, logistic
+from irtmagic.models.families import gpcm, graded, logistic
 
 
 class Family(Protocol):
@@ -20,6 +20,8 @@ class Family(Protocol):
         """Gradient of ``sum(counts * log_probabilities)`` with respect to the steps."""
 
 
-def family_for(categories: int) -> Family:
+def family_for(categories: int, cumulative: bool) -> Family:
     """The family of a test whose longest item has this many categories."""
-    return logistic if categories == 2 else gpcm
+    if categories == 2:
+        return logistic
+    return graded if cumulative else gpcm

@@ -1,0 +1,48 @@
+"""The way to the mode of a Q-matrix model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from irtmagic.estimators.chain_rule import ChainRule
+from irtmagic.estimators.climbing import Tick
+from irtmagic.estimators.mode import choose_rule, find_mode, rough_mode
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.results import Estimate
+from irtmagic.estimators.starts import factor_start
+from irtmagic.models.qmodel import QModel
+
+
+def start_values(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray:
+    """From the items' correlations; bends grow a step of k at a time, leaning either way."""
+    guess = factor_start(model.q, patterns, model.graded)
+    if not any(model.form.k):
+        return model.coordinates(*guess)
+    k = tuple(min(each, max(model.form.k) - 1) for each in model.form.k)
+    lower = QModel(
+        model.spec, model.categories, model.priors, replace(model.form, k=k), model.width
+    )
+    known = rough_mode(ChainRule(lower), patterns, start_values(lower, patterns, tick), tick)
+    starts = (carried(known, lower, model, model.coordinates(*guess, lean)) for lean in (-1, 1))
+    found = [rough_mode(ChainRule(model), patterns, start, tick) for start in starts]
+
+    def height(coordinates: np.ndarray) -> float:
+        point = model.point(coordinates)
+        items = model.items(point.values)
+        value, _ = choose_rule(items, patterns, 0).expectation(items, patterns)
+        return value + model.log_prior(point).sum()
+
+    return max(found, key=height)
+
+
+def carried(coordinates: np.ndarray, old: QModel, new: QModel, rest: np.ndarray) -> np.ndarray:
+    """The `new` model's coordinates: those it has in common with the `old`, and else the `rest`."""
+    (cells, shared), target = old.split(coordinates), new.split(rest)[0]
+    np.copyto(target[:, : cells.shape[1]], cells, where=old.free)
+    same = old.shared == new.shared
+    return np.concatenate([target[new.free], shared if same else rest[new.cells :]])
+
+
+def maximum(model: QModel, patterns: Patterns, start: np.ndarray, tick: Tick) -> Estimate:
+    chain = ChainRule(model)
+    return find_mode(chain, patterns, rough_mode(chain, patterns, start, tick), tick)

@@ -16,6 +16,8 @@ _HOMES = {
     "compare": "api.comparison",
     "fit_fmp": "api.fmp",
     "surrogates": "api.fmp",
+    "load": "api.storage",
+    "Calibration": "api.calibration",
     "fit_qmatrix": "api.qmatrix",
     "ItemBank": "api.bank",
     "prior_predictive": "api.bank",

@@ -43,7 +43,8 @@ def grid_scores(draws: Sequence[Items], patterns: Patterns, grid: Grid) -> Score
     nodes = grid.nodes[0]
 
     def score(rows: slice) -> np.ndarray:
-        part, weights = patterns.part(rows), 0
+        part = patterns.part(rows)
+        weights = np.zeros((len(part), len(nodes)))
         for items in draws:
             weights += np.vstack(list(grid.each(items, part, lambda run: run.weights / len(draws))))
         mean = weights @ nodes

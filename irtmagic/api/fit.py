@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
-from irtmagic.api.person_table import person_table
+from irtmagic.api.person_table import person_table, scoring_draws
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError
 from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.report import estimation
 from irtmagic.report.display import Display, Table
+from irtmagic.report.export import export_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -177,7 +179,8 @@ class Fit(Diagnostics, ABC):
 
     @cached_property
     def _own_scores(self) -> pd.DataFrame:
-        return person_table(self.solution, self.data, self.solution.patterns)
+        solution = self.solution
+        return person_table(solution, self.data, scoring_draws(solution), solution.patterns)
 
     def scores(self, new_data: Any = None, **reading: Any) -> pd.DataFrame:
         """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
@@ -187,7 +190,24 @@ class Fit(Diagnostics, ABC):
         """
         if new_data is None:
             return self._own_scores.copy()
-        return person_table(self.solution, self.data.read_new(new_data, **reading))
+        persons = self.data.read_new(new_data, **reading)
+        return person_table(self.solution, persons, scoring_draws(self.solution))
+
+    def export_scores(
+        self, path: str | PathLike[str], new_data: Any = None, **reading: Any
+    ) -> None:
+        """Write `scores` to a .csv or .xlsx file, in which IDs and names stay text."""
+        export_table(path, lambda: self.scores(new_data, **reading))
+
+    def save(self, path: str | PathLike[str], responses: bool = True) -> None:
+        """Write this fit to one file, for `load`.
+
+        With ``responses=False`` the file holds nothing about any person. It loads as a
+        `Calibration`: the item parameters, which can still score new persons.
+        """
+        from irtmagic.api.storage import save
+
+        save(self, path, responses)
 
     def plot(self, kind: str | None = None, items: Sequence[str] | None = None) -> "Figure":
         """Draw the fit, or the chosen `items` of it.

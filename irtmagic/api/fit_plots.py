@@ -26,7 +26,7 @@ TRACES = 8
 
 @one_blas_thread()
 def plot_fit(fit: Fit, kind: str | None, items: Sequence[str] | None) -> Figure:
-    kinds = (Q_KINDS if isinstance(fit, QFit) else {"k": _evidence}) | KINDS | diagnostic_plots.KINDS
+    kinds = (Q_KINDS if isinstance(fit, QFit) else FMP_KINDS) | KINDS | diagnostic_plots.KINDS
     default = "q" if len(fit.traits) > 1 else "curves"
     names = fit.data.items if items is None else select(items, fit.data.items, "items")
     rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
@@ -52,7 +52,7 @@ def _q(fit: QFit, rows: np.ndarray) -> Figure:
 
 
 def _discrimination(fit: QFit, rows: np.ndarray) -> Figure:
-    shown = np.flatnonzero(~fit.solution.model.switching)
+    shown = np.flatnonzero(~fit.solution.model.switching).tolist()
     panels = {f"a, {fit.traits[trait]}": _intervals(fit, "a", rows, trait) for trait in shown}
     if len(fit.traits) > 1:
         panels["MDISC"] = _intervals(fit, "MDISC", rows)
@@ -132,6 +132,7 @@ Q_KINDS: dict[str, Callable[..., Figure]] = {
     "discrimination": _discrimination,
     "difficulty": _difficulty,
 }
+FMP_KINDS: dict[str, Callable[..., Figure]] = {"k": _evidence}
 KINDS: dict[str, Callable[..., Figure]] = {
     "persons": _persons,
     "curves": _curves,

@@ -1,13 +1,13 @@
 """Fitting filtered monotonic polynomial items."""
 
-from dataclasses import replace
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from irtmagic.analysis.solution import Solution
+from irtmagic.api.cache import cached
 from irtmagic.api.fmp_inputs import known_theta, start_items
 from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.options import Sampling, check_reading, choice, sampling, whole
@@ -21,6 +21,8 @@ from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models.default_priors import DEFAULT_PRIORS
 from irtmagic.models.fmpmodel import FmpModel
+from irtmagic.models.items import Items
+from irtmagic.models.polynomials import degrees
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
 
@@ -43,6 +45,7 @@ def fit_fmp(
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
+    cache: Any = False,
     progress: bool | Progress = True,
     **reading: Any,
 ) -> FmpFit:
@@ -73,7 +76,7 @@ def fit_fmp(
         The fixed effects, on about a standard scale; by default `surrogates`.
     start : ItemBank or Fit, optional
         Start values, by item name.
-    draws, chains, seed, progress, **reading
+    draws, chains, seed, cache, progress, **reading
         As for `fit_qmatrix`.
 
     References
@@ -95,39 +98,59 @@ def fit_fmp(
     columns = list(responses.coding["items"])
     spec = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
     model = _model(spec, responses, asymptotes)
-    patterns = Patterns(responses.scores, responses.categories)
     open_items = np.array([each is None for each in spec.k])
     fewest = 1 if theta is not None else 2 if method == "nuts" else 3
     require_size(model.with_k(np.where(open_items, most, model.k)), fewest)
-    require_rising(spec.items, np.ones((len(spec.items), 1), dtype=bool), patterns, True)
-    if theta is not None:
-        theta = known_theta(theta, responses)
-    elif method == "fixed":
+    known = None if theta is None else known_theta(theta, responses)
+    first = None if start is None else start_items(start, responses)
+    plan = _Plan(method, options, open_items, most, criterion, known, first)
+
+    def fit() -> FmpFit:
+        with progress_bar(progress) as bar:
+            return _fit(responses, model, plan, bar)
+
+    settings = [*plan[:-1], None if first is None else first.packed()]
+    return cached(cache, fit, responses, model, settings)
+
+
+class _Plan(NamedTuple):
+    method: str
+    sampling: Sampling
+    open_items: np.ndarray  # whose k is to be chosen
+    max_k: int
+    criterion: str
+    theta: np.ndarray | None
+    start: Items | None
+
+
+def _fit(responses: Responses, model: FmpModel, plan: _Plan, progress: Progress) -> FmpFit:
+    patterns, theta, k = Patterns(responses.scores, responses.categories), plan.theta, model.k
+    require_rising(model.names, np.ones((len(k), 1), dtype=bool), patterns, True)
+    if theta is None and plan.method == "fixed":
         theta = np.nan_to_num(stand_ins.surrogates(patterns))
-    with progress_bar(progress) as bar:
-        bar.stage("fitting the items")
-        search, k = Search(patterns, theta, bar.tick), model.k
-        if method == "nuts" and not open_items.any():
-            model = _bayesian(model)
-        if start is None:
-            state = search.grown(search.lines(model), k)
-        else:
-            items, own = start_items(start, responses)
-            state = search.grown(State.of(model.with_k(np.minimum(own, k)), items), k)
-        if open_items.any():
-            bar.stage("choosing k")
-            cost = 1.0 if criterion == "aic" else float(np.log(patterns.persons)) / 2
-            estimate, state, found = search.selected(state, open_items, most, cost)
-            fit = FmpFit(responses, Solution(state.model, patterns, estimate))
-            fit = replace(fit, chosen_by=criterion.upper(), selection=fit.k_likelihoods(found))
-        elif method != "nuts":
-            fit = FmpFit(responses, Solution(state.model, patterns, search.finished(state)))
-        if method != "nuts":
-            return fit
-        solution = _sampled(state, patterns, options, bar)
-        if open_items.any():
-            return replace(fit, solution=solution, seed=options.seed)
-        return FmpFit(responses, solution, options.seed)
+    progress.stage("fitting the items")
+    search, choosing = Search(patterns, theta, progress.tick), plan.open_items.any()
+    if plan.method == "nuts" and not choosing:
+        model = _bayesian(model)
+    if plan.start is None:
+        state = search.lines(model)
+    else:
+        state = State.of(
+            model.with_k(np.minimum(degrees(np.asarray(plan.start.polynomial)) // 2, k)), plan.start
+        )
+    state = search.grown(state, k)
+    chosen: dict[str, Any] = {}
+    if choosing:
+        progress.stage("choosing k")
+        cost = 1.0 if plan.criterion == "aic" else float(np.log(patterns.persons)) / 2
+        estimate, state, found = search.selected(state, plan.open_items, plan.max_k, cost)
+        selection = found.values + (estimate.log_likelihood if theta is None else 0)
+        chosen = {"chosen_by": plan.criterion.upper(), "selection": selection}
+    if plan.method == "nuts":
+        solution = _sampled(state, patterns, plan.sampling, progress)
+    else:
+        solution = Solution(state.model, patterns, estimate if choosing else search.finished(state))
+    return FmpFit(responses, solution, plan.sampling.seed, **chosen)
 
 
 def _model(spec: FmpSpec, responses: Responses, asymptotes: str | None) -> FmpModel:

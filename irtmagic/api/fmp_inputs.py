@@ -1,5 +1,6 @@
 """A user's own thetas and start values, checked against the responses."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 from irtmagic.data import Responses
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.models.items import Items
-from irtmagic.models.polynomials import degrees
 
 
 def known_theta(theta: Any, responses: Responses) -> np.ndarray:
@@ -42,8 +42,8 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
     return np.where(answered, values, 0)
 
 
-def start_items(start: Any, responses: Responses) -> tuple[Items, np.ndarray]:
-    """The items of a bank or a fit in the order of `responses`, and their own k."""
+def start_items(start: Any, responses: Responses) -> Items:
+    """The items of a bank or a fit in the order of `responses`."""
     from irtmagic.api.bank import ItemBank
 
     bank = getattr(start, "bank", start)
@@ -55,5 +55,5 @@ def start_items(start: Any, responses: Responses) -> tuple[Items, np.ndarray]:
     if (wrong := np.array(bank.categories) != responses.categories).any():
         found = listing(np.array(responses.items)[wrong])
         raise SpecError(f"start and the responses differ in the number of categories of {found}.")
-    items = bank.as_items()
-    return items, degrees(items.polynomial) // 2
+    xi, coefficients = np.split(bank.bmat, [bank.maxncat - 1], axis=1)
+    return replace(bank.engine_items, thresholds=-xi, polynomial=coefficients)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import NoReturn, cast
 
 import numpy as np
 import pandas as pd
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import whole
+from irtmagic.errors import SpecError
 from irtmagic.estimators.fmp_search import Alternatives, Search, State
 from irtmagic.estimators.separable import KnownTraits
 from irtmagic.estimators.threads import one_blas_thread
@@ -88,10 +89,6 @@ class FmpFit(Fit):
         state = State(self._model, self._model.split(coordinates)[0])
         return Search(self.solution.patterns, self._theta, lambda: None).alternatives(state, most)
 
-    def k_likelihoods(self, found: Alternatives) -> np.ndarray:
-        """The log-likelihoods (item, k) of `found`: the item's own, or else the whole model's."""
-        return found.values + (self.log_likelihood if self._theta is None else 0)
-
     def evidence(self, max_k: int | None = None) -> pd.DataFrame:
         """The log-likelihood, AIC and BIC of each item at each k, and which k is ``chosen``.
 
@@ -101,7 +98,8 @@ class FmpFit(Fit):
         """
         values = self.selection if max_k is None else None
         if values is None:
-            values = self.k_likelihoods(self.alternatives(2 if max_k is None else max_k))
+            values = self.alternatives(2 if max_k is None else max_k).values
+            values = values + (self.log_likelihood if self._theta is None else 0)
         k = np.arange(values.shape[1])
         table = self._criteria_table(values, k)
         return table.assign(chosen=(k == self._model.k[:, None]).ravel())
@@ -112,6 +110,9 @@ class FmpFit(Fit):
 
         priors = DEFAULT_PRIORS | self._model.priors
         return fmp_program(self._model, priors, self.data.scores)
+
+    def check_q(self) -> NoReturn:
+        raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
 
     def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
         model = self._model

@@ -12,16 +12,20 @@ from irtmagic.estimators.threads import one_blas_thread
 SUFFIXES = ("", "_sd", "_lower", "_upper")
 
 
+def scoring_draws(solution: Solution) -> int:
+    """How many draws scores rest on. It depends on the fit, not on who is scored."""
+    return solution.affordable_draws(3e7 if solution.items.dimensions == 1 else 1e7, 64, 400)
+
+
 @one_blas_thread()
 def person_table(
-    solution: Solution, data: Responses, patterns: Patterns | None = None
+    solution: Solution, data: Responses, count: int, patterns: Patterns | None = None
 ) -> pd.DataFrame:
-    """Score `data`, whose `patterns` may be known already."""
+    """Score `data`, whose `patterns` may be known already, over `count` draws."""
     model = solution.model
     patterns = patterns or Patterns(data.scores, solution.patterns.categories)
-    one_trait = solution.items.dimensions == 1
-    draws, factors = solution.draws(solution.affordable_draws(3e7 if one_trait else 1e7, 64, 400))
-    if one_trait:
+    draws, factors = solution.draws(count)
+    if solution.items.dimensions == 1:
         scores = grid_scores(list(draws), patterns, scoring_grid(solution.items))
     else:
         scores = several_trait_scores(list(draws), factors, patterns)

@@ -1,7 +1,7 @@
 """The result of fitting a Q-matrix model."""
 
 from collections.abc import Callable, Mapping
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,16 @@ import pandas as pd
 from irtmagic.api.fit import Fit
 from irtmagic.errors import listing
 from irtmagic.estimators.admissible import why_unidentified
+from irtmagic.estimators.progress import Progress
+from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models.default_priors import DEFAULT_PRIORS
 from irtmagic.models.qmodel import QModel
 from irtmagic.report.display import Table
+from irtmagic.report.progress import progress_bar
 from irtmagic.spec import QSpec
+
+if TYPE_CHECKING:
+    from irtmagic.api.q_check import QCheck
 
 
 class QFit(Fit):
@@ -68,6 +74,17 @@ class QFit(Fit):
         from irtmagic.models.programs import q_program
 
         return q_program(self._model, DEFAULT_PRIORS | self.spec.priors, self.data.scores)
+
+    @one_blas_thread()
+    def check_q(self, progress: bool | Progress = True) -> "QCheck":
+        """Test every cell of Q against the data, and suggest a revision that a refit confirms.
+
+        The result has ``.table`` (the changes), ``.q`` (the revised matrix) and ``.evidence``.
+        """
+        from irtmagic.api.q_check import check_q
+
+        with progress_bar(progress) as bar:
+            return check_q(self, self._model, bar)
 
     def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
         spec, model, count = self.spec, self._model, len(self.traits)

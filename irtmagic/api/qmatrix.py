@@ -1,14 +1,15 @@
 """Fitting a Q-matrix model."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from irtmagic.analysis.solution import Solution
+from irtmagic.api.cache import cached
 from irtmagic.api.options import Sampling, check_reading, choice, sampling
 from irtmagic.api.qfit import QFit
 from irtmagic.data import Responses, open_table, read_responses, read_table
@@ -41,6 +42,7 @@ def fit_qmatrix(
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
+    cache: Any = False,
     progress: bool | Progress = True,
     **reading: Any,
 ) -> QFit:
@@ -75,6 +77,9 @@ def fit_qmatrix(
     draws : int, optional
         Draws a chain. By default, until R-hat <= 1.01 and bulk ESS >= 400, or 10,000.
     chains, seed : int
+    cache : bool or path
+        Keep the result in this folder (``.irtmagic-cache`` if True), and reuse it while the data,
+        the model, the options and irtmagic's version stay the same.
     progress : bool
         Whether to show a progress bar.
     **reading
@@ -90,8 +95,13 @@ def fit_qmatrix(
     responses, spec = read_model(
         data, q, reading, priors=priors, settings=settings, **model_options
     )
-    with progress_bar(progress) as bar:
-        return fit_spec(responses, spec, method, options, bar, family=family, k=k)
+
+    def fit() -> QFit:
+        with progress_bar(progress) as bar:
+            return fit_spec(responses, spec, method, options, bar, family=family, k=k)
+
+    model = q_model(responses, spec, method == "nuts", family, k)
+    return cached(cache, fit, responses, model, [method, options])
 
 
 def read_model(
@@ -103,7 +113,10 @@ def read_model(
     table = open_table(data, **opening)
     if _is_path(q):
         q = read_table(q)
-    parse = partial(q_spec, q, **options)
+
+    def parse(columns: tuple[str, ...]) -> QSpec:
+        return q_spec(q, columns, **options)
+
     if len(table.likely_items) < len(table.columns) and _leaves_items_open(
         parse, table.columns, table.likely_items
     ):
@@ -122,7 +135,9 @@ def _is_path(q: Any) -> bool:
     return isinstance(q, os.PathLike)
 
 
-def _leaves_items_open(parse: Any, columns: tuple[str, ...], likely: tuple[str, ...]) -> bool:
+def _leaves_items_open(
+    parse: Callable[[tuple[str, ...]], QSpec], columns: tuple[str, ...], likely: tuple[str, ...]
+) -> bool:
     """Whether the spec means "the items", which an ID or an age must not be taken for.
 
     That is so if it takes in any column that it is offered, or fits the likely items only.

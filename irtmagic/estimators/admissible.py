@@ -104,7 +104,7 @@ def require_rising(
         against[members, trait] = clear & (with_rest < -CLEAR_CORRELATION)
     falling = against.any(axis=1) if independent else (against == q).all(axis=1)
     if falling.any():
-        found = [name for name, falls in zip(names, falling, strict=True) if falls]
+        found = [names[item] for item in np.flatnonzero(falling)]
         verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
         raise DataError(
             f"{listing(found, 30)} {verb} against the other items of the same trait, and this "

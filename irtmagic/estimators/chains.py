@@ -98,7 +98,8 @@ class Chains:
         longest = 4.5 if self.target.latent else 12
 
         def advance(chain: int) -> tuple[np.ndarray, float]:
-            records, log_steps = [], [np.log(self.step)]
+            records: list[np.ndarray] = []
+            log_steps = [np.log(self.step)]
             while len(records) < length and not self._stop.is_set():
                 step = np.exp(log_steps[-1])
                 depth = int(np.clip(np.ceil(np.log2(longest / step + 1)), 1, DEEPEST_TREE))

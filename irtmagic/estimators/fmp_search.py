@@ -9,7 +9,7 @@ import numpy as np
 
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Tick, climb
-from irtmagic.estimators.grid import shaped_grid
+from irtmagic.estimators.grid import line_grid
 from irtmagic.estimators.mode import find_mode, log_likelihoods, rough_mode, runaway_items
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.results import Estimate
@@ -47,7 +47,7 @@ class State(NamedTuple):
         old, model = self.model, self.model.with_k(k)
         first, cells = model.first, np.zeros(model.free.shape)
         cells[:, first + 1 :] = model.bends.slight(model, lean, self.cells[:, first, None])
-        width = min(cells.shape[1], self.cells.shape[1])
+        width = min(model.free.shape[1], old.free.shape[1])
         np.copyto(cells[:, :width], self.cells[:, :width], where=old.free[:, :width])
         return State(model, cells * model.free)
 
@@ -93,7 +93,7 @@ class Search:
         if self.known:
             return self.known
         items = state.items
-        return OthersHeld(items, self.patterns, shaped_grid(items, self.patterns, 0, 10**5))
+        return OthersHeld(items, self.patterns, line_grid(items, self.patterns, 0))
 
     def alternatives(self, state: State, most: int) -> Alternatives:
         """Every item fitted at every k up to `most`, with the other items as in `state`."""

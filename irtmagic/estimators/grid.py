@@ -93,16 +93,10 @@ def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Gr
     Its axes are the eigenvectors of the test information. Each gets the nodes that hold one
     person's error to ``exp(-accuracy)`` if the likelihood is normal with that information.
     """
-    persons = max(patterns.persons, 1)
-    accuracy = max(3 + np.log(persons) / 2 + 2 * level, 2)
-    answered = patterns.totals.sum(axis=0) / persons
     if items.dimensions == 1:
-        probe = np.linspace(-2, 2, 17)[None]
-        information = (answered * items.slopes[:, 0] ** 2) @ Curves(items, probe).information()
-        # One trait is cheap, so it gets a finer grid, and a polynomial's bends a finer one still.
-        least = 8 if items.polynomial is None else 40
-        nodes, weights = _even_axis(max(information.max(), least) * 1.5**level, accuracy + 2)
-        return Grid(nodes[None], np.log(weights), level=level) if len(nodes) <= most else None
+        grid = line_grid(items, patterns, level)
+        return grid if grid.log_weights.size <= most else None
+    accuracy, answered = _demands(patterns, level)
     centre = Curves(items, np.zeros((items.dimensions, 1))).information()
     root = np.sqrt(answered[:, None] * centre)
     left, singular, _ = np.linalg.svd(
@@ -118,6 +112,22 @@ def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Gr
         nodes, weights = np.vstack([nodes[:, old], points[new]]), product[old, new]
     axes = np.pad(root * left, [(0, 0), (0, items.dimensions - left.shape[1])])
     return Grid(nodes, np.log(weights / weights.sum()), axes, level)
+
+
+def line_grid(items: Items, patterns: Patterns, level: float) -> Grid:
+    """The grid for one trait. That is cheap, so it is finer; for polynomials, finer still."""
+    accuracy, answered = _demands(patterns, level)
+    probe = np.linspace(-2, 2, 17)[None]
+    information = (answered * items.slopes[:, 0] ** 2) @ Curves(items, probe).information()
+    least = 8 if items.polynomial is None else 40
+    nodes, weights = _even_axis(max(information.max(), least) * 1.5**level, accuracy + 2)
+    return Grid(nodes[None], np.log(weights), level=level)
+
+
+def _demands(patterns: Patterns, level: float) -> tuple[float, np.ndarray]:
+    """The accuracy that so many persons need, and the share of them who answered each item."""
+    persons = max(patterns.persons, 1)
+    return max(3 + np.log(persons) / 2 + 2 * level, 2), patterns.totals.sum(axis=0) / persons
 
 
 def _axis(information: float, accuracy: float) -> tuple[np.ndarray, np.ndarray]:

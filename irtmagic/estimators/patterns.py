@@ -23,7 +23,7 @@ class Patterns:
 
     def __init__(self, scores: np.ndarray, categories: np.ndarray) -> None:
         scores = np.ascontiguousarray(scores, dtype=np.int8)
-        rows = scores.view(f"V{scores.shape[1]}").ravel()
+        rows = scores.view(f"V{scores.shape[1]}")[:, 0]
         _, first, self.of_person, counts = np.unique(
             rows, return_index=True, return_inverse=True, return_counts=True
         )
@@ -63,7 +63,9 @@ class Patterns:
 
     @cached_property
     def contrasts(self) -> "Contrasts":
-        return Contrasts(tuple(self.categories.tolist()), tuple((self.scores >= 0).all(0).tolist()))
+        return Contrasts(
+            tuple(self.categories.tolist()), tuple(map(bool, self.scores.min(axis=0) >= 0))
+        )
 
     @cached_property
     def indicators(self) -> np.ndarray:

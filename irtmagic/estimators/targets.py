@@ -141,7 +141,9 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
     modes, precisions = laplace(items, patterns)
     persons = patterns.of_person
     covariances = np.linalg.inv(precisions)
-    spread = (a[persons].transpose(1, 2, 0) for a in (covariances, np.linalg.cholesky(covariances)))
+    covariances, factors = (
+        a[persons].transpose(1, 2, 0) for a in (covariances, np.linalg.cholesky(covariances))
+    )
     given, theta = patterns.one_hot(persons).swapaxes(1, 2), modes[persons].T
     curves, packed, step = Curves(items, theta), items.packed(), 1e-6
     centre = (given * curves.log_probabilities).sum(axis=(0, 1))
@@ -152,7 +154,16 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
     weights = (curves.information() * given.any(axis=0)).mean(axis=1)
     root = _precision_root(items, weights)
     data = Persons(
-        given, packed, theta, *spread, residuals, np.stack(d_residuals), weights, root, centre
+        given,
+        packed,
+        theta,
+        covariances,
+        factors,
+        residuals,
+        np.stack(d_residuals),
+        weights,
+        root,
+        centre,
     )
     return Target(Joint(), single(data), theta.size)
 

@@ -35,8 +35,8 @@ class Model(ABC):
     Models with the same `key` are equal, and share their compiled sampler.
     """
 
-    axes: Mapping[str, tuple[str, ...]]  # of each reported value
-    labels: Mapping[str, Sequence[Hashable]]  # along each axis; "item" and "trait" at least
+    axes: dict[str, tuple[str, ...]]  # of each reported value
+    labels: dict[str, Sequence[Hashable]]  # along each axis; "item" and "trait" at least
 
     def __init__(
         self, free: np.ndarray, shared: int, priors: Mapping[str, Prior], key: Hashable

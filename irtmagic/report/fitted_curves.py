@@ -54,7 +54,7 @@ def fitted_curves(
             frameon=False,
             title="Answer" if alike else "Score",
         )
-    axes[0].set_ylim((-0.03, 1.03) if y_label == "Probability" else (0, None))
+    axes[0].set_ylim(-0.03, 1.03 if y_label == "Probability" else None)
     figure.supxlabel(
         x_label + "; circles are observed proportions" * (observed is not None), fontsize=10
     )

@@ -1,0 +1,63 @@
+"""A record in one zip file: JSON, with its arrays as .npy and its tables as Parquet. No pickle."""
+
+import json
+import os
+from io import BytesIO
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.report.atomic import replacing
+
+INDEX = "irtmagic.json"
+LINK = "\0file"  # a key that no item's name can be
+
+
+def write_archive(path: str | os.PathLike[str], record: dict[str, Any]) -> None:
+    with replacing(path) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+
+        def store(value: Any) -> Any:
+            if isinstance(value, np.generic):
+                return value.item()
+            name = (
+                f"{len(archive.namelist())}.{'npy' if isinstance(value, np.ndarray) else 'parquet'}"
+            )
+            if isinstance(value, np.ndarray):
+                with archive.open(name, "w", force_zip64=True) as file:
+                    np.save(file, value, allow_pickle=False)
+            else:
+                archive.writestr(name, _uniform(value).to_parquet())
+            return {LINK: name}
+
+        archive.writestr(INDEX, json.dumps(record, default=store))
+
+
+def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with ZipFile(os.path.expanduser(path)) as archive:
+
+        def fetch(value: dict[str, Any]) -> Any:
+            if LINK not in value:
+                return value
+            content = BytesIO(archive.read(value[LINK]))  # which checks its CRC
+            if value[LINK].endswith(".npy"):
+                return np.load(content, allow_pickle=False)
+            return pd.read_parquet(content)
+
+        return json.loads(archive.read(INDEX), object_hook=fetch)
+
+
+def read_header(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The record without its arrays and tables."""
+    with ZipFile(os.path.expanduser(path)) as archive:
+        return json.loads(archive.read(INDEX))
+
+
+def _uniform(table: pd.DataFrame) -> pd.DataFrame:
+    """Parquet has one type a column, so where numbers and text are mixed, all become text."""
+
+    def mixed(values: Any) -> bool:
+        return values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed")
+
+    return table.astype({name: "string" for name, column in table.items() if mixed(column)})

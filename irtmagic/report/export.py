@@ -1,0 +1,57 @@
+"""Tables for spreadsheets, in which a user's text is never run as a formula."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from irtmagic.errors import DataError
+from irtmagic.report.atomic import replacing
+
+SHEET_ROWS = 1_048_576
+_FORMULA = re.compile(r"(?![+-]?[\d.]+$)\s*[=+\-@]")
+
+
+def export_table(path: str | os.PathLike[str], make: Callable[[], pd.DataFrame]) -> None:
+    """Write the table that `make` returns, with its index; a bad `path` is refused first."""
+    write = {".csv": _csv, ".xlsx": _xlsx}.get(Path(path).suffix.lower())
+    if write is None:
+        raise DataError(f"cannot tell the format of '{path}'. End its name in .csv or .xlsx.")
+    with replacing(path) as draft:
+        table = make()
+        if table.index.names == [None]:
+            table = table.rename_axis("person")
+        write(table.reset_index(allow_duplicates=True), draft)
+
+
+def as_text(cell: Any) -> Any:
+    """A CSV has no types, so text that would be run gets the apostrophe that marks text."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _csv(table: pd.DataFrame, path: Path) -> None:
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            table.isetitem(place, table.iloc[:, place].astype(object).map(as_text))
+    # Without the byte order mark, Excel misreads accents.
+    table.rename(columns=as_text).to_csv(path, index=False, encoding="utf-8-sig")
+
+
+def _xlsx(table: pd.DataFrame, path: Path) -> None:
+    if len(table) >= SHEET_ROWS:
+        raise DataError(f"a sheet holds {SHEET_ROWS - 1:,} persons at most. Export to .csv.")
+
+    def write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
+        return sheet.write_string(row, column, text, *style) if text else None
+
+    for place, dtype in enumerate(table.dtypes):
+        column = table.iloc[:, place]
+        too_long = dtype.kind in "iu" and (column.abs() >= 10**15).any()  # Excel keeps 15 digits
+        if too_long or isinstance(dtype, pd.DatetimeTZDtype):
+            table.isetitem(place, column.astype("string"))
+    with pd.ExcelWriter(path, engine="xlsxwriter") as writer:
+        writer.book.add_worksheet("scores").add_write_handler(str, write_text)
+        table.to_excel(writer, sheet_name="scores", index=False, freeze_panes=(1, 1))

@@ -1,5 +1,203 @@
-"""The methods of a fit that judge it."""
+"""The methods of a fit that judge it. docs/diagnostics.md gives their sources and limits."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis.solution import Solution
+from irtmagic.api.options import whole
+from irtmagic.data import Responses
+from irtmagic.errors import DataError, listing, suggestion
+from irtmagic.estimators.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from irtmagic.analysis.diagnostics.subject import Subject
+    from irtmagic.api.fit import Fit
+
+MOST_GROUPS = 20
+MOST_REPLICATES = 10_000
 
 
 class Diagnostics:
-    """Mixed into `Fit`."""
+    """Mixed into `Fit`. Each table's ``flag`` is empty unless its row needs attention."""
+
+    data: Responses
+    solution: Solution
+    seed: int
+
+    @cached_property
+    def _subject(self) -> "Subject":
+        from irtmagic.analysis.diagnostics.subject import subject
+
+        return subject(self.solution)
+
+    @one_blas_thread()
+    def item_fit(self) -> pd.DataFrame:
+        """Whether each item follows its curve: a chi-square with its ``df``, ``RMSEA`` and ``p``.
+
+        The statistic is ``S_X2``, which groups persons by total score. If answers are missing it
+        is ``R_X2``, which groups them by the rest of their answers.
+        """
+        from irtmagic.analysis.diagnostics.item_fit import item_fit
+
+        return item_fit(self._subject)
+
+    @one_blas_thread()
+    def local_dependence(self, matrix: bool = False) -> pd.DataFrame:
+        """Pairs of items that share more than the traits, the clearest case first.
+
+        ``Q3`` is the correlation of their residuals, which is a little negative under a true
+        model. ``excess`` is free of that bias, and ``p`` tests it. With `matrix`, the result is
+        Q3 alone, item by item.
+        """
+        from irtmagic.analysis.diagnostics.dependence import local_dependence, square
+
+        table = local_dependence(self._subject)
+        return square(table["Q3"], self._subject.names) if matrix else table
+
+    @one_blas_thread()
+    def person_fit(self) -> pd.DataFrame:
+        """How likely each person's answers are, given their traits; negative is unlikely.
+
+        ``lz`` is mirt's Zh, which is too close to zero because the traits are estimated.
+        ``lz_star`` corrects that, and ``p`` is its lower tail.
+        """
+        from irtmagic.analysis.diagnostics.person_fit import person_fit
+
+        return person_fit(self._subject.items, self.solution.patterns, self.data.index)
+
+    @one_blas_thread()
+    def model_fit(self) -> pd.DataFrame:
+        """One row: ``M2`` and its test, ``RMSEA`` with a 90% interval, ``SRMSR``, ``TLI``, ``CFI``.
+
+        For ordered items this is the form known as C2. The limit is about 100 items.
+        """
+        from irtmagic.analysis.diagnostics.model_fit import model_fit
+
+        return model_fit(self._subject)
+
+    @one_blas_thread()
+    def reliability(self) -> pd.DataFrame:
+        """By trait: the empirical ``reliability`` of the scores and their typical error ``se``.
+
+        ``se_at_-2`` to ``se_at_2`` are the errors of persons at those levels of the trait.
+        """
+        from irtmagic.analysis.diagnostics.reliability import reliability
+
+        fit = cast("Fit", self)
+        return reliability(self.solution, fit.scores(), fit.traits)
+
+    @one_blas_thread()
+    def predictive_checks(self, replicates: int = 200, seed: int | None = None) -> pd.DataFrame:
+        """Total scores and the correlations of item pairs, against data drawn from the model.
+
+        Replicates come from the posterior for NUTS, and otherwise from the estimates. ``lower``
+        and ``upper`` enclose 95% of them. `seed` is by default the fit's.
+        """
+        from irtmagic.analysis.diagnostics.predictive import predictive_checks
+
+        return predictive_checks(self._subject, *self._replication(replicates, seed))
+
+    @one_blas_thread()
+    def parallel_analysis(self, replicates: int = 100, seed: int | None = None) -> pd.DataFrame:
+        """The leading eigenvalues of the items' correlations; ``retained`` counts the dimensions.
+
+        ``chance`` and ``model`` are their 95th percentiles in shuffled data and in data drawn
+        from the model. `seed` is by default the fit's.
+        """
+        from irtmagic.analysis.diagnostics.dimensions import parallel_analysis
+
+        return parallel_analysis(self._subject, *self._replication(replicates, seed))
+
+    def _replication(self, replicates: int, seed: int | None) -> tuple[int, int]:
+        seed = self.seed if seed is None else whole("seed", seed, 0, 2**64 - 1)
+        return whole("replicates", replicates, 20, MOST_REPLICATES), seed
+
+    @one_blas_thread()
+    def dif(self, groups: Any) -> pd.DataFrame:
+        """Screen each item for working differently in groups of persons with the same traits.
+
+        Parameters
+        ----------
+        groups : str, Series or array
+            The name of a column of ``.data.extra``, a Series indexed by the persons' IDs, or a
+            value for each row. Persons without a group are left out.
+
+        Returns
+        -------
+        DataFrame
+            ``chi2``, ``df`` and ``p`` test for any DIF, and ``p_uniform`` and ``p_nonuniform``
+            for its two kinds. The sizes are ``delta_R2`` (Nagelkerke's) and ``log_odds``, by
+            which the group that the item ``favours`` leads the last.
+        """
+        from irtmagic.analysis.diagnostics.dif import dif
+
+        return dif(self._subject, *_group_codes(groups, self.data))
+
+    @one_blas_thread()
+    def prior_sensitivity(self) -> pd.DataFrame:
+        """NUTS: how much each parameter depends on the ``prior`` and on the ``likelihood``.
+
+        From 0.05 a dependence matters. ``shift`` is about how far the estimate would move, in
+        posterior SDs, if the prior counted twice.
+        """
+        from irtmagic.analysis.diagnostics.sensitivity import prior_sensitivity
+
+        sample = cast("Fit", self)._sample("checks of prior sensitivity")
+        return prior_sensitivity(self.solution, sample)
+
+    def report(
+        self, path: str | os.PathLike[str], persons: bool = False, groups: Any = None
+    ) -> Path:
+        """Write the fit, its diagnostics and their plots as one HTML page, and return its path.
+
+        The page holds nothing about any one person, unless `persons` asks for their IDs, scores,
+        fit and other columns. With `groups`, as for `dif`, it has a DIF screen.
+        """
+        from irtmagic.api.report_page import write_report
+
+        return write_report(cast("Fit", self), Path(path).expanduser(), persons, groups)
+
+
+def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
+    """Each person's place among the groups' names, or -1."""
+    if isinstance(groups, str):
+        if groups not in data.extra:
+            known = list(map(str, data.extra.columns))
+            raise DataError(
+                f"there is no column '{groups}' beside the items; there are "
+                f"{listing(known) or 'none'}.{suggestion(groups, known)}"
+            )
+        groups = data.extra[groups]
+    elif isinstance(groups, pd.Series):
+        groups = _by_id(groups, data.index)
+    if np.shape(groups) != (len(data.index),):
+        raise DataError(
+            f"groups needs one value for each of the {len(data.index):,} persons, and has the "
+            f"shape {np.shape(groups)}. Give a column's name, a Series by ID, or a list."
+        )
+    codes, labels = pd.factorize(pd.Series(groups).convert_dtypes())
+    if not 2 <= len(labels) <= MOST_GROUPS:
+        raise DataError(
+            f"DIF compares 2 to {MOST_GROUPS} groups, and there are {len(labels):,}."
+            + " Cut a measure such as age into bands, with pandas.cut." * (len(labels) > 2)
+        )
+    return codes, [str(label) for label in labels]
+
+
+def _by_id(groups: pd.Series, index: pd.Index) -> pd.Series:
+    """IDs are compared as text, since a file's may have been read either way."""
+    groups, wanted = groups.set_axis(groups.index.map(str)), index.map(str)
+    if groups.index.has_duplicates:
+        repeated = groups.index[groups.index.duplicated()].unique()
+        raise DataError(f"groups has more than one value for {listing(repeated)}.")
+    if len(absent := wanted.difference(groups.index)):
+        raise DataError(
+            f"groups is matched by its index, which lacks the IDs {listing(absent, 4)}. Give those "
+            "persons NaN to leave them out, or pass groups.to_numpy() to match by position."
+        )
+    return groups.loc[wanted]

@@ -1,0 +1,53 @@
+"""Prior sensitivity by power-scaling (Kallioinen, Paananen, Bürkner and Vehtari, 2024).
+
+The draws are reweighted as if the prior, or the likelihood, were raised to a power near 1.
+"""
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.special import softmax
+
+from irtmagic.analysis.solution import Solution
+from irtmagic.analysis.summary import summary_table
+from irtmagic.estimators.mode import choose_rule
+from irtmagic.estimators.posterior import pattern_log_likelihood
+from irtmagic.estimators.results import Sample, thinned
+from irtmagic.estimators.threads import parallel
+from irtmagic.models.items import Items
+
+POWERS = (1 / 1.01, 1.01)
+SENSITIVE = 0.05  # the paper's threshold
+
+
+def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
+    model, patterns = solution.model, solution.patterns
+    point = model.point(thinned(sample.coordinates, 4000))
+    prior = model.log_prior(point).sum(axis=-1)
+    values = model.identified(point.values)
+    table = summary_table(model, {"estimate": {n: v.mean(axis=0) for n, v in values.items()}})
+    draws = np.hstack([v.reshape(len(v), -1) for v in values.values()]).T
+    varies = draws.std(axis=1) > 1e-12
+    table, draws = table[varies], draws[varies]
+
+    def log_likelihood(items: Items) -> float:
+        rule = choose_rule(items, patterns, 0)
+        return pattern_log_likelihood(rule, items.astype(np.float32), patterns) @ patterns.counts
+
+    affordable = solution.affordable_draws(1e8 if sample.nodes else 5e6, 400, 2000)
+    chosen = thinned(np.arange(len(prior))[None], affordable)
+    likelihood = np.array(list(parallel(log_likelihood, model.items(point.values)[chosen])))
+    by_prior, by_data = sensitivity(draws, prior), sensitivity(draws[:, chosen], likelihood)
+    standard = (draws - draws.mean(axis=1, keepdims=True)) / draws.std(axis=1, keepdims=True)
+    shift = standard @ (prior - prior.mean()) / len(prior)
+    words = np.where(
+        by_data >= SENSITIVE, "the prior pulls against the data", "the prior, not the data, decides"
+    )
+    flag = np.where(by_prior >= SENSITIVE, words, "")
+    return table.assign(prior=by_prior, likelihood=by_data, shift=shift, flag=flag)
+
+
+def sensitivity(draws: np.ndarray, log_density: np.ndarray) -> np.ndarray:
+    """How far each parameter's `draws` (parameter, draw) move for a doubling of the power."""
+    weights = (np.broadcast_to(softmax((p - 1) * log_density), draws.shape) for p in POWERS)
+    return array_stats.power_scale_sense(draws, *weights, *POWERS, chain_axis=None)

@@ -1,0 +1,32 @@
+"""From statistics to flags."""
+
+import numpy as np
+from scipy.stats import false_discovery_control
+
+LEVEL = 0.05
+
+
+def discoveries(p: np.ndarray) -> np.ndarray:
+    """Which tests reject, by Benjamini and Hochberg's rule. NaN is a test that was not made."""
+    found, made = np.zeros(p.shape, dtype=bool), ~np.isnan(p)
+    found[made] = false_discovery_control(p[made]) <= LEVEL
+    return found
+
+
+def unskewed(z: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """The normal deviate of a skewed standard score, by Wilson and Hilferty's cube root.
+
+    Flags rest on the far tail, which a normal curve understates for sums of rare events.
+    """
+    root = np.cbrt(1 + skewness * z / 2)
+    return 3 * z / (root**2 + root + 1) + skewness / 6
+
+
+def rmsea(excess: np.ndarray, df: np.ndarray | int, persons: np.ndarray | float) -> np.ndarray:
+    """The root mean square error of approximation, from a statistic's `excess` over its `df`."""
+    return np.sqrt(np.maximum(excess, 0) / (df * np.maximum(persons - 1, 1)))
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """The quotient, and NaN where there is next to nothing to divide by."""
+    return top / np.where(bottom > 1e-9, bottom, np.nan)

@@ -73,7 +73,7 @@ class Completer:
             namespace = self.shell.user_ns
             names = siblings(fragment, namespace)
             candidates["variable"] = [n for n in names if n not in self.shell.user_ns_hidden]
-        if kind in ("data", "q", "key"):
+        if kind in ("data", "q", "key", "folder"):
             paths = sorted(glob(escape(fragment.lstrip('"')) + "*"))
             paths = [path + os.sep * os.path.isdir(path) for path in paths]
             candidates["path"] = [f'"{path}"' if " " in path else path for path in paths]

@@ -6,7 +6,7 @@ from typing import Literal
 
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
-    "q", "k", "correlated", "priors", "variable", "output",
+    "q", "k", "correlated", "priors", "variable", "output", "folder",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
 
@@ -41,6 +41,8 @@ _SHARED = (
     Flag("seed", "integer", "N", "The same seed gives the same fit. Default: 0."),
     Flag("progress", "switch", "", "Show the progress bar, as by default."),
     Flag("no_progress", "switch", "", "Hide the progress bar."),
+    Flag("cache", "folder", "[DIR]", "Reuse a saved fit of the same data, model and options."),
+    Flag("interactive", "switch", "", "Open a widget that refits as you change the model."),
     Flag("output", "output", "NAME", "Store the fit in the variable NAME."),
     Flag("items", "columns", "A,B,C1-C5", "The columns that are items. A list or a variable."),
     Flag("id", "column", "COLUMN", "The column of person IDs, or False to number the persons."),
@@ -56,7 +58,12 @@ FLAGS = {
     "qmatrix": (
         Flag("q", "q", "Q", "The Q-matrix: a variable, a file, one, or full 3.", ("one", "full")),
         _choice("method", ("nuts", "ml"), "Bayesian (default), or marginal maximum likelihood."),
-        _choice("family", ("2pl", "gpcm"), "The item model. Default: whichever suits the scores."),
+        _choice(
+            "family",
+            ("1pl", "2pl", "3pl", "gpcm", "graded"),
+            "The item model. Default: 2pl or gpcm, whichever suits the scores.",
+        ),
+        Flag("k", "k", "K", "Bend each item by a monotone polynomial of degree 2K + 1."),
         Flag(
             "correlated",
             "correlated",

@@ -19,6 +19,7 @@ class Call:
     data: Any
     keywords: dict[str, Any]  # only those that were typed: defaults belong to the fit functions
     output: str | None
+    typed: dict[str, str]  # the text of "data" and of each flag, for a widget to write again
 
 
 def parse_line(magic: str, line: str, namespace: Mapping[str, Any], *, is_cell: bool) -> Call:
@@ -51,7 +52,12 @@ def parse_line(magic: str, line: str, namespace: Mapping[str, Any], *, is_cell: 
     if keywords.pop("no_progress", False):
         keywords["progress"] = False
     output = keywords.pop("output", None)
-    return Call(data, keywords, output)
+    typed = {
+        flag.name: " ".join([flag.spellings[0], *(word.text for word in given[flag.name])])
+        for flag in FLAGS[magic]
+        if flag.name in given
+    }
+    return Call(data, keywords, output, {"data": loose[0].text} | typed)
 
 
 def _check_flags(magic: str, words: list[Token]) -> None:
@@ -76,7 +82,8 @@ def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], lis
     """Sort the words into each flag's values, and those that belong to no flag."""
     # With the data out of the way, a list can go on over spaces without swallowing it.
     spaced = "+" if words and not FLAG.fullmatch(words[0].text) else 1
-    counts: dict[str, int | str] = {"correlated": "*"} | dict.fromkeys(LISTS, spaced)
+    counts: dict[str, int | str] = {"correlated": "*", "folder": "*"}
+    counts |= dict.fromkeys(LISTS, spaced)
     parser = ArgumentParser(add_help=False, exit_on_error=False)
     for flag in FLAGS[magic]:
         if flag.kind == "switch":

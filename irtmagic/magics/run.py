@@ -1,10 +1,12 @@
 """Carrying out a magic: parse its line, call the fit function, store the fit."""
 
 from collections import ChainMap
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
-from irtmagic.magics.parse import parse_line
+from irtmagic.magics.parse import Call, parse_line
 
 
 class FitInterrupted(KeyboardInterrupt):
@@ -24,6 +26,8 @@ def run(
         body = "text" if magic == "fmp" else "settings" if "q" in keywords else "q"
         keywords[body] = cell
     try:
+        if keywords.pop("interactive", False):
+            return _widget(magic, call, keywords, user)
         fit_function = getattr(import_module(f"irtmagic.api.{magic}"), f"fit_{magic}")
         fit = fit_function(call.data, **keywords)
     except KeyboardInterrupt:
@@ -31,3 +35,21 @@ def run(
     if call.output:
         user[call.output] = fit
     return fit
+
+
+def _widget(magic: str, call: Call, keywords: dict[str, Any], user: dict[str, Any]) -> Any:
+    from irtmagic.widgets import KSlider, QMatrixEditor
+    from irtmagic.widgets.lines import Line
+
+    line = Line(call.typed["data"], call.typed).without(["data", "interactive"])
+    widget = (KSlider if magic == "fmp" else QMatrixEditor)(call.data, line=line, **keywords)
+    if call.output:
+        # Under Run All, later cells must find the variable, and none may be overtaken by this fit.
+        try:
+            with suppress(Exception):  # the widget shows it
+                _ = widget.fit
+        except KeyboardInterrupt:
+            widget.close()
+            raise
+        widget.follow(partial(user.__setitem__, call.output))
+    return widget

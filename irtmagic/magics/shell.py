@@ -39,6 +39,7 @@ class IrtMagics(Magics):
             b ~ Normal(0, 2)      # optional; priors go on a, b and correlation
 
             wide = %qmatrix ecpe.responses --q ecpe.q --add-global --method ml
+            %qmatrix ecpe.responses --q ecpe.q --interactive    # the Q-matrix editor
 
         Here ``ecpe = irtmagic.datasets.ecpe()``. The data are a variable or a
         file, quoted if its path has spaces.
@@ -65,6 +66,7 @@ class IrtMagics(Magics):
             tau ~ Normal(-3, 0.5)   # optional; on xi, omega, alpha, tau, c and d
 
             curvy = %fmp ecpe.responses --k auto
+            %fmp ecpe.responses --interactive    # a slider for each item's k
 
         Here ``ecpe = irtmagic.datasets.ecpe()``. The data are a variable or a
         file, quoted if its path has spaces. With k = 0 an item is a 2PL item,

@@ -46,6 +46,12 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
             if not text.isidentifier() or iskeyword(text):
                 raise word.error(f"'{text}' cannot name a variable. Try -o fit.")
             return text
+        case "folder":
+            if len(words) > 1:
+                raise word.error(
+                    f"{flag.spellings[0]} takes one folder. Quote it if it has spaces."
+                )
+            return value if isinstance(value, str | os.PathLike) else os.path.expanduser(text)
         case "column":
             return False if word.text == "False" else text
     if value is not MISSING:

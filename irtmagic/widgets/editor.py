@@ -1,0 +1,165 @@
+"""The Q-matrix editor."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from traitlets import Dict, Unicode
+
+from irtmagic.api.fit import Fit
+from irtmagic.api.options import choice
+from irtmagic.api.qmatrix import fit_qmatrix, read_model
+from irtmagic.data import Responses
+from irtmagic.errors import SpecError, UserError
+from irtmagic.spec import MAX_TRAITS, QSpec
+from irtmagic.widgets import assets, qstate
+from irtmagic.widgets.base import State
+from irtmagic.widgets.jobs import Job
+from irtmagic.widgets.lines import Line, body_priors
+from irtmagic.widgets.refitting import FitWidget, explained, take_reading
+
+IN_THE_SPEC = ("correlated", "add_global", "bifactor", "priors", "settings")
+
+
+class QMatrixEditor(FitWidget):
+    """Edit a Q-matrix with the mouse, and see the fit follow.
+
+    >>> editor = irt.QMatrixEditor(ecpe.responses, ecpe.q)
+    >>> editor.q, editor.fit, editor.cell
+
+    Parameters
+    ----------
+    data, q, **options
+        As for `fit_qmatrix`. With no `q` the grid starts blank, and a table may be unfinished.
+    method : {"ml", "nuts"}
+        How the starting model is fitted. Edits are always fitted by ML.
+    line : Line, optional
+        How a magic's user typed the data and the options, for `cell`.
+    """
+
+    _esm = assets.script("editor.js")
+    _css = assets.styles("editor.css")
+    advice = Dict().tag(sync=True)  # what Check Q suggests
+    notice = Unicode().tag(sync=True)  # what became of a paste or a check
+
+    def __init__(
+        self,
+        data: Any,
+        q: Any = None,
+        *,
+        method: str = "ml",
+        line: Line | None = None,
+        **options: Any,
+    ) -> None:
+        line = line or Line.of(data, options)
+        reading = take_reading(options, fit_qmatrix)
+        model = {name: options.pop(name) for name in IN_THE_SPEC if name in options}
+        self._responses, spec, state = _opening(data, q, reading, model)
+        self._priors = spec.priors
+        self._stated, line = body_priors(spec.priors, model.get("priors"), line)
+        line = line.without({"q", "method", *IN_THE_SPEC} - {"priors"})
+        setup = {"items": list(spec.items), "method": "ml", "most_traits": MAX_TRAITS}
+        state["method"] = choice("method", method, ("ml", "nuts"))
+        super().__init__(setup, state, line, options)
+
+    @property
+    def q(self) -> pd.DataFrame:
+        """The Q-matrix as shown. Assign any form that `fit_qmatrix` takes, to refit."""
+        return pd.DataFrame(self.state["q"], self.setup["items"], self.state["traits"])
+
+    @q.setter
+    def q(self, q: Any) -> None:
+        state = qstate.state_of(q, self.setup["items"])
+        # A table says nothing of correlations, so the switch stays as it is.
+        kept = self.state["correlated"]
+        kept = kept if state["traits"] == self.state["traits"] else kept is True
+        self.state = state | {"correlated": state["correlated"] or kept}
+
+    @property
+    def cell(self) -> str:
+        """The ``%%qmatrix`` cell that gives the same fit."""
+        spec = replace(self._spec(self.state), priors=self._stated)
+        return self._line.cell("qmatrix", self.state["method"], spec)
+
+    def _spec(self, state: State) -> QSpec:
+        return qstate.spec_of(state, self.setup["items"], self._priors)
+
+    def _fitted(self, state: State, **options: Any) -> Fit:
+        return fit_qmatrix(self._responses, self._spec(state), **options)
+
+    def _details(self, fit: Any, job: Job) -> dict[str, Any]:
+        slopes = fit.items[[f"a_{trait}" for trait in fit.traits]]
+        return {
+            "slopes": json.loads(slopes.to_json(orient="values", double_precision=3)),
+            "correlations": [
+                [fit.traits[i], fit.traits[j], float(fit.correlation.iloc[i, j])]
+                for i, j in fit.spec.correlated
+                if np.isfinite(fit.correlation.iloc[i, j])
+            ],
+        }
+
+    def _label(self, state: State, before: State | None) -> str:
+        return qstate.change(state, before, self.setup["items"])
+
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        if not (fit := self.view.get("fit")):
+            return self._headline("Q-matrix"), self.q
+        slopes = np.char.mod("%.2f", np.array(fit["slopes"], dtype=float))
+        table = pd.DataFrame(np.where(self.q, slopes, ""), self.q.index, self.q.columns)
+        return self._headline("Slopes where Q is 1"), table
+
+    def _respond(self) -> None:
+        self.notice = ""
+        if "cells" not in self.advice:  # the edit stops a check that is under way
+            self.advice = {}
+        super()._respond()
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        with self._lock:
+            if message["do"] == "paste":
+                try:
+                    self.q = message["text"]
+                except UserError as error:
+                    self.notice = f"That could not be pasted. {explained(error)}"
+            elif message["do"] == "check" and isinstance(fit := self._outcome, Fit):
+                self.advice, self.notice = {"checking": True}, ""
+                self._begin(lambda job: self._check(fit, job))
+            elif message["do"] == "dismiss":
+                if "checking" in self.advice:
+                    self._cancel()
+                self.advice = {}
+            else:
+                super()._on_message(message)
+
+    def _check(self, fit: Any, job: Job) -> None:
+        try:
+            check, notice = fit.check_q(progress=job), ""
+            cells = json.loads(check.table.to_json(orient="records"))
+            advice = {"cells": cells, "notes": list(check.notes)}
+        except Exception as error:
+            advice, notice = {}, f"Q could not be checked. {explained(error)}"
+        with self._lock:
+            job.check()
+            self.advice = advice and advice | {"entry": self.view["entry"]}
+            self.notice, self.progress = notice, {}
+
+
+def _opening(
+    data: Any, q: Any, reading: dict[str, Any], model: dict[str, Any]
+) -> tuple[Responses, QSpec, State]:
+    """The responses, a spec with their items and the priors, and the first state."""
+    if q is not None:
+        try:
+            responses, spec = read_model(data, q, reading, **model)
+            return responses, spec, qstate.state_of(spec, spec.items)
+        except SpecError:
+            table = np.asarray(q) == 0
+            if table.ndim != 2 or not (table.all(axis=0).any() or table.all(axis=1).any()):
+                raise
+    responses, spec = read_model(data, "full 2", reading, **model | {"bifactor": False})
+    state = qstate.blank_state(spec.items) if q is None else qstate.state_of(q, spec.items)
+    if model.get("add_global") or model.get("bifactor"):
+        state |= {"traits": ["global", *state["traits"]], "q": [[1, *row] for row in state["q"]]}
+    return responses, spec, state | {"correlated": bool(spec.correlated)}

@@ -1,0 +1,165 @@
+"""The k sliders."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis.observed import observed_proportions
+from irtmagic.api.bank import ItemBank
+from irtmagic.api.fit import Fit
+from irtmagic.api.fmp import fit_fmp
+from irtmagic.api.options import choice, whole
+from irtmagic.data import read_responses
+from irtmagic.models.items import Items
+from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
+from irtmagic.widgets import assets
+from irtmagic.widgets.base import State
+from irtmagic.widgets.jobs import Job
+from irtmagic.widgets.lines import Line, body_priors
+from irtmagic.widgets.refitting import FitWidget, take_reading
+
+
+class KSlider(FitWidget):
+    """Choose each item's k by eye and by evidence.
+
+    >>> slider = irt.KSlider(ecpe.responses)
+    >>> slider.k, slider.fit, slider.cell
+
+    Parameters
+    ----------
+    data, k, **options
+        As for `fit_fmp`.
+    method : {"ml", "fixed", "nuts"}
+        With "nuts", the starting model is sampled and edits are fitted by ML.
+    max_k : int
+        Where the slider ends.
+    criterion : {"aic", "bic"}
+        What marks the items that gain from a higher k, at first.
+    line : Line, optional
+        How a magic's user typed the data and the options, for `cell`.
+    """
+
+    _esm = assets.script("kslider.js")
+    _css = assets.styles("curves.css")
+
+    def __init__(
+        self,
+        data: Any,
+        k: Any = 0,
+        *,
+        method: str = "ml",
+        max_k: int = 2,
+        criterion: str = "aic",
+        line: Line | None = None,
+        **options: Any,
+    ) -> None:
+        line = line or Line.of(data, options)
+        method = choice("method", method, ("ml", "fixed", "nuts"))
+        self._quick = "ml" if method == "nuts" else method
+        self._max_k = whole("max_k", max_k, 0, MAX_K)
+        self._criterion = choice("criterion", criterion, ("aic", "bic"))
+        self._responses = responses = read_responses(data, **take_reading(options, fit_fmp))
+        self._options, given = options, options.pop("priors", None)
+        text = options.pop("text", None)
+        spec = fmp_spec(k, list(responses.coding["items"]), priors=given, text=text)
+        self._priors = spec.priors
+        self._stated, line = body_priors(spec.priors, given, line)
+        setup = {
+            "items": list(responses.items),
+            "labels": [list(map(str, labels)) for labels in responses.labels],
+            "method": self._quick,
+            "criterion": self._criterion,
+        }
+        state = {"k": self._settled(spec.without(responses.dropped)), "method": method}
+        line = line.without(["k", "text", "method", "max_k", "criterion"])
+        super().__init__(setup, state, line, options)
+
+    @property
+    def k(self) -> pd.Series:
+        """Each item's k. Assign a number, a list or "auto", or a dict of the items to change."""
+        return pd.Series(self.state["k"], pd.Index(self.setup["items"], name="item"), name="k")
+
+    @k.setter
+    def k(self, k: Any) -> None:
+        k = self.k.to_dict() | k if isinstance(k, dict) else k
+        self.state = {"k": self._settled(fmp_spec(k, self.setup["items"])), "method": self._quick}
+
+    @property
+    def cell(self) -> str:
+        """The ``%%fmp`` cell that gives the same fit."""
+        spec = FmpSpec(self._responses.items, tuple(self.state["k"]), self._stated)
+        return self._line.cell("fmp", self.state["method"], spec)
+
+    def _settled(self, spec: FmpSpec) -> list[Any]:
+        """The k of `spec`, chosen from the data where it says "auto"."""
+        if None not in spec.k:
+            return list(spec.k)
+        choosing = {"method": self._quick, "max_k": self._max_k, "criterion": self._criterion}
+        return self._fitted({"k": spec.k}, **self._options | choosing).items["k"].tolist()
+
+    def _fitted(self, state: State, **options: Any) -> Fit:
+        text = str(FmpSpec(self._responses.items, tuple(state["k"])))
+        return fit_fmp(self._responses, text=text, priors=self._priors, **options)
+
+    def _details(self, fit: Any, job: Job) -> dict[str, Any]:
+        job.stage("trying each item at each k")
+        found = fit.alternatives(self._max_k)
+        job.tick()
+        evidence = replace(fit, selection=found.values).evidence()[["AIC", "BIC"]]
+        evidence -= evidence.groupby("item").transform("first")  # against k = 0
+        curves = [self._curves(each.items) for each in found.fits]
+        own, observed = self._curves(fit.solution.items), _observed(fit)
+        return {
+            "items": [
+                {
+                    "curves": [own[j] if k == chosen else at[j] for k, at in enumerate(curves)],
+                    "aic": evidence["AIC"][name].tolist(),
+                    "bic": evidence["BIC"][name].tolist(),
+                    "observed": observed[j],
+                }
+                for j, (name, chosen) in enumerate(fit.k.items())
+            ]
+        }
+
+    def _curves(self, items: Items) -> list[dict[str, Any]]:
+        """Each item in the form that the browser draws."""
+        bank = ItemBank.from_items(items, self._responses.items)
+        intercepts, coefficients = np.split(bank.bmat, [bank.maxncat - 1], axis=1)
+        return [
+            {"xi": xi[np.isfinite(xi)].tolist(), "b": b.tolist(), "c": c, "d": d}
+            for xi, b, (c, d) in zip(
+                intercepts, coefficients, bank.asymptotes.tolist(), strict=True
+            )
+        ]
+
+    def _label(self, state: State, before: State | None) -> str:
+        k = np.array(state["k"])
+        if before and 0 < len(moved := np.flatnonzero(k != before["k"])) < 3:
+            return ", ".join(f"{self.setup['items'][j]}: k = {k[j]}" for j in moved)
+        if np.ptp(k) == 0:
+            return f"k = {k[0]} for all"
+        return f"k > 0 for {np.count_nonzero(k)} of {len(k)} items"
+
+    def _summary(self) -> tuple[str, pd.DataFrame]:
+        table, name = self.k.to_frame(), self._criterion
+        if not (fit := self.view.get("fit")):
+            return self._headline("k by item"), table
+        gains = -pd.DataFrame([item[name] for item in fit["items"]], table.index)
+        gains = gains.drop(columns=0).add_prefix("gain at k = ")
+        title = f"k by item, and the {name.upper()} gained over k = 0"
+        return self._headline(title), table.join(gains.round(1))
+
+
+def _observed(fit: Fit) -> list[list[list[Any]]]:
+    """By item, the mean theta and the proportions of each group of persons."""
+    theta, proportions, _ = observed_proportions(fit.solution.items, fit.solution.patterns)
+    return [
+        [
+            [round(float(place), 3), shares[:count].round(4).tolist()]
+            for place, shares in zip(theta[:, j], proportions[:, j], strict=True)
+            if np.isfinite(place)
+        ]
+        for j, count in enumerate(fit.data.categories)
+    ]

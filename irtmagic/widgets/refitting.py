@@ -1,0 +1,188 @@
+"""A widget whose every state is fitted in the background. The latest state wins."""
+
+import json
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+from traitlets import Dict, List
+
+from irtmagic.api.fit import Fit
+from irtmagic.api.options import check_reading
+from irtmagic.errors import UserError
+from irtmagic.report.estimation import problems
+from irtmagic.widgets.base import State, Widget
+from irtmagic.widgets.jobs import Cancelled, Job
+from irtmagic.widgets.lines import Line
+
+KEPT_FITS = 30  # older models stay in the history, and are fitted again when restored
+
+
+def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
+    """Remove from `options` those that say how to read the data, and return them."""
+    own = list(signature(fit_function).parameters)
+    reading = {name: options.pop(name) for name in list(options) if name not in own}
+    check_reading(reading, own)
+    return reading
+
+
+def explained(error: Exception) -> str:
+    text = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    return text[:1].upper() + text[1:]
+
+
+class FitWidget(Widget):
+    """A state has a ``method``: the NUTS button is an edit like any other, and so is Cancel."""
+
+    history = List().tag(sync=True)
+    progress = Dict().tag(sync=True)
+
+    def __init__(
+        self, setup: dict[str, Any], state: State, line: Line, options: dict[str, Any]
+    ) -> None:
+        self._line, self._options = line, options
+        self._start = state | {"method": setup["method"]}
+        self._tried: list[State] = []
+        self._fits: dict[str, tuple[Fit, dict[str, Any]]] = {}
+        self._outcome: Fit | Exception | None = None
+        self._job: Job | None = None
+        self._store: Callable[[Fit | None], None] = lambda fit: None
+        super().__init__(setup | {"note": line.note}, state)
+        self.on_msg(lambda _, message, buffers: self._on_message(message))
+
+    @property
+    def fit(self) -> Fit:
+        """The fit of the present state. It waits for a refit, and raises what stopped one."""
+        while (outcome := self._outcome) is None:
+            assert self._job is not None
+            self._job.finished.wait(0.1)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def follow(self, store: Callable[[Fit | None], None]) -> None:
+        """Call `store` with each new fit, and with None while there is none for the state."""
+        with self._lock:
+            self._store = store
+            store(self._outcome if isinstance(self._outcome, Fit) else None)
+
+    def close(self) -> None:
+        if getattr(self, "_job", None):
+            self._cancel()
+            self._outcome = self._outcome or Cancelled("the widget was closed.")
+        super().close()
+
+    def _fitted(self, state: State, **options: Any) -> Fit:
+        """Fit `state` through the public function, as its cell would."""
+        raise NotImplementedError
+
+    def _details(self, fit: Any, job: Job) -> dict[str, Any]:
+        """What the browser draws of `fit`."""
+        raise NotImplementedError
+
+    def _label(self, state: State, before: State | None) -> str:
+        """A few words for the history, on `state` as it follows the one `before`."""
+        raise NotImplementedError
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        if message["do"] == "restore":
+            self.state = self._tried[message["entry"]]
+
+    def _cancel(self) -> None:
+        if self._job:
+            self._job.cancelled.set()
+        self.progress = {}
+
+    def _begin(self, work: Callable[[Job], None]) -> None:
+        self._cancel()
+        self._job = Job(work, self._report)
+
+    def _report(self, job: Job, status: dict[str, Any]) -> None:
+        with self._lock:
+            job.check()
+            self.progress = status
+
+    def _respond(self) -> None:
+        state, self._outcome = self.state, None
+        self._begin(lambda job: self._refit(state, job))
+        if state | {"method": ""} != self.view.get("state", {}) | {"method": ""}:
+            self._store(None)
+        try:
+            self._show(cell=self.cell)
+        except UserError as error:
+            self._cancel()
+            self._fail(error, "")
+
+    def _fail(self, error: Exception, cell: str) -> None:
+        self._show(cell=cell, error=explained(error))
+        self._store(None)
+        self._outcome = error
+
+    def _refit(self, state: State, job: Job) -> None:
+        try:
+            fit, details = self._known(state, job)
+        except Exception as error:
+            with self._lock:
+                job.check()
+                self._fail(error, self.view["cell"])
+            return
+        with self._lock:
+            job.check()
+            if state not in self._tried:
+                self._record(state, details)
+            self._outcome, self.progress = fit, {}
+            self._store(fit)
+            self._show(cell=self.view["cell"], fit=details, entry=self._tried.index(state))
+        self._fit_start(job)
+
+    def _fit_start(self, job: Job) -> None:
+        """Fit the starting model if an early edit overtook it: the others are measured by it."""
+        if self._start and self._start not in self._tried:
+            try:
+                details = self._known(self._start, job)[1]
+            except UserError:
+                self._start = {}
+                return
+            with self._lock:
+                job.check()
+                self._record(self._start, details)
+
+    def _known(self, state: State, job: Job) -> tuple[Fit, dict[str, Any]]:
+        key = json.dumps(state, sort_keys=True)
+        if not (known := self._fits.get(key)):
+            options = self._options | {"method": state["method"], "progress": job}
+            if state["method"] != "nuts":
+                options.pop("cache", None)  # not a file for every click
+            fit = self._fitted(state, **options)
+            known = fit, self._details(fit, job) | _figures(fit)
+            with self._lock:
+                self._fits = dict([*self._fits.items(), (key, known)][-KEPT_FITS:])
+        return known
+
+    def _record(self, state: State, details: dict[str, Any]) -> None:
+        start = state == self._start
+        before = self._tried[-1] if self._tried and not start else None
+        if before and before | {"method": "nuts"} == state:
+            label = "the same, by NUTS"
+        else:
+            label = self._label(state, before)
+        self._tried.append(state)
+        entry = {"label": label, "start": start, "aic": details["aic"], "bic": details["bic"]}
+        self.history = [*self.history, entry]
+
+    def _headline(self, title: str) -> str:
+        if not (fit := self.view.get("fit")):
+            return f"{title}. {self.view.get('error', 'Not fitted yet.')}"
+        figures = f"AIC {fit['aic']:.1f}, BIC {fit['bic']:.1f}"
+        return " ".join([f"{title}. Method {fit['method']}: {figures}.", *fit["problems"]])
+
+
+def _figures(fit: Fit) -> dict[str, Any]:
+    return {
+        "method": fit.method,
+        "aic": fit.aic,
+        "bic": fit.bic,
+        "log_likelihood": fit.log_likelihood,
+        "parameters": int(fit.n_parameters),
+        "problems": problems(fit.solution.result, fit.data.items),
+    }

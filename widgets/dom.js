@@ -1,0 +1,47 @@
+// Building elements. Children are nodes or text, never markup, so users' names stay text.
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  element.append(...children.flat().filter((child) => child !== false && child != null));
+  return element;
+}
+
+export const html = (tag, attributes = {}, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const button = (text, onclick, attributes = {}) =>
+  html("button", { type: "button", onclick, ...attributes }, text);
+
+export const range = (count) => Array.from({ length: count }, (_, index) => index);
+
+export const fixed = (value, digits) => value.toFixed(digits).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+
+export const signed = (value, digits) => fixed(value, digits).replace(/^(?=[\d.]*[1-9])/, "+");
+
+/** Replace the children of `parent`, keeping the keyboard on the one of the same data-key. */
+export function refill(parent, ...children) {
+  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  parent.replaceChildren();
+  filled(parent, {}, children);
+  if (key) parent.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+}
+
+/** A labelled slider. `.show(value, max)` moves it without calling `onslide`. */
+export function slider(text, name, [min, max, step], onslide) {
+  const oninput = () => onslide(input.valueAsNumber);
+  const input = html("input", { type: "range", min, max, step, "aria-label": name, oninput });
+  const output = html("output");
+  const row = html("label", { class: "irt-slider" }, html("span", {}, text), input, output);
+  row.show = (value, most = max) => {
+    input.max = most;
+    input.value = value;
+    output.textContent = fixed(value, step < 1 ? 2 : 0);
+  };
+  return row;
+}

@@ -1,0 +1,86 @@
+// The k sliders.
+import { categoryChart, informationChart, path } from "./chart.js";
+import { expectedScore, THETA } from "./curves.js";
+import { button, html, refill, signed, slider, svg } from "./dom.js";
+import { fitPanel, historyPanel } from "./fitpanel.js";
+import { currentView, mount, setState, watch } from "./frame.js";
+
+const lowest = (values) => values.indexOf(Math.min(...values));
+
+function evidenceTable(item, k) {
+  const entry = (values, each) =>
+    html("td", { class: each === lowest(values) && "irt-better" }, signed(values[each], 1), each === lowest(values) ? " ★" : "");
+  return html(
+    "table",
+    { class: "irt-evidence" },
+    html("caption", {}, "Against k = 0; ★ is best"),
+    html("tr", {}, ["k", "ΔAIC", "ΔBIC"].map((text) => html("th", { scope: "col" }, text))),
+    item.aic.map((_, each) => html("tr", { "aria-current": each === k }, html("th", { scope: "row" }, each), entry(item.aic, each), entry(item.bic, each))),
+  );
+}
+
+function thumbnail(curve) {
+  const [x, y] = [(theta) => (60 * (theta - THETA[0])) / (THETA.at(-1) - THETA[0]), (score) => 25 - (24 * score) / curve.xi.length];
+  const d = path((theta) => expectedScore(curve, theta), x, y);
+  return svg("svg", { viewBox: "0 0 60 26", "aria-hidden": true }, svg("path", { d }));
+}
+
+function render({ model, el }) {
+  const setup = model.get("setup");
+  // The last fit's curves stay on show during a refit: they hold every item at every k.
+  let [chosen, fitted] = [0, null];
+  const setK = (k) => setState(model, { k, method: setup.method });
+  const choose = (index) => {
+    chosen = index;
+    draw();
+  };
+  const picker = html("select", { "aria-label": "Item", onchange: () => choose(picker.selectedIndex) }, setup.items.map((name) => html("option", {}, name)));
+  const kSlider = slider("k", "k", [0, 2, 1], (k) => setK(model.get("state").k.with(chosen, k)));
+  const options = ["aic", "bic"].map((value) => html("option", { value, selected: value === setup.criterion && "" }, `by ${value.toUpperCase()}`));
+  const criterion = html("select", { "aria-label": "Criterion", onchange: () => draw() }, options);
+  const best = button("Best k for all", () => setK(fitted.map((item) => lowest(item[criterion.value]))));
+  const [main, lower, caption] = [html("div"), html("div", { class: "irt-pair" }), html("small")];
+  const tiles = setup.items.map((_, j) => button("", () => choose(j), { class: "irt-tile" }));
+
+  function drawTile(tile, j) {
+    const [k, values] = [model.get("state").k[j], fitted?.[j][criterion.value]];
+    const [curve, better] = [fitted?.[j].curves[k], values && lowest(values)];
+    const hint = values && better !== k ? `${better > k ? "▲" : "▽"}${better}` : "";
+    tile.ariaPressed = j === chosen;
+    if (tile.curve === curve && tile.drawn === `${k}${hint}`) return;
+    Object.assign(tile, { curve, drawn: `${k}${hint}` });
+    tile.title = tile.ariaLabel = `${setup.items[j]}: k = ${k}${hint && `; k = ${better} fits better`}`;
+    tile.classList.toggle("irt-gains", better > k);
+    refill(tile, html("span", {}, setup.items[j]), curve && thumbnail(curve), html("small", {}, `k=${k} `, html("b", {}, hint)));
+  }
+
+  function draw() {
+    const { fit, error } = currentView(model);
+    fitted = fit?.items ?? fitted;
+    const [k, item] = [model.get("state").k[chosen], fitted?.[chosen]];
+    picker.selectedIndex = chosen;
+    kSlider.show(k, Math.max(k, (item?.curves.length ?? 1) - 1));
+    best.disabled = !fitted;
+    tiles.forEach(drawTile);
+    if (!item?.curves[k]) {
+      refill(main, html("div", { class: "irt-waiting irt-muted" }, error ? "" : "The curves follow the fit."));
+      return refill(lower);
+    }
+    const [curve, reference, labels] = [item.curves[k], k > 0 && item.curves[0], setup.labels[chosen]];
+    const title = `${setup.items[chosen]}: probability of ${labels.length > 2 ? "each answer" : labels[1]}`;
+    refill(main, categoryChart({ title, size: [560, 250], item: curve, labels, observed: item.observed, reference }));
+    refill(lower, informationChart({ size: [360, 130], item: curve, reference }), evidenceTable(item, k));
+    caption.textContent = `Dots are observed proportions${k ? ", and dashes k = 0" : ""}. ${fit ? "" : "Preview, with the other items held."}`;
+  }
+
+  mount(
+    model, el, "k sliders",
+    html("div", { class: "irt-bar irt-tools" }, html("label", {}, "Item", picker), kSlider, html("span", { class: "irt-joined" }, best, criterion)),
+    html("div", { class: "irt-columns" }, html("div", {}, main, lower, caption), html("div", { class: "irt-side" }, fitPanel(model), historyPanel(model))),
+    html("small", {}, "All items. ▲ marks where a higher k fits better, and ▽ a lower."),
+    html("div", { class: "irt-tiles", role: "group", "aria-label": "All items" }, tiles),
+  );
+  watch(model, ["state", "view"], draw);
+}
+
+export default { render };

@@ -152,7 +152,8 @@ class Lab:
         )
 
     def cell(self, index: int) -> Locator:
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell").nth(index)
+        panel = self.page.evaluate("jupyterapp.shell.currentWidget.id")
+        return self.page.locator(f'[id="{panel}"] .jp-Cell').nth(index)
 
     def output(self, index: int) -> Locator:
         return self.cell(index).locator(".jp-Cell-outputArea")
@@ -170,12 +171,10 @@ class Lab:
                 const notebook = jupyterapp.shell.currentWidget.content;
                 notebook.deselectAll();
                 notebook.activeCellIndex = index;
-                window.running = jupyterapp.commands.execute('notebook:run-cell');
+                const run = (window.running = jupyterapp.commands.execute('notebook:run-cell'));
+                run.finally(() => { window.finished = run });
             }""",
             index,
-        )
-        self.page.evaluate(
-            "() => { const run = running; run.finally(() => { window.finished = run }) }"
         )
 
     def wait(self) -> None:

@@ -1,0 +1,136 @@
+"""The JupyterLab extension: highlighting, and the launcher card."""
+
+import pytest
+from playwright.sync_api import expect
+
+from irtmagic.tutorials import SOURCE
+
+# The words of a cell that are in one of the theme's colours.
+PAINTED = """(cell, role) => {
+    const probe = cell.appendChild(document.createElement('i'));
+    probe.style.color = `var(--jp-mirror-editor-${role}-color)`;
+    const wanted = getComputedStyle(probe).color;
+    probe.remove();
+    return [...cell.querySelectorAll('.cm-line span')]
+        .filter(span => getComputedStyle(span).color === wanted)
+        .map(span => span.textContent).join(' ');
+}"""
+CELLS = {
+    """%%qmatrix "my data.csv" --add-global --seed 3 -o fit  # first try
+algebra: q1 class, q5-q9,
+         import
+"plane geometry": 3-4 q#2  # for now
+correlate: algebra*"plane geometry"
+b ~ Normal(0, 2.5); a ~ HalfNormal(scale=1)""": {
+        "keyword": "%%qmatrix correlate Normal HalfNormal",
+        "property": "--add-global --seed -o b a scale",
+        "header": 'algebra "plane geometry" algebra "plane geometry"',
+        "comment": "# first try # for now",
+        "string": '"my data.csv"',
+    },
+    """
+%%qmatrix scores
+correlate: all
+| item | algebra | geometry |
+|------|---------|----------|
+| q1   | 1       | 0        |
+| q10  | 1       | 1        |""": {
+        "keyword": "%%qmatrix correlate all 1 1 1",
+        "header": "item algebra geometry",
+    },
+    "%%qmatrix scores\nF1 = 1,3-5\nF2 = 2\nCOV = F1*F2": {
+        "keyword": "%%qmatrix COV",
+        "header": "F1 F2 F1 F2",
+    },
+    "%%qmatrix scores\nf =~ x1 + x2\ng =~ x3 + x4\nf ~~ 0*g": {"header": "f g f g"},
+    "%%qmatrix scores\nfull 3": {"keyword": "%%qmatrix full"},
+    "%%fmp scores --k 1\nall: k=auto\nE3-E5: k=2\ntau ~ Normal(-3, 0.5)": {
+        "keyword": "%%fmp all auto Normal",
+        "property": "--k k k tau",
+        "header": "",
+    },
+    "import os  # %%qmatrix\nalgebra: x": {"keyword": "import", "header": ""},
+    "%%fmpx\nimport os": {"keyword": "import"},
+}
+
+
+def test_magic_cells_take_the_themes_colours(shared_lab):
+    shared_lab.notebook(list(CELLS))
+    for index, expected in enumerate(CELLS.values()):
+        cell = shared_lab.cell(index)
+        expect(cell.locator(".cm-line span").first).to_be_attached()
+        assert {role: cell.evaluate(PAINTED, role) for role in expected} == expected
+
+
+def test_highlighting_follows_the_first_line(shared_lab):
+    shared_lab.notebook(["%%qmatri\nalgebra: import"])
+    cell, keyboard = shared_lab.cell(0), shared_lab.page.keyboard
+    editor = cell.locator(".cm-content")
+    cell.locator(".cm-line").first.click()
+    keyboard.press("End")
+
+    keyboard.type("x")
+    expect(editor).to_have_attribute("data-language", "irtmagic")
+    assert cell.evaluate(PAINTED, "keyword") == "%%qmatrix"
+
+    keyboard.press("Backspace")
+    expect(editor).to_have_attribute("data-language", "python")
+    assert cell.evaluate(PAINTED, "keyword") == "import"
+
+
+def test_a_spec_line_can_be_commented_out(shared_lab):
+    shared_lab.notebook(["%%fmp scores\nE1: k=1"])
+    shared_lab.cell(0).locator(".cm-line").last.click()
+    shared_lab.command("codemirror:toggle-comment")
+    assert shared_lab.sources() == ["%%fmp scores\n# E1: k=1"]
+
+
+def test_the_launcher_card_opens_the_tutorials(shared_lab):
+    (shared_lab.server.root / "my course").mkdir()
+    shared_lab.command("launcher:create", cwd="my course")
+    shared_lab.page.locator(".jp-LauncherCard:visible", has_text="IRT Tutorials").click()
+    shared_lab.page.wait_for_function(
+        "path => jupyterapp.shell.currentWidget.context?.path === path",
+        arg="my course/irtmagic-tutorials/00-start-here.ipynb",
+    )
+    copies = (shared_lab.server.root / "my course/irtmagic-tutorials").glob("*.ipynb")
+    assert {path.name for path in copies} == {path.name for path in SOURCE.glob("*.ipynb")}
+
+
+@pytest.fixture
+def copy(browser, lab_server):
+    """Ask the server for the tutorials, from a client that has not logged in."""
+    with browser.new_context() as client:
+        yield lambda folder, token=lab_server.token: client.request.post(
+            f"{lab_server.url}/irtmagic/tutorials",
+            data={"folder": folder},
+            headers={"Authorization": f"token {token}"},
+        )
+
+
+def test_copying_again_keeps_changes_and_restores_what_is_missing(copy, lab_server):
+    start = lab_server.root / copy("again").json()["path"]
+    start.write_text("mine")
+    start.with_name("01-quick-start.ipynb").unlink()
+
+    answer = copy("again/irtmagic-tutorials").json()  # from inside, it makes no second copy
+
+    assert lab_server.root / answer["path"] == start
+    assert start.read_text() == "mine"
+    assert start.with_name("01-quick-start.ipynb").exists()
+
+
+def test_copying_needs_the_token_and_stays_under_the_root(copy, lab_server):
+    assert copy("refused", token="wrong").status == 403
+    assert copy("../refused").status == 404
+    assert not list(lab_server.root.parent.rglob("refused"))
+
+
+def test_a_failed_copy_is_explained(shared_lab):
+    (shared_lab.server.root / "a file").touch()
+    shared_lab.page.evaluate(
+        "void jupyterapp.commands.execute('irtmagic:open-tutorials', {cwd: 'a file'})"
+    )
+    dialog = shared_lab.page.locator(".jp-Dialog")
+    expect(dialog).to_contain_text("Try from another folder")
+    dialog.locator("button").last.click()

@@ -1,0 +1,4 @@
+import { highlighting } from "./highlighting.js";
+import { tutorials } from "./tutorials.js";
+
+export default [highlighting, tutorials];

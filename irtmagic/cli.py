@@ -1,14 +1,14 @@
 """The ``irtmagic`` command: copy the tutorials, and open them in JupyterLab."""
 
 import argparse
-import subprocess
-import sys
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from irtmagic.tutorials import copy_tutorials
 
 FIRST_NOTEBOOK = "01-quick-start.ipynb"
+WITH_VALUES = ("port", "ip", "browser")  # known here, or "--port 8890" would name a folder 8890
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,7 +18,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "lab",
         help="copy the tutorials and open JupyterLab on them",
         epilog="Other options, such as --no-browser or --port=8890, go to JupyterLab.",
+        allow_abbrev=False,
     )
+    for name in WITH_VALUES:
+        lab.add_argument(f"--{name}", help=argparse.SUPPRESS)
     lab.add_argument("folder", nargs="?", default="irtmagic-tutorials", metavar="DIR", type=Path)
     commands.add_parser("tutorials", help="only copy them").add_argument(
         "folder", metavar="DIR", type=Path
@@ -33,12 +36,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     print(f"The tutorials are in {options.folder}")
     for path in kept:
         print(f"Kept your own {path}")
-    if options.command != "lab":
-        return 0
-    command = [sys.executable, "-m", "jupyterlab", FIRST_NOTEBOOK, *others]
-    with subprocess.Popen(command, cwd=options.folder) as server:
-        while True:
-            try:
-                return server.wait()
-            except KeyboardInterrupt:  # the server has it too, and asks whether to shut down
-                continue
+    if options.command == "lab":
+        given = [f"--{name}={value}" for name in WITH_VALUES if (value := getattr(options, name))]
+        _open_lab(options.folder, given + others)
+    return 0
+
+
+def _open_lab(folder: Path, arguments: list[str]) -> None:
+    from jupyterlab.labapp import LabApp  # slow, and only this command needs it
+
+    os.chdir(folder)
+    # As the default URL, the notebook is also in the link that --no-browser prints.
+    # In a container the only user is often root.
+    first = f"--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"
+    LabApp.launch_instance([first, "--allow-root", *arguments])

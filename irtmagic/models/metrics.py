@@ -1,0 +1,133 @@
+"""The metric on which a bank reports its trait: a chain of monotone polynomials."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial.polynomial import polyval
+from scipy.optimize.elementwise import bracket_root, find_root
+
+from irtmagic.errors import SpecError
+from irtmagic.models.polynomials import degrees, is_monotone, reach
+
+Series = Polynomial | Chebyshev
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Monotone polynomials, applied in turn.
+
+    They are never multiplied out for evaluation: the product's terms cancel to nothing in floating
+    point when the degree is high and the values are far from zero.
+    """
+
+    steps: tuple[Series, ...] = ()
+
+    @property
+    def degree(self) -> int:
+        return int(np.prod([step.trim().degree() for step in self.steps]))
+
+    def expanded(self) -> Polynomial:
+        """The chain as one polynomial."""
+        return reduce(lambda inner, step: step(inner), self.steps, Polynomial([0.0, 1.0]))
+
+    def expands(self, x: np.ndarray) -> bool:
+        """Whether `expanded` still gives the chain's values at `x`, in spite of rounding."""
+        values = self.forward(x)
+        return bool(np.abs(self.expanded()(x) - values).max() <= 1e-5 * np.ptp(values))
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        return self.with_slope(x)[0]
+
+    def with_slope(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chain's values and its derivative, both kept finite."""
+        slope = np.ones_like(x)
+        for step in self.steps:
+            shift, factor, coefficients = _in_window(step)
+            bound = reach(coefficients[1:])
+            x = x.clip((-bound - shift) / factor, (bound - shift) / factor)
+            x, slope = step(x), np.minimum(slope * step.deriv()(x), 1e50)
+        return x, slope
+
+    def inverse(self, values: np.ndarray) -> np.ndarray:
+        for step in self.steps[::-1]:
+            shift, factor, coefficients = _in_window(step)
+            values = (solve(coefficients[1:], values - coefficients[0]) - shift) / factor
+        return values
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How a reported value relates to the items and to the persons.
+
+    Attributes
+    ----------
+    to_items
+        Gives the theta that the items' coefficients are written in.
+    to_normal
+        Gives the standard normal score of the population: the default prior and weight.
+    limits
+        The lowest and highest score that can be reported, such as 0 and 100.
+    """
+
+    to_items: Chain = Chain()
+    to_normal: Chain = Chain()
+    label: str = "θ"
+    limits: tuple[float, float] = (-np.inf, np.inf)
+
+    def before(self, step: Series, **changes: Any) -> "Metric":
+        """The metric of the values that `step` turns into this one's."""
+        chains = [Chain((step, *chain.steps)) for chain in (self.to_items, self.to_normal)]
+        return replace(Metric(chains[0], chains[1], "θ*"), **changes)
+
+    def span(self, points: int = 201) -> np.ndarray:
+        """Evenly spaced values that cover the population to four standard deviations."""
+        low, high = self.to_normal.inverse(np.array([-4.0, 4.0])).clip(*self.limits)
+        return np.linspace(low, high, points)
+
+
+def read_tvec(tvec: Any) -> Polynomial:
+    """The polynomial t0 + t1 x + ..., checked to be a change of metric."""
+    tvec = numbers(tvec, "tvec").ravel()
+    if len(tvec) < 2 or len(tvec) % 2 or not np.isfinite(tvec).all():
+        raise SpecError(
+            "tvec is t0, t1, ... of a polynomial of odd degree, so it has 2, 4, 6, ... finite "
+            f"numbers, not {tvec.tolist()}."
+        )
+    if not tvec[1:].any() or not is_monotone(tvec[1:]):
+        raise SpecError(
+            f"tvec {tvec.tolist()} is not a monotone polynomial: it must rise everywhere, or it "
+            "would reorder the persons. Its order is t0, t1, ..., with the constant first."
+        )
+    return Polynomial(tvec)
+
+
+def numbers(values: Any, name: str) -> np.ndarray:
+    """A user's `values` as a new array of floats, in which None is NaN."""
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise SpecError(f"{name} must be numbers, in rows of equal length.") from None
+
+
+def solve(coefficients: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Where monotone polynomials (..., degree) with no constant take `values` (...)."""
+    if (degrees(coefficients) == 1).all():
+        return values / coefficients[..., 0]
+
+    def excess(x: np.ndarray, target: np.ndarray, *terms: np.ndarray) -> np.ndarray:
+        return x * polyval(x, np.array(terms), tensor=False) - target
+
+    finite = np.isfinite(values)
+    given = (np.where(finite, values, 0), *np.moveaxis(coefficients, -1, 0))
+    bracket = bracket_root(excess, -1.0, 1.0, args=given).bracket
+    root = find_root(excess, bracket, args=given, tolerances={"xatol": 1e-15}).x
+    return np.where(finite, root, values)
+
+
+def _in_window(step: Series) -> tuple[float, float, np.ndarray]:
+    """The step as ordinary coefficients of ``shift + factor * x``, which is of order 1."""
+    shift, factor = step.mapparms()
+    return float(shift), float(factor), type(step)(step.coef)(Polynomial([0.0, 1.0])).coef

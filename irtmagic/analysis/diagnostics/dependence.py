@@ -17,6 +17,7 @@ from irtmagic.analysis.diagnostics.subject import (
     posterior_mean,
     score_moment,
 )
+from irtmagic.errors import SpecError
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior
 from irtmagic.estimators.threads import add_up
@@ -24,9 +25,16 @@ from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
 SLIGHT = 0.1
+MOST_WORK = 5e10  # distinct patterns x items x items
 
 
 def local_dependence(subject: Subject) -> pd.DataFrame:
+    patterns, items = subject.patterns.scores.shape
+    if patterns * items**2 > MOST_WORK:
+        raise SpecError(
+            f"Q3 on {items:,} items allows {MOST_WORK / items**2:,.0f} distinct response patterns, "
+            f"and the data have {patterns:,}. Fit a sample of the persons."
+        )
     persons, q3, excess, z = _matrices(subject.items, subject.patterns)
     pairs = np.nonzero(np.triu(persons >= FEWEST_IN_A_PAIR, 1))
     excess, p = excess[pairs], 2 * ndtr(-np.abs(z[pairs]))

@@ -6,6 +6,7 @@ adjacent-category logit.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -26,33 +27,51 @@ FIGURES = ["n", "chi2", "df", "p", "p_uniform", "p_nonuniform", "delta_R2", "log
 def dif(subject: Subject, groups: np.ndarray, labels: Sequence[str]) -> pd.DataFrame:
     """`groups` (person,) are places in `labels`, or -1."""
     items, patterns = subject.items, subject.patterns
-    scores, everything = patterns.scores[patterns.of_person], range(len(subject.names))
+    scores, places = patterns.scores[patterns.of_person], np.arange(len(subject.names))
+    comparable = _comparable(scores >= 0, groups)
 
-    def estimates(anchors: np.ndarray) -> np.ndarray:
+    @lru_cache(maxsize=4)
+    def estimates(anchors: tuple[bool, ...]) -> np.ndarray:
         kept = Patterns(np.where(anchors, patterns.scores, -1), patterns.categories)
         return trait_estimates(items, kept)[kept.of_person[patterns.of_person]]
 
-    def screen(theta: np.ndarray, item: int) -> dict[str, float]:
-        return _screen(scores[:, item], theta, items.slopes[item], groups)
+    def screen(trusted: np.ndarray) -> pd.DataFrame:
+        rows = []
+        for item in places:
+            theta = estimates(tuple(comparable[item] & trusted | (places == item)))
+            rows.append(_screen(scores[:, item], theta, items.slopes[item], groups))
+        return pd.DataFrame(rows, columns=FIGURES)
 
-    theta = estimates(np.ones(len(everything), dtype=bool))
-    table = pd.DataFrame([screen(theta, item) for item in everything], columns=FIGURES)
+    table = screen(np.ones(len(places), dtype=bool))
     # Biased items bias the estimates, and make fair items look biased the other way. So the worst
     # leave the estimates, each counting only when it is itself the one that is studied.
     worst = (table["chi2"] / table["df"]).rank(ascending=False) <= min(len(table) / 4, 25)
     suspects = discoveries(table["p"].to_numpy(float)) & worst.to_numpy()
     if suspects.any():
-        theta, places = estimates(~suspects), np.arange(len(table))
-        rows = [
-            screen(estimates(~suspects | (places == item)) if suspects[item] else theta, item)
-            for item in everything
-        ]
-        table = pd.DataFrame(rows, columns=FIGURES)
+        table = screen(~suspects)
     table = table.astype(float).astype({"n": int, "df": "Int64"})
     table["favours"] = table["favours"].map(dict(enumerate(labels))).fillna("")
     found = discoveries(table["p"].to_numpy())
     table["flag"] = list(map(_flag, (row for _, row in table.iterrows()), found))
     return table.set_axis(pd.Index(subject.names, name="item"))
+
+
+def _comparable(answered: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each studied item, which items its groups answered about equally often: (item, item).
+
+    Estimates from different booklets are shrunk differently, which would pass for DIF.
+    """
+    count = answered.shape[1]
+    highest, lowest = np.zeros((count, count)), np.ones((count, count))
+    fewest = np.full((count, 1), np.inf)
+    for group in range(groups.max() + 1):
+        theirs = answered[groups == group].astype(np.float32)
+        persons = theirs.sum(axis=0)[:, None]
+        persons[persons < FEWEST_IN_A_GROUP] = np.nan
+        rates = theirs.T @ theirs / persons
+        highest, lowest = np.fmax(highest, rates), np.fmin(lowest, rates)
+        fewest = np.fmin(fewest, persons)
+    return highest - lowest <= np.maximum(0.2, 3 / np.sqrt(fewest))  # four SEs at least
 
 
 def _flag(row: pd.Series, found: bool) -> str:
@@ -63,7 +82,7 @@ def _flag(row: pd.Series, found: bool) -> str:
         np.digitize(row["delta_R2"], R2_STEPS),
         np.digitize(row["log_odds"] * uniform, LOG_ODDS_STEPS),
     )
-    kinds = [f"{row['favours']} score higher at the same trait level"] * bool(uniform)
+    kinds = [f"favours group {row['favours']}"] * bool(uniform)
     kinds += ["the slope differs by group"] * bool(row["p_nonuniform"] < LEVEL or not uniform)
     return f"{('slight', 'moderate', 'large')[size]} DIF: {'; '.join(kinds)}"
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from irtmagic.analysis.diagnostics.significance import discoveries, rmsea
@@ -114,20 +115,23 @@ def by_rest(items: Items, patterns: Patterns) -> Tables:
     )
     predicted = np.vstack(list(runs))
     pattern, item = np.nonzero(answered)
+    given, slopes = scores[answered], items.slopes
     # Groups must owe nothing to the answer that is tested, not even a quadrature error. So they
     # come from a weighted rest score, shrunk as a trait estimate would be.
     means = steps @ totals / totals.sum(axis=0)
     variances = steps**2 @ totals / totals.sum(axis=0) - means**2
-    lengths = np.linalg.norm(items.slopes, axis=1) + 1e-9
-    given = scores[pattern, item]
+    deviations = csr_array((given - means[item], (pattern, item)), scores.shape)
+    spreads = csr_array((variances[item], (pattern, item)), scores.shape)
+    evidence = deviations @ slopes
+    precision = spreads @ (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
 
     def table(rows: np.ndarray) -> np.ndarray:
-        own, persons = item[rows[0]], patterns.counts[pattern[rows]]
-        loadings = items.slopes @ items.slopes[own] / lengths[own]
-        loadings[own] = 0
-        theirs = scores[pattern[rows]]
-        rest = np.where(theirs >= 0, theirs - means, 0) @ loadings
-        rest = np.round(rest / (1 + (theirs >= 0) @ (loadings**2 * variances)), 8)
+        own, theirs = item[rows[0]], pattern[rows]
+        persons, length = patterns.counts[theirs], np.linalg.norm(slopes[own])
+        line = slopes[own] / max(length, 1e-9)
+        rest = evidence[theirs] @ line - length * (given[rows] - means[own])
+        weight = precision[theirs] @ np.outer(line, line).ravel() - length**2 * variances[own]
+        rest = np.round(rest / (1 + weight), 8)
         shares = np.arange(1, REST_GROUPS) / REST_GROUPS
         edges = np.quantile(rest, shares, weights=persons, method="inverted_cdf")
         members = (np.searchsorted(edges, rest) == np.arange(REST_GROUPS)[:, None]) * persons

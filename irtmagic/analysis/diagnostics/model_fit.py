@@ -17,7 +17,6 @@ from irtmagic.analysis.diagnostics.significance import LEVEL, ratio, rmsea
 from irtmagic.analysis.diagnostics.subject import Subject, population, score_moment
 from irtmagic.errors import SpecError
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.threads import add_up
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
@@ -40,16 +39,17 @@ def model_fit(subject: Subject) -> pd.DataFrame:
     items, patterns = subject.items, subject.patterns
     item, step = np.nonzero(np.arange(1, patterns.width) < patterns.categories[:, None])
     answered = patterns.totals.sum(axis=0)
-    if (answered == patterns.persons).all():  # then the size is known without counting pairs
-        _check_size(len(item) + len(answered) * (len(answered) - 1) // 2)
-    (sums,) = add_up(
-        (pair_sums(scores.T.astype(float), scores.T >= 0, patterns.counts[rows]),)
-        for rows in patterns.runs(len(answered), 2**21)
-        for scores in [patterns.scores[rows]]
-    )
-    pairs = np.nonzero(np.triu(sums[0] >= FEWEST_IN_A_PAIR, 1))
+    sums = np.zeros((4, len(answered), len(answered)))
+    for rows in patterns.runs(len(answered), 2**20):
+        scores = patterns.scores[rows].T
+        sums += pair_sums(scores.astype(float), scores >= 0, patterns.counts[rows])
+        pairs = np.nonzero(np.triu(sums[0] >= FEWEST_IN_A_PAIR, 1))
+        if len(item) + len(pairs[0]) > MOST_MARGINS:
+            raise SpecError(
+                f"M2 compares at most {MOST_MARGINS:,} margins (about 100 items, if every pair "
+                f"was answered), and these {len(answered):,} items have more. {INSTEAD}"
+            )
     margins = Margins(item, step + 1, *pairs)
-    _check_size(len(item) + len(pairs[0]))
     persons = np.concatenate([answered[item], sums[0][pairs]])
     observed = np.concatenate([patterns.totals[step + 1, item], sums[3][pairs]]) / persons
 
@@ -68,14 +68,6 @@ def model_fit(subject: Subject) -> pd.DataFrame:
             f"{jacobian.shape[1]}. It takes more items, or more persons who answered each pair."
         )
     return _table(statistic, df, sums[0][pairs], correlations(sums)[pairs], implied[pairs])
-
-
-def _check_size(margins: int) -> None:
-    if margins > MOST_MARGINS:
-        raise SpecError(
-            f"M2 would compare {margins:,} margins, and its limit is {MOST_MARGINS:,} (about 100 "
-            f"items, if every pair was answered). {INSTEAD}"
-        )
 
 
 def _shared_persons(margins: Margins, patterns: Patterns) -> np.ndarray | float:

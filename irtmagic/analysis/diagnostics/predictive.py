@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import stdtr
 
 from irtmagic.analysis.diagnostics.pairs import FEWEST_IN_A_PAIR
 from irtmagic.analysis.diagnostics.replicates import replicated, sampled_scores, score_correlations
@@ -11,6 +11,10 @@ from irtmagic.analysis.diagnostics.subject import Subject
 
 SHAPE, COUNTS, PAIRS = "total score", "persons by total score", "pair correlation"
 WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher", "lower")}
+
+
+def pair_name(first: str, second: str) -> str:
+    return f"{first} with {second}"
 
 
 def predictive_checks(subject: Subject, replicates: int, seed: int) -> pd.DataFrame:
@@ -30,14 +34,14 @@ def predictive_checks(subject: Subject, replicates: int, seed: int) -> pd.DataFr
     names = subject.names
     rows = [(SHAPE, name) for name in ("mean", "SD", "skewness")]
     rows += [(COUNTS, str(total)) for total in range(top + 1)]
-    rows += [(PAIRS, f"{names[j]} with {names[k]}") for j, k in zip(*pairs, strict=True)]
-    # The replicates' own tails are too short for so many checks, so a normal curve extends them.
+    rows += [(PAIRS, pair_name(names[j], names[k])) for j, k in zip(*pairs, strict=True)]
+    # The replicates' own tails are too short for so many checks, so a t curve extends them.
     z = ratio(observed - drawn.mean(axis=0), drawn.std(axis=0, ddof=1))
     counts = slice(3, top + 4)
     roots = np.sqrt(drawn[:, counts] + 3 / 8)  # a count's root is near normal, with an SD of 1/2
     z[counts] = np.sqrt(observed[counts] + 3 / 8) - roots.mean(axis=0)
     z[counts] /= np.maximum(roots.std(axis=0), 0.5)
-    p = 2 * ndtr(-np.abs(z))
+    p = 2 * stdtr(replicates - 1, -np.abs(z) / np.sqrt(1 + 1 / replicates))
     flag = [
         f"{WORDS[check][bool(below)]} than the model predicts" if found else ""
         for (check, _), below, found in zip(rows, z < 0, discoveries(p), strict=True)

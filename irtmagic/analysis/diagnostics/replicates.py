@@ -24,7 +24,7 @@ def sampled_scores(patterns: Patterns, seed: int, wanted: str) -> np.ndarray:
             f"the limit for {wanted} is {MOST_ITEMS} items, and the fit has {items:,}. "
             "Use .item_fit() and .local_dependence()."
         )
-    rows = patterns.of_person[(patterns.scores >= 0).any(axis=1)[patterns.of_person]]
+    rows = patterns.of_person[patterns.scores.max(axis=1)[patterns.of_person] >= 0]
     if len(rows) > MOST_CELLS // items:
         rows = np.random.default_rng(seed).choice(rows, MOST_CELLS // items, replace=False)
     return np.ascontiguousarray(patterns.scores[rows].T)

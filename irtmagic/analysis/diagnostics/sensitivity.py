@@ -6,8 +6,9 @@ The draws are reweighted as if the prior, or the likelihood, were raised to a po
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
+from irtmagic.analysis.diagnostics.significance import LEVEL
 from irtmagic.analysis.solution import Solution
 from irtmagic.analysis.summary import summary_table
 from irtmagic.estimators.mode import choose_rule
@@ -18,14 +19,16 @@ from irtmagic.models.items import Items
 
 POWERS = (1 / 1.01, 1.01)
 SENSITIVE = 0.05  # the paper's threshold
+PER_SHIFT = 0.15  # the sensitivity of a normal posterior that moves by one SD
 
 
 def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
     model, patterns = solution.model, solution.patterns
     point = model.point(thinned(sample.coordinates, 4000))
     prior = model.log_prior(point).sum(axis=-1)
-    values = model.identified(point.values)
-    table = summary_table(model, {"estimate": {n: v.mean(axis=0) for n, v in values.items()}})
+    values = model.reported(point.values)
+    means = {name: value.mean(axis=0) for name, value in values.items()}
+    table = summary_table(model, {"estimate": means, "ess": sample.mixing.ess})
     draws = np.hstack([v.reshape(len(v), -1) for v in values.values()]).T
     varies = draws.std(axis=1) > 1e-12
     table, draws = table[varies], draws[varies]
@@ -43,11 +46,13 @@ def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
     words = np.where(
         by_data >= SENSITIVE, "the prior pulls against the data", "the prior, not the data, decides"
     )
-    flag = np.where(by_prior >= SENSITIVE, words, "")
+    # Chance correlations among the draws add to a sensitivity; allow for the largest of them.
+    error = PER_SHIFT * prior.std() / np.sqrt(np.minimum(table.pop("ess").to_numpy(), len(prior)))
+    flag = np.where(by_prior + ndtri(LEVEL / len(table)) * error >= SENSITIVE, words, "")
     return table.assign(prior=by_prior, likelihood=by_data, shift=shift, flag=flag)
 
 
 def sensitivity(draws: np.ndarray, log_density: np.ndarray) -> np.ndarray:
     """How far each parameter's `draws` (parameter, draw) move for a doubling of the power."""
-    weights = (np.broadcast_to(softmax((p - 1) * log_density), draws.shape) for p in POWERS)
-    return array_stats.power_scale_sense(draws, *weights, *POWERS, chain_axis=None)
+    down, up = (np.broadcast_to(softmax((p - 1) * log_density), draws.shape) for p in POWERS)
+    return array_stats.power_scale_sense(draws, down, up, *POWERS, chain_axis=None)

@@ -1,0 +1,152 @@
+"""True models are rejected at about the nominal rate, and planted faults are found."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+from scipy.special import expit
+
+import irtmagic as irt
+
+TRUE_MODELS = {
+    "binary": {"persons": 600},
+    "booklets": {"persons": 1500, "items": 39, "blocks": 13},
+    "graded": {"items": 10, "categories": 4, "missing": 0.2, "options": {"family": "graded"}},
+    "two traits": {"persons": 600, "items": 16, "traits": 2},
+    "fixed effects": {"items": 14, "options": {"method": "fixed"}},
+}
+
+
+def flagged(table):
+    return list(table.index[table["flag"] != ""])
+
+
+@pytest.mark.parametrize("name", TRUE_MODELS)
+def test_rejection_rates(calibration, design, name):
+    rates = calibration["rates"](design(**TRUE_MODELS[name]), 7)
+    assert rates["reject"].drop("model_fit").between(0.005, 0.11).all(), rates
+    assert (rates["flagged"] <= 0.3).all(), rates
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": 0.3}, {"categories": 3, "blocks": 3}])
+def test_m2_is_chi_square(design, options):
+    true = design(persons=500, items=9, **options)
+    p = [true.fit(true.simulate(seed)[0]).model_fit()["p"].item() for seed in range(40)]
+    assert stats.kstest(p, "uniform").pvalue > 0.01
+
+
+def test_eight_traits(design):
+    true = design(persons=500, items=32, traits=8)
+    fit = true.fit(true.simulate(1)[0])
+    for table in fit.item_fit(), fit.local_dependence(), fit.person_fit(), fit.model_fit():
+        assert not flagged(table) and 0.02 < table["p"].mean() < 0.98
+
+
+def test_simulated_checks_pass_a_true_model(design):
+    true = design(persons=800, items=12, traits=2, categories=3, missing=0.1)
+    fit = true.fit(true.simulate(0)[0])
+    checks = fit.predictive_checks()
+    assert (
+        not flagged(checks) and checks["observed"].between(checks.lower, checks.upper).mean() > 0.9
+    )
+    assert checks.loc["persons by total score", "expected"].sum() == approx(800)
+    assert checks.equals(fit.predictive_checks()) and not checks.equals(
+        fit.predictive_checks(seed=1)
+    )
+    assert list(fit.parallel_analysis()["retained"][:4]) == [True, True, False, False]
+
+
+def test_a_missing_trait_is_found(design):
+    scores, _ = design(items=16, traits=2).simulate(0)
+    fit = irt.fit_qmatrix(scores, method="ml", progress=False)
+    table = fit.parallel_analysis()
+    assert flagged(table) == [2] and flagged(fit.model_fit())
+    assert table["eigenvalue"][:2].tolist() == approx(
+        np.linalg.eigvalsh(np.corrcoef(scores.T))[:-3:-1], abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(("missing", "statistic"), [(0, "S_X2"), (0.25, "R_X2")])
+def test_an_item_with_a_plateau_is_found(design, missing, statistic):
+    rng = np.random.default_rng(0)
+    theta = rng.normal(size=(3000, 1))
+    chances = expit(1.6 * theta - np.linspace(-1.5, 1.5, 20))
+    chances[:, :1] = 0.4 + 0.6 * expit(5 * (theta - 0.8))
+    scores = np.where(
+        rng.random(chances.shape) < missing, np.nan, rng.random(chances.shape) < chances
+    )
+    table = design().fit(scores).item_fit()
+    assert table[statistic].argmax() == 0 and table["p"].iloc[0] < 1e-6
+    assert "its curve" in table["flag"].iloc[0] and len(flagged(table)) <= 2
+
+
+def test_a_dependent_pair_is_found(design):
+    scores, _ = design(missing=0.1).simulate(0)
+    scores[::2, 7] = scores[::2, 3]
+    fit = design().fit(scores)
+    pair, pairs = (fit.data.items[3], fit.data.items[7]), fit.local_dependence()
+    assert pairs.index[0] == pair and pairs["flag"].iloc[0] == "more alike than the model expects"
+    assert ("pair correlation", " with ".join(pair)) in flagged(fit.predictive_checks())
+
+
+def test_persons_who_answer_backwards_are_found(design):
+    true = design(items=40)
+    scores, _ = true.simulate(0)
+    scores[0], scores[1] = scores.mean(axis=0) < 0.5, np.nan
+    frame = pd.DataFrame(scores).add_prefix("q").assign(id=[f"{n:04}" for n in range(1000)])
+    table = irt.fit_fmp(frame, id="id", progress=False).person_fit()
+    assert flagged(table) == ["0000", "0001"]
+    assert list(table["flag"][:2].str[:7]) == ["answers", "too few"]
+    assert table["lz"][2:].std() < table["lz_star"][2:].std() == approx(1, abs=0.07)
+
+
+def test_conditional_errors_are_the_scores_own(design):
+    true = design(items=40, traits=2)
+    fit = true.fit(true.simulate(0)[0])
+    scores, table = fit.scores(), fit.reliability()
+    for trait in fit.traits:
+        for level in -1, 0, 1:
+            near = scores[abs(scores[trait] - level) < 0.15]
+            assert table.loc[trait, f"se_at_{level}"] == approx(
+                near[f"{trait}_sd"].mean(), rel=0.06
+            )
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 0, 1]])
+def test_both_kinds_of_dif_are_found(cuts):
+    rng = np.random.default_rng(1)
+    groups = rng.choice(["north", "south", "west"], 3000)
+    theta = rng.normal(0.6 * (groups == "north"))
+    logits = 1.3 * theta[:, None] - np.linspace(-1, 1, 16)
+    logits[:, 4] += 1.0 * (groups == "west")
+    logits[:, 8] *= np.where(groups == "south", 0.3, 1)
+    scores = np.digitize(logits + rng.logistic(size=logits.shape), cuts)
+    frame = pd.DataFrame(scores).add_prefix("q")
+    fit = irt.fit_fmp(frame.assign(region=groups), items=list(frame), progress=False)
+    table = fit.dif("region")
+    assert flagged(table) == ["q4", "q8"] and (table["df"] == 4).all()
+    assert "favours group west" in table.loc["q4", "flag"] and "slope" in table.loc["q8", "flag"]
+    if len(cuts) == 1:
+        assert table.loc["q4", "log_odds"] == approx(1, abs=0.25)
+    pd.testing.assert_frame_equal(table, fit.dif(groups))
+    pd.testing.assert_frame_equal(table, fit.dif(pd.Series(groups)[::-1]))
+
+
+def test_booklets_that_differ_by_group_are_not_dif(design):
+    true = design(persons=12_000, items=24)
+    scores, groups = true.simulate(0)
+    scores[groups, :10] = scores[~groups, -4:] = np.nan
+    table = true.fit(scores).dif(groups)
+    assert table["p"].count() == 10 and table["chi2"].mean() < 3.5  # 2 is expected
+    assert set(table["flag"]) == {"", "too few answers in the groups to test"}
+
+
+def test_a_narrow_prior_is_found(sampled):
+    table = sampled.prior_sensitivity()
+    slopes, thresholds = (table[table.index.str.startswith(name)] for name in ("a[", "b["))
+    assert (slopes["flag"] == "the prior pulls against the data").all()
+    assert (slopes["shift"] < -0.5).all() and thresholds["prior"].mean() < slopes[
+        "prior"
+    ].mean() / 2
+    assert sampled.predictive_checks().loc[("total score", "SD"), "flag"].startswith("higher")

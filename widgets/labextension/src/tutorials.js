@@ -36,7 +36,9 @@ export const tutorials = {
           (error) => void showErrorMessage("Cannot open the tutorials", error.message),
         ),
     });
-    launcher?.add({ command, category: "Notebook", rank: 100 });
+    // Cards among the notebooks show this picture, and not the command's icon.
+    const kernelIconUrl = `data:image/svg+xml,${encodeURIComponent(svgstr)}`;
+    launcher?.add({ command, category: "Notebook", rank: 100, kernelIconUrl });
     palette?.addItem({ command, category: "irtmagic" });
   },
 };

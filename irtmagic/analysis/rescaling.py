@@ -35,10 +35,15 @@ def metric_values(
 
 
 def regressions(
-    values: np.ndarray, theta: np.ndarray, most: int
+    values: np.ndarray, theta: np.ndarray, most: int, weighted: bool, limits: tuple[float, float]
 ) -> tuple[list[Chebyshev], pd.DataFrame]:
-    """The least-squares polynomials from `values` to `theta` for k = 0..most, and their misfit."""
-    weights = np.full(len(theta), 1 / len(theta))
+    """The least-squares polynomials from `values` to `theta` for k = 0..most, and their misfit.
+
+    `weighted` measures the residuals in the metric's units. Without it the tails, where a bounded
+    metric hardly moves, take over the fit, and the slope (so the information) ripples in between.
+    """
+    weights = np.gradient(values, theta) ** 2 if weighted else np.ones(len(theta))
+    weights /= weights.sum()
     spread = np.var(theta)
 
     def loss(fitted: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -47,7 +52,7 @@ def regressions(
 
     steps = list(islice(monotone_fits(values, loss, rising_line(values, theta, weights)), most + 1))
     residuals = np.abs([step(values) - theta for step in steps])
-    errors = np.abs([Chain((step,)).inverse(theta) - values for step in steps])
+    errors = np.abs([Chain((step,)).inverse(theta).clip(*limits) - values for step in steps])
     table = {
         "degree": 2 * np.arange(most + 1) + 1,
         "mean_residual": residuals.mean(axis=1),

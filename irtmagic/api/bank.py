@@ -100,8 +100,8 @@ class ItemBank(Bank, Shown):
         names, slopes = item_names(names, len(items.slopes)), np.asarray(items.slopes)
         if (falling := slopes[:, 0] < 0).any():
             raise SpecError(
-                f"the slope is negative for {listing(np.array(names)[falling])}, and a bank's items "
-                "rise with the trait. Fit again with reverse= for these items, or without them."
+                f"the slope is negative for {listing(np.array(names)[falling])}, and a bank's "
+                "items rise with the trait. Fit again with reverse= for them, or without them."
             )
         polynomial = np.ones_like(slopes) if items.polynomial is None else items.polynomial
         coefficients = np.asarray(polynomial) * slopes ** np.arange(1, polynomial.shape[1] + 1)
@@ -122,7 +122,7 @@ class ItemBank(Bank, Shown):
     def to_frame(self, greek: bool = False) -> pd.DataFrame:
         """`bmat`, or with `greek` the Greek-letter parameters, under names; then any asymptotes."""
         xi, coefficients = np.split(self.bmat, [self.maxncat - 1], axis=1)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, block in (self.greek if greek else {"xi": xi, "b": coefficients}).items():
             numbered = {f"{name}{place}": column for place, column in enumerate(block.T, 1)}
             columns |= numbered if block.ndim == 2 else {name: block}
@@ -176,6 +176,7 @@ class ItemBank(Bank, Shown):
         k: int | None = None,
         *,
         theta: Any = None,
+        weighted: bool = True,
         label: str | None = None,
     ) -> "Rescaling":
         """Put the bank on a metric of your own, by monotone polynomial regression.
@@ -185,16 +186,19 @@ class ItemBank(Bank, Shown):
         metric
             ``"percent"``, ``"sum"``, or a rising function of an array of theta.
         k
-            For a polynomial of degree 2k + 1. The default is the lowest that is within half a
-            percent of the metric's range everywhere, or else the closest that `tvec` can hold.
+            For a polynomial of degree 2k + 1. The default is the lowest that is within 0.1% of
+            the metric's range everywhere, or else the closest that `tvec` can hold.
         theta
             The points of the regression; by default 401 from -4 to 4.
+        weighted
+            Whether to make the error least in the metric's units. False makes it least in theta,
+            as flexmet's guide does, which distorts information and standard errors more.
         label
             The metric's name in plots.
         """
         from irtmagic.api.transformations import rescale  # which holds ItemBanks
 
-        return rescale(self, metric, k, theta, label)
+        return rescale(self, metric, k, theta, weighted, label)
 
     def plot(self, kind: str = "curves", *, items: Any = None, theta: Any = None) -> "Figure":
         """Plot ``"curves"`` (a panel per item), ``"expected"``, ``"information"`` or ``"test"``.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 METHODS = {"stocking-lord": "Stocking-Lord", "haebara": "Haebara"}
 MAX_METRIC_K = 10
-CLOSE_ENOUGH = 0.005  # of a metric's range: half a point on a scale of 0 to 100
+CLOSE_ENOUGH = 0.001  # of a metric's range: a tenth of a point on a scale of 0 to 100
 
 
 class Transformation:
@@ -93,8 +93,7 @@ class Link(Shown, Transformation):
         headline = f"{METHODS[self.method]} link, k = {self.k}: criterion {self.criterion:.4g}"
         note = (
             f"Common items: {len(self.rimse)}; the largest RIMSE left is {self.rimse.max():.3f} "
-            f"({self.rimse.idxmax()}). With θ on bank 1's metric, bank 2's is t0 + t1 θ"
-            + (" + ..." if self.k else ".")
+            f"({self.rimse.idxmax()}). tvec maps bank 1's metric to bank 2's."
         )
         tvec = Chain((self._step,)).expanded().coef
         return headline, note, pd.DataFrame([tvec], ["tvec"]).add_prefix("t")
@@ -149,7 +148,7 @@ def rimse(bank1: Any, bank2: Any, *, weight: Any = None) -> pd.Series:
     bank, other = (bank1, bank2) if isinstance(bank1, ItemBank) else (bank2, bank1)
     if not (isinstance(bank, ItemBank) and (isinstance(other, ItemBank) or callable(other))):
         raise SpecError(
-            "rimse compares an ItemBank, such as fit.bank, with another or with a function of theta."
+            "rimse compares an ItemBank, such as fit.bank, with another or a function of theta."
         )
     return curve_distances(bank, other, weight)
 
@@ -189,7 +188,9 @@ def link(
     return Link(step, linked, method, criterion, curve_distances(first, linked, weight))
 
 
-def rescale(bank: ItemBank, metric: Any, k: int | None, theta: Any, label: str | None) -> Rescaling:
+def rescale(
+    bank: ItemBank, metric: Any, k: int | None, theta: Any, weighted: bool, label: str | None
+) -> Rescaling:
     """See `ItemBank.rescale`."""
     most = MAX_METRIC_K if k is None else max(_check_k(k, MAX_METRIC_K), 5)
     theta = bank.metric.span(401) if theta is None else np.unique(numbers(theta, "theta"))
@@ -197,7 +198,7 @@ def rescale(bank: ItemBank, metric: Any, k: int | None, theta: Any, label: str |
         raise SpecError(f"theta needs {2 * most + 2} or more different finite values.")
     values, name, limits = metric_values(bank, metric, theta)
     with one_blas_thread():
-        steps, residuals = regressions(values, theta, most)
+        steps, residuals = regressions(values, theta, most, weighted, limits)
     if k is None:
         errors = residuals.largest_error.clip(lower=CLOSE_ENOUGH * np.ptp(values))
         k = int(errors[list(map(_has_tvec, steps))].idxmin())

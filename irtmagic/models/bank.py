@@ -1,7 +1,7 @@
 """FMP items with known parameters: their checks, their curves and their changes of metric."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -36,7 +36,7 @@ class Bank:
     xi: np.ndarray
     coefficients: np.ndarray
     asymptotes: np.ndarray
-    metric: Metric = Metric()
+    metric: Metric = field(default_factory=Metric)
 
     def __post_init__(self) -> None:
         for array in (self.xi, self.coefficients, self.asymptotes):

@@ -104,7 +104,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def read_greek(xi: Any, omega: Any, alpha: Any, tau: Any) -> Parameters:
     omega = np.atleast_1d(numbers(omega, "omega")).ravel()
-    none = [[]] * len(omega)
+    none = np.empty((len(omega), 0))
     xi = _rows(xi, len(omega), "xi")
     alpha = _rows(none if alpha is None else alpha, len(omega), "alpha")
     tau = _rows(none if tau is None else tau, len(omega), "tau")
@@ -131,7 +131,7 @@ def read_abcd(a: Any, b: Any, c: Any, d: Any, scaling: float) -> Parameters:
     elif isinstance(a, pd.Series):
         names = Columns(a.to_frame("a")).names
     a = numbers(a, "a") * numbers(scaling, "D")
-    b = _rows(b, a.size if a.ndim else len(b) if np.iterable(b) else 1, "b")
+    b = _rows(b, a.size if a.ndim else len(list(b)) if np.iterable(b) else 1, "b")
     return _from_difficulties(names, np.broadcast_to(a.ravel(), len(b)), b, c, d)
 
 
@@ -209,4 +209,6 @@ def _rows(values: Any, count: int, name: str) -> np.ndarray:
         return np.concatenate([[], *rows])[None]
     if len(rows) != count:
         raise SpecError(f"{name} has {len(rows)} rows for {count} items. Give each item one.")
-    return pd.DataFrame(rows).to_numpy(dtype=float, copy=True)
+    width = max(map(len, rows), default=0)
+    padded = [np.r_[row, np.full(width - len(row), np.nan)] for row in rows]
+    return np.reshape(padded, (count, width))

@@ -60,7 +60,7 @@ def _curves(bank: Bank, theta: np.ndarray) -> Figure:
     figure, panels = new_figure(len(bank), columns, size, sharex=True, sharey=True)
     probabilities, lines = bank.probabilities(theta), {}
     for item, (panel, count) in enumerate(zip(panels, bank.categories, strict=True)):
-        for category in range(count == 2, count):
+        for category in range(int(count == 2), count):
             style = _style(category if bank.categories.max() > 2 else 0)
             (lines[category],) = panel.plot(theta, probabilities[:, item, category], **style)
         panel.set_title(plain(f"{bank.names[item]} (k = {bank.k[item]})"), fontsize=10)

@@ -1,10 +1,10 @@
-"""The Jupyter server extension behind the launcher card: it copies the tutorials."""
+"""The JupyterLab extension's server side: copies of the tutorials, and the fits' style sheet."""
 
 import os
 from pathlib import Path
 
 from jupyter_server.auth.decorator import authorized
-from jupyter_server.base.handlers import APIHandler
+from jupyter_server.base.handlers import APIHandler, AuthenticatedFileHandler
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
 from tornado import web
@@ -12,6 +12,7 @@ from tornado import web
 from irtmagic.tutorials import copy_tutorials
 
 START_PAGE = "00-start-here.ipynb"
+TEMPLATES = Path(__file__).parent / "report" / "templates"
 
 
 class TutorialsHandler(APIHandler):
@@ -37,8 +38,10 @@ class TutorialsHandler(APIHandler):
 
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
-    route = url_path_join(server.base_url, "irtmagic/tutorials")
-    server.web_app.add_handlers(".*$", [(route, TutorialsHandler)])
+    base = url_path_join(server.base_url, "irtmagic")
+    tutorials = (f"{base}/tutorials", TutorialsHandler)
+    styles = (rf"{base}/(fit\.css)", AuthenticatedFileHandler, {"path": str(TEMPLATES)})
+    server.web_app.add_handlers(".*$", [tutorials, styles])
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -2,6 +2,9 @@ import os
 
 import lab_driver
 import pytest
+from playwright.sync_api import expect
+
+expect.set_options(timeout=lab_driver.PATIENCE * 1000)
 
 
 @pytest.fixture(scope="session")

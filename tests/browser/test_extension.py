@@ -1,4 +1,6 @@
-"""The JupyterLab extension: highlighting, and the launcher card."""
+"""The JupyterLab extension: highlighting, the launcher card, and styles."""
+
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -58,7 +60,7 @@ def test_magic_cells_take_the_themes_colours(shared_lab):
     shared_lab.notebook(list(CELLS))
     for index, expected in enumerate(CELLS.values()):
         cell = shared_lab.cell(index)
-        expect(cell.locator(".cm-line span").first).to_be_attached()
+        cell.locator(".cm-line span").first.wait_for(state="attached")
         assert {role: cell.evaluate(PAINTED, role) for role in expected} == expected
 
 
@@ -95,6 +97,14 @@ def test_the_launcher_card_opens_the_tutorials(shared_lab):
     )
     copies = (shared_lab.server.root / "my course/irtmagic-tutorials").glob("*.ipynb")
     assert {path.name for path in copies} == {path.name for path in SOURCE.glob("*.ipynb")}
+
+
+def test_a_stored_fit_is_styled_though_its_notebook_is_not_trusted(shared_lab):
+    shutil.copy(SOURCE / "01-quick-start.ipynb", shared_lab.server.root)
+    shared_lab.command("docmanager:open", path="01-quick-start.ipynb")
+    display = shared_lab.page.locator(".irtmagic-fit").first
+    expect(display.locator(".facts")).to_have_css("display", "grid")
+    assert display.locator("style").count() == 0
 
 
 @pytest.fixture

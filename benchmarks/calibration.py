@@ -78,7 +78,7 @@ DESIGNS = {
     "FMP, k = 1, fixed effects": (Design(items=15, options={"method": "fixed", "k": 1}), 20),
 }
 TESTS = ("item_fit", "local_dependence", "person_fit", "model_fit", "dif")
-SIMULATED = ("predictive_checks", "parallel_analysis")  # slow, so they get ten data sets a design
+SIMULATED = ("predictive_checks", "parallel_analysis")  # slow, so they get four data sets a design
 
 
 def rates(design: Design, replicates: int, tests: tuple[str, ...] = TESTS) -> pd.DataFrame:
@@ -102,7 +102,7 @@ def measure() -> pd.DataFrame:
     for name, (design, replicates) in DESIGNS.items():
         found = 100 * rates(design, replicates)
         cells = {test: f"{p:.1f} ({flagged:.0f})" for test, (p, flagged) in found.iterrows()}
-        cells |= (100 * rates(design, 10, SIMULATED)["flagged"]).map("({:.0f})".format).to_dict()
+        cells |= (100 * rates(design, 4, SIMULATED)["flagged"]).map("({:.0f})".format).to_dict()
         rows[name] = {"data sets": replicates} | cells
     return pd.DataFrame.from_dict(rows, orient="index")
 

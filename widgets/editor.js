@@ -98,9 +98,12 @@ function render({ model, el }) {
   });
 
   watch(model, ["notice"], () => (notice.textContent = model.get("notice")));
+  let slopes;
   watch(model, ["state", "view", "advice"], () => {
-    const [state, { fit }] = [model.get("state"), currentView(model)];
-    grid.show(state, fit?.slopes, openAdvice(model));
+    const [state, { fit, error }] = [model.get("state"), currentView(model)];
+    if (fit || error || slopes?.[0].length !== state.traits.length) slopes = fit?.slopes;
+    grid.ariaBusy = !fit && !error;
+    grid.show(state, slopes, openAdvice(model));
     [undo.disabled, redo.disabled] = [!stack.can(-1), !stack.can(1)];
     add.disabled = state.traits.length >= most_traits;
     check.disabled = !fit || Boolean(model.get("advice").checking);

@@ -24,9 +24,9 @@ export function fitPanel(model) {
     const { stage, done, steps } = model.get("progress");
     const busy = !fit && !error;
     const working = sampling() ? `NUTS: ${stage || "starting"}…` : "Fitting…";
-    const text = fit ? METHODS[fit.method] : error ? "No fit" : state ? working : "Waiting for the kernel…";
+    const text = fit ? METHODS[fit.method] : error ? "No fit" : working;
     if (status.textContent !== text) status.textContent = text;
-    status.dataset.status = fit ? "fitted" : error ? "error" : "busy";
+    status.dataset.status = fit ? "fitted" : error ? "error" : state ? "busy" : "unanswered";
     bar.style.visibility = busy ? "visible" : "hidden";
     if (busy && steps) bar.value = done / steps;
     else bar.removeAttribute("value");
@@ -41,7 +41,7 @@ export function fitPanel(model) {
         {},
         html("small", {}, name.toUpperCase()),
         html("b", { "data-figure": name }, fit ? fixed(fit[name], 1) : "–"),
-        html("small", {}, fit && start ? [difference(fit[name] - start[name]), " from the start"] : "\xa0"),
+        html("small", {}, fit && start ? [difference(fit[name] - start[name]), " vs start"] : "\xa0"),
       );
     const size = fit ? `Log-likelihood ${fixed(fit.log_likelihood, 1)}, ${fit.parameters} parameters` : "\xa0";
     refill(figures, figure("aic"), figure("bic"), html("small", {}, size));

@@ -24,12 +24,13 @@ export function watch(model, names, draw) {
 }
 
 export function mount(model, el, name, ...parts) {
-  const hidden = `.irt-static-${model.get("setup").id}`;
+  const standIn = `.irt-static-${model.get("setup").id}`; // hidden for as long as the widget lives
+  const inJupyter = `.jp-OutputArea:has(.irt-widget) .jp-OutputArea-child:has(${standIn})`;
   const root = html(
     "div",
     // Without this attribute JupyterLab takes our keys as its own commands.
     { class: "irt-widget", role: "group", "aria-label": name, "data-lm-suppress-shortcuts": true },
-    html("style", {}, `${hidden}, .jp-OutputArea-child:has(${hidden}) { display: none }`),
+    html("style", {}, `${inJupyter}, ${standIn}:not(.jp-OutputArea *) { display: none }`),
     ...parts,
     cellPanel(model),
   );

@@ -40,6 +40,7 @@ function render({ model, el }) {
   const criterion = html("select", { "aria-label": "Criterion", onchange: () => draw() }, options);
   const best = button("Best k for all", () => setK(fitted.map((item) => lowest(item[criterion.value]))));
   const [main, lower, caption] = [html("div"), html("div", { class: "irt-pair" }), html("small")];
+  const longest = Math.min(16, Math.max(...setup.items.map((name) => name.length)));
   const tiles = setup.items.map((_, j) => button("", () => choose(j), { class: "irt-tile" }));
 
   function drawTile(tile, j) {
@@ -78,7 +79,7 @@ function render({ model, el }) {
     html("div", { class: "irt-bar irt-tools" }, html("label", {}, "Item", picker), kSlider, html("span", { class: "irt-joined" }, best, criterion)),
     html("div", { class: "irt-columns" }, html("div", {}, main, lower, caption), html("div", { class: "irt-side" }, fitPanel(model), historyPanel(model))),
     html("small", {}, "All items. ▲ marks where a higher k fits better, and ▽ a lower."),
-    html("div", { class: "irt-tiles", role: "group", "aria-label": "All items" }, tiles),
+    html("div", { class: "irt-tiles", role: "group", "aria-label": "All items", style: `--longest: ${longest}` }, tiles),
   );
   watch(model, ["state", "view"], draw);
 }

@@ -14,6 +14,7 @@ export function qGrid(items, edit) {
   const head = html("div", { class: "irt-row irt-head", role: "row" });
   const body = html("div", { role: "rowgroup" });
   const grid = html("div", { class: "irt-grid", role: "grid", "aria-label": "Q-matrix", "aria-multiselectable": true }, head, body);
+  grid.style.setProperty("--longest", Math.max(...items.map((name) => name.length)));
   let [cells, names, shown, cursor, stroke] = [[], "", [], [0, 0], null];
 
   function build(traits) {
@@ -55,7 +56,7 @@ export function qGrid(items, edit) {
     cells.forEach((row, j) => {
       row[0].parentNode.classList.toggle("irt-lone", !q[j].includes(1));
       row.forEach((cell, d) => {
-        const slope = q[j][d] && state.q[j][d] ? slopes?.[j][d] : null;
+        const slope = q[j][d] ? slopes?.[j][d] : null;
         drawCell(cell, `${items[j]}, ${state.traits[d]}`, q[j][d], slope, scale, advice.get(`${j},${d}`));
       });
     });

@@ -69,7 +69,8 @@ def _check_flags(magic: str, words: list[Token]) -> None:
             usual = {flag.spellings[0] for flag in FLAGS[magic]}
             owners = [other for other in FLAGS if word.text in by_spelling(other)]
             hint = f" It belongs to %{owners[0]}." if owners else ""
-            hint = hint or suggestion("--" + word.text.lstrip("-–—"), usual)
+            if (name := word.text.lstrip("-–—")) != "help":
+                hint = hint or suggestion(f"--{name}", usual)
             raise word.error(
                 f"there is no flag '{word.text}'.{hint or f' Run %%{magic}? for the list.'}"
             )

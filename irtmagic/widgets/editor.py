@@ -90,7 +90,7 @@ class QMatrixEditor(FitWidget):
         return fit_qmatrix(self._responses, self._spec(state), **options)
 
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
-        slopes = fit.items[[f"a_{trait}" for trait in fit.traits]]
+        slopes = fit.items[[f"a_{trait}" for trait in fit.traits]].where(fit.spec.matrix)
         return {
             "slopes": json.loads(slopes.to_json(orient="values", double_precision=3)),
             "correlations": [

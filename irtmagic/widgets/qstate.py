@@ -54,9 +54,14 @@ def spec_of(state: State, items: Sequence[str], priors: dict[str, Any]) -> QSpec
 def change(state: State, before: State | None, items: Sequence[str]) -> str:
     """What `state` is, or if that is briefer, how it differs from the one `before`."""
     traits, q = state["traits"], np.array(state["q"])
-    if before and before["traits"] == traits and before["correlated"] == state["correlated"]:
-        flipped = np.argwhere(q != before["q"])
-        if 0 < len(flipped) < 3:
+    if before and before["traits"] == traits:
+        flipped, switched = (
+            np.argwhere(q != before["q"]),
+            before["correlated"] != state["correlated"],
+        )
+        if switched and not len(flipped):
+            return "traits correlated" if state["correlated"] else "traits independent"
+        if not switched and 0 < len(flipped) < 3:
             return ", ".join(f"{items[j]} {'−+'[q[j, d]]} {traits[d]}" for j, d in flipped)
     kind = "trait" if len(traits) == 1 else "correlated " * bool(state["correlated"]) + "traits"
     return f"{len(traits)} {kind}, {q.sum()} slopes"

@@ -1,0 +1,155 @@
+"""The Q-matrix editor, from the kernel's side."""
+
+from threading import Event
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import irtmagic as irt
+from irtmagic.widgets import editor as module
+
+TWO = "f: E1-E5\ng: E6-E10"
+
+
+def send(widget, **message):
+    widget._handle_custom_msg(message, [])
+
+
+def test_an_assigned_q_is_refitted_and_the_history_restores(scores):
+    editor = irt.QMatrixEditor(scores, TWO)
+    first = editor.fit
+    editor.q = editor.q.assign(g=[1, 0, 0, 0, 0, 1, 1, 1, 1, 1])
+    assert editor.fit.bic == pytest.approx(irt.fit_qmatrix(scores, editor.q, method="ml").bic)
+    assert [entry["label"] for entry in editor.history] == ["2 traits, 10 slopes", "E1 + g"]
+    send(editor, do="restore", entry=0)
+    assert editor.fit is first
+    assert (editor.view["entry"], len(editor.history)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        f"%%qmatrix scores --interactive\n{TWO}\ncorrelate: all\nb ~ N(0, 0.2)",
+        "%qmatrix scores --q one --interactive --family 1pl --priors 'b ~ N(0, 0.2)'",
+        "%qmatrix scores --q one --interactive --items E2-E8 --reverse E2, --k 0",
+        "%%qmatrix odd --interactive\n'a: #b': 1-5\nall: 6-10",
+        "irt.QMatrixEditor(odd, items=odd.columns[:3].tolist(), q='one', reverse=['a, b'], seed=2)",
+        "irt.QMatrixEditor(scores, 'one', priors={'b': 'N(1, 0.2)'})",
+        "import numpyro.distributions as dist\nmine = {'b': dist.Gumbel(0.0, 0.3)}\n"
+        "irt.QMatrixEditor(scores, 'one', priors=mine, settings='a ~ N(0, 0.3)')",
+    ],
+)
+def test_the_cell_gives_the_same_fit(run, scores, cell):
+    names = ["<img src=x onerror=alert(1)>", "$x_1$", "a, b", 'say "{x}"', "E1-E3"]
+    editor = run(cell, odd=scores.set_axis([*names, *scores.columns[5:]], axis=1))
+    again = run(editor.cell)
+    assert again.spec == editor.fit.spec
+    pd.testing.assert_frame_equal(again.items, editor.fit.items)
+
+
+def test_the_cell_names_files_and_attributes_or_says_what_to_define(run, scores, ecpe, tmp_path):
+    path = tmp_path / "my scores.csv"
+    scores.to_csv(path, index=False)
+    editor = irt.QMatrixEditor(path, "one")
+    assert run(editor.cell).bic == pytest.approx(editor.fit.bic)
+    assert run("irt.KSlider(ecpe.responses, items='E1-E4')", ecpe=ecpe).cell.startswith(
+        '%%fmp ecpe.responses --method ml --items "E1-E4"\n'
+    )
+    editor = irt.QMatrixEditor(scores.dropna(), "one")
+    assert editor.cell.startswith("%%qmatrix my_data ")
+    assert "Define 'my_data'" in editor.setup["note"]
+
+
+def test_a_global_trait_stays_independent(scores):
+    editor = irt.QMatrixEditor(scores, TWO, add_global=True, correlated=True)
+    assert editor.cell.splitlines()[0].endswith("--method ml")
+    assert editor.cell.endswith("correlate: f*g")
+    editor.close()
+
+
+def test_the_output_variable_follows(run):
+    editor = run("%qmatrix scores --q one --interactive -o fit")
+    assert run("fit") is editor.fit
+    editor.q = TWO
+    assert editor.fit is run("fit")
+    assert run("fit").traits == ("f", "g")
+    editor.q = "f: E1-E5"
+    assert run("fit is None")
+
+
+@pytest.mark.parametrize(
+    ("q", "says", "has_cell"),
+    [
+        (None, "Click or drag", False),
+        (np.eye(10, 2), "none for 'E3', 'E4'", False),
+        (pd.DataFrame({"f": [1] * 10, "g": 0}), "'g' has no item", False),
+        ("full 2", "have the same items", True),
+    ],
+)
+def test_an_unusable_q_opens_and_is_explained(scores, q, says, has_cell):
+    editor = irt.QMatrixEditor(scores, q)
+    with pytest.raises(irt.SpecError):
+        _ = editor.fit
+    assert says in editor.view["error"]
+    assert bool(editor.view["cell"]) == has_cell
+    editor.q = "one"
+    assert editor.fit.converged
+    assert "error" not in editor.view
+
+
+def test_mistakes_in_the_call_are_raised(scores):
+    with pytest.raises(irt.SpecError, match="no item 'E81'"):
+        irt.QMatrixEditor(scores, "f: E1 E81")
+    with pytest.raises(irt.SpecError, match="Did you mean 'family'"):
+        irt.QMatrixEditor(scores, famly="1pl")
+
+
+def test_pasting(scores):
+    editor = irt.QMatrixEditor(scores)
+    send(editor, do="paste", text="item\tfirst skill\tg\r\nE2\t1\t0\r\nE1\t1\t1\r\nE3\t0\t0\r\n")
+    assert editor.q.sum().to_dict() == {"first skill": 2, "g": 1}
+    send(editor, do="paste", text="item\tf\nE1\t2\nE2\t1")
+    assert "must be 0 or 1" in editor.notice
+    assert editor.q.loc["E1", "g"] == 1
+
+
+def test_the_latest_edit_wins_and_the_start_is_still_fitted(scores, monkeypatch):
+    began, release = Event(), Event()
+
+    def slow_at_first(data, spec, progress, **options):
+        if not began.is_set():
+            began.set()
+            release.wait()
+        return irt.fit_qmatrix(data, spec, progress=False, **options)  # deaf to the cancelling
+
+    monkeypatch.setattr(module, "fit_qmatrix", slow_at_first)
+    editor = irt.QMatrixEditor(scores, "one")
+    overtaken = editor._job
+    began.wait()
+    editor.q = TWO
+    assert editor.fit.traits == ("f", "g")
+    release.set()
+    overtaken.finished.wait()
+    editor._job.finished.wait()
+    assert editor.view["fit"]["bic"] == editor.fit.bic
+    assert editor.fit.traits == ("f", "g")
+    assert [entry["start"] for entry in editor.history] == [False, True]
+
+
+def test_an_unexpected_error_is_shown(scores, monkeypatch):
+    monkeypatch.setattr(module, "fit_qmatrix", lambda *data, **options: 1 / 0)
+    editor = irt.QMatrixEditor(scores, "one")
+    with pytest.raises(ZeroDivisionError):
+        _ = editor.fit
+    assert editor.view["error"] == "ZeroDivisionError: division by zero"
+
+
+def test_the_saved_stand_in_has_the_slopes_and_keeps_names_as_text(scores):
+    editor = irt.QMatrixEditor(scores.rename(columns={"E1": "<img>"}), {"<b>": "1-10"})
+    slope = editor.fit.items.iloc[0, 0]
+    editor._job.finished.wait()
+    html = editor._stand_in()["text/html"]
+    assert f"<td>{slope:.2f}</td>" in html
+    assert "<img>" not in html
+    assert "<th>&lt;b&gt;</th>" in html

@@ -1,6 +1,5 @@
 """Observed response proportions along the trait, to hold against the fitted curves."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,19 +37,11 @@ def plausible_values(items: Items, patterns: Patterns, count: int, seed: int = 0
     return np.vstack(list(rule.each(items.astype(np.float32), patterns, work)))
 
 
-def along_own_direction(items: Items) -> Items:
-    """One-trait items: each on the standard normal combination of traits that it measures."""
-    if items.dimensions == 1:
-        return items
-    lengths = np.linalg.norm(items.slopes, axis=-1, keepdims=True)
-    return replace(items, slopes=lengths)
-
-
 def observed_proportions(items: Items, patterns: Patterns) -> Observed:
     """Persons are spread over the groups by their posterior, so a true curve meets its points."""
     patterns = patterns.part(slice(None, None, -(-len(patterns) // MOST_PATTERNS)))
     theta = plausible_values(items, patterns, 16)
-    directions = items.slopes / np.maximum(along_own_direction(items).slopes, 1e-9)
+    directions = items.slopes / np.maximum(items.along_own_direction().slopes, 1e-9)
     counts = np.zeros((len(EDGES) + 1, len(directions), patterns.width))
     sums = np.zeros(counts.shape[:2])
     for item, direction in enumerate(directions):

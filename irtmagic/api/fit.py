@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.analysis import summary
+from irtmagic.analysis.bands import curves_and_band
 from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.diagnostics import Diagnostics
@@ -20,6 +21,7 @@ from irtmagic.data import Responses
 from irtmagic.errors import SpecError
 from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.models.metrics import numbers
 from irtmagic.report import estimation
 from irtmagic.report.display import Display, Table
 from irtmagic.report.export import export_table
@@ -208,6 +210,21 @@ class Fit(Diagnostics, ABC):
         from irtmagic.api.storage import save
 
         save(self, path, responses)
+
+    def curves(self, theta: Any) -> pd.DataFrame:
+        """Each category's probability by theta, item and score; for NUTS, with a 95% band.
+
+        With several traits, theta runs along the direction that each item measures.
+        """
+        theta, rows = numbers(theta, "theta").ravel(), np.arange(len(self.data.items))
+        mean, band = curves_and_band(self.solution, rows, theta, lambda at: at.probabilities)
+        columns = {"probability": mean} | (
+            {} if band is None else {"lower": band[0], "upper": band[1]}
+        )
+        axes = {"theta": theta, "item": self.data.items, "score": range(len(mean))}
+        index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+        exists = np.tile((np.arange(len(mean)) < self.data.categories[:, None]).ravel(), len(theta))
+        return pd.DataFrame({name: v.T.ravel() for name, v in columns.items()}, index)[exists]
 
     def plot(self, kind: str | None = None, items: Sequence[str] | None = None) -> "Figure":
         """Draw the fit, or the chosen `items` of it.

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from irtmagic.analysis.observed import Observed, along_own_direction, observed_proportions
+from irtmagic.analysis.bands import curves_and_band
+from irtmagic.analysis.observed import Observed, observed_proportions
 from irtmagic.analysis.summary import summary_table
 from irtmagic.api import diagnostic_plots
 from irtmagic.api.fit import Fit
@@ -16,7 +17,6 @@ from irtmagic.api.qfit import QFit
 from irtmagic.data.options import select
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.curves import Curves
 from irtmagic.report import plots
 from irtmagic.report.fitted_curves import fitted_curves
 
@@ -82,22 +82,14 @@ def _persons(fit: Fit, rows: np.ndarray) -> Figure:
     return plots.persons(fit.scores()[shown])
 
 
-def curves_and_band(
-    fit: Fit, rows: np.ndarray, of: Callable[[Curves], np.ndarray]
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The mean over draws of something `of` the curves, and its central 95% band if sampled."""
-    draws = along_own_direction(fit.solution.draws(400)[0])
-    values = np.stack([of(Curves(items[rows], THETA[None])) for items in draws])
-    band = np.quantile(values, [0.025, 0.975], axis=0) if len(values) > 1 else None
-    return values.mean(axis=0), band
-
-
 def _axis(fit: Fit) -> str:
     return "θ" if len(fit.traits) == 1 else "θ, in the direction that each item measures"
 
 
 def _curves(fit: Fit, rows: np.ndarray) -> Figure:
-    probabilities, band = curves_and_band(fit, rows, lambda curves: curves.probabilities)
+    probabilities, band = curves_and_band(
+        fit.solution, rows, THETA, lambda curves: curves.probabilities
+    )
     observed = observed_proportions(fit.solution.items, fit.solution.patterns)
     labels = {fit.data.items[row]: fit.data.labels[row] for row in rows}
     chosen = Observed(*(part[:, rows] for part in observed))
@@ -105,7 +97,9 @@ def _curves(fit: Fit, rows: np.ndarray) -> Figure:
 
 
 def _information(fit: Fit, rows: np.ndarray) -> Figure:
-    mean, band = curves_and_band(fit, rows, lambda c: (c.information() * c.items.slopes**2)[None])
+    mean, band = curves_and_band(
+        fit.solution, rows, THETA, lambda c: (c.information() * c.items.slopes**2)[None]
+    )
     labels = dict.fromkeys(_names(fit, rows), ("",))
     return fitted_curves(THETA, mean, labels, band, None, _axis(fit), "Information")
 

@@ -104,7 +104,7 @@ def require_rising(
         against[members, trait] = clear & (with_rest < -CLEAR_CORRELATION)
     falling = against.any(axis=1) if independent else (against == q).all(axis=1)
     if falling.any():
-        found = [names[item] for item in np.flatnonzero(falling)]
+        found = [names[item] for item in np.flatnonzero(falling).tolist()]
         verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
         raise DataError(
             f"{listing(found, 30)} {verb} against the other items of the same trait, and this "

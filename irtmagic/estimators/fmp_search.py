@@ -86,8 +86,17 @@ class Search:
         """From `state` to the fit with these `k`, one step of k at a time."""
         while (state.model.k < k).any():
             higher = np.minimum(state.model.k + 1, k)
-            state = self._settled(self._best(state, higher, self.separable(state))[0])
+            starts = [self._best(state, higher, self.separable(state))[0]]
+            if higher.max() > 1 and not self.known:
+                # Items that bend together stretch theta itself, which no item can try alone.
+                starts += [state.with_k(higher, lean) for lean in (-1, 1)]
+            found = [self._settled(start) for start in starts]
+            state = max(found, key=self._height) if len(found) > 1 else found[0]
         return state
+
+    def _height(self, state: State) -> float:
+        items, prior = state.items, state.model.log_prior(state.model.point(state.coordinates))
+        return log_likelihoods(items, self.patterns) @ self.patterns.counts + prior.sum()
 
     def separable(self, state: State) -> Separable:
         if self.known:
@@ -158,10 +167,11 @@ class Search:
         """Each item's best fit at `k` from several starts, and its log-likelihood."""
         leans = (-1, 1) if (k > state.model.k).any() else (0,)
         starts = [state.with_k(k, lean) for lean in leans]
-        if known is not None:
-            same = (known.model.k == k)[:, None]
-            starts[0] = starts[0]._replace(
-                cells=np.where(same, known.with_k(k).cells, starts[0].cells)
+        if known is not None and (same := known.model.k == k).any():
+            starts.append(
+                State(
+                    starts[0].model, np.where(same[:, None], known.with_k(k).cells, starts[0].cells)
+                )
             )
         fits = [start.at(self._climbed(start, objective, 0.03, 3)[0]) for start in starts]
         model = fits[0].model

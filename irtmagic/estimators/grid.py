@@ -28,7 +28,7 @@ class Grid:
     log_weights: Array
     axes: Array | None = None
     level: float = 0
-    tolerance: float = 0.1
+    tolerance: float = 0.25
 
     @property
     def description(self) -> str:
@@ -97,14 +97,17 @@ def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Gr
         grid = line_grid(items, patterns, level)
         return grid if grid.log_weights.size <= most else None
     accuracy, answered = _demands(patterns, level)
-    centre = Curves(items, np.zeros((items.dimensions, 1))).information()
-    root = np.sqrt(answered[:, None] * centre)
+    # An item counts by its information where most persons are and where it is sharpest.
+    probe = np.linspace(-2, 2, 17)
+    own = Curves(items.along_own_direction(), probe[None]).information()
+    typical = np.average(own, axis=1, weights=np.exp(-(probe**2) / 2))
+    root = np.sqrt(answered * np.sqrt(typical * own.max(axis=1)) * 1.2**level)[:, None]
     left, singular, _ = np.linalg.svd(
         root * items.slopes, full_matrices=len(root) < items.dimensions
     )
     nodes, weights = np.zeros((0, 1)), np.ones(1)
     for eigenvalue in np.pad(singular**2, (0, items.dimensions - len(singular))):
-        points, masses = _axis(eigenvalue, accuracy)
+        points, masses = _axis(eigenvalue, accuracy, fewest=2 + max(round(level / 2), 0))
         product = np.outer(weights, masses)
         old, new = np.nonzero(product > product.max() * np.exp(-accuracy - 2.5))
         if len(old) > most:
@@ -130,10 +133,10 @@ def _demands(patterns: Patterns, level: float) -> tuple[float, np.ndarray]:
     return max(3 + np.log(persons) / 2 + 2 * level, 2), patterns.totals.sum(axis=0) / persons
 
 
-def _axis(information: float, accuracy: float) -> tuple[np.ndarray, np.ndarray]:
+def _axis(information: float, accuracy: float, fewest: int) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Hermite or evenly spaced nodes and their weights, whichever are fewer."""
     even = _even_axis(information, accuracy)
-    count = max(int(np.ceil(accuracy / np.log1p(2 / (information + 0.02)))), 2)
+    count = max(int(np.ceil(accuracy / np.log1p(2 / (information + 0.02)))), fewest)
     return _hermite_axis(count) if count < len(even[0]) else even
 
 

@@ -1,6 +1,5 @@
 """The maximum of the marginal likelihood or posterior, on a rule that is checked and refined."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -66,13 +65,13 @@ def find_mode(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tic
     steps = 150 if items.polynomial is None else 25  # a polynomial's curvature changes as it goes
     for rounds_left in reversed(range(MOST_ROUNDS)):
         rule = choose_rule(items, patterns, level)
-        objective, precision = partial(rule.expectation, patterns=patterns), rule.tolerance / 20
+        objective, precision = partial(rule.expectation, patterns=patterns), rule.tolerance**2 / 15
         coordinates, gain, slope = climb(
             chain, patterns, objective, coordinates, precision, steps, tick
         )
         items = model.items_at(coordinates)
         # A line search stops short once the rule's own error outweighs what is left to gain.
-        stalled = gain < precision and slope <= min(rule.tolerance, 0.5)
+        stalled = gain < precision and slope <= rule.tolerance / 2
         settled = slope <= precision or stalled
         runaway = runaway_items(items)
         if not (settled or runaway or gain < precision) and rounds_left:
@@ -99,6 +98,6 @@ def runaway_items(items: Items) -> tuple[int, ...]:
     steepest = np.linalg.norm(items.slopes, axis=1)
     if items.polynomial is not None:
         line = np.linspace(-1, 1, 81)[None]
-        own = replace(items, slopes=steepest[:, None])
-        steepest = 2 * steepest * np.sqrt(Curves(own, line).information().max(axis=1))
+        information = Curves(items.along_own_direction(), line).information()
+        steepest = 2 * steepest * np.sqrt(information.max(axis=1))
     return tuple(np.flatnonzero(steepest > RUNAWAY_SLOPE).tolist())

@@ -45,7 +45,7 @@ def sample_posterior(
     progress.stage("finding the mode")
     chain = ChainRule(model, jacobian=True)
     centre = model.oriented(rough_mode(chain, patterns, start, progress.tick))
-    items, level = model.items_at(centre), -0.75
+    items, level = model.items_at(centre), -1.25
     rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
     scale = first_scale(information(chain, centre, choose_rule(items, patterns, 0), patterns))
     probes = centre + rng.normal(size=(max(chains, 12), model.size)) @ scale

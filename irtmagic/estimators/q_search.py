@@ -45,4 +45,6 @@ def carried(coordinates: np.ndarray, old: QModel, new: QModel, rest: np.ndarray)
 
 def maximum(model: QModel, patterns: Patterns, start: np.ndarray, tick: Tick) -> Estimate:
     chain = ChainRule(model)
+    if model.priors:  # the Jacobian is a barrier: without it a slope that nears its bound sticks
+        start = rough_mode(ChainRule(model, jacobian=True), patterns, start, tick)
     return find_mode(chain, patterns, rough_mode(chain, patterns, start, tick), tick)

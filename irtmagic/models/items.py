@@ -62,5 +62,11 @@ class Items:
     def __iter__(self) -> Iterator["Items"]:
         return (self[index] for index in range(len(self.slopes)))
 
+    def along_own_direction(self) -> "Items":
+        """One-trait items: each on the standard normal combination of traits that it measures."""
+        if self.dimensions == 1:
+            return self
+        return replace(self, slopes=np.linalg.norm(self.slopes, axis=-1, keepdims=True))
+
     def astype(self, dtype: type) -> "Items":
         return self.unpacked(self.packed().astype(dtype))

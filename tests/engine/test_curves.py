@@ -1,0 +1,67 @@
+import brute_force
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from irtmagic.models.curves import Curves
+from irtmagic.models.items import UNUSED, Items
+
+
+def random_items(seed, categories, graded, bent=False, bounded=False):
+    rng = np.random.default_rng(seed)
+    thresholds = np.sort(rng.normal(size=(3, categories - 1)))
+    thresholds[0, 1:] = UNUSED
+    polynomial = np.tile([1, 0.2, 0.1], (3, 1)) if bent else None
+    asymptotes = np.array([[0.2, 0.9], [0, 1], [0, 1]]) if bounded else None
+    items = Items(rng.normal(size=(3, 2)), thresholds, polynomial, asymptotes, graded)
+    return items, rng.normal(size=(2, 5))
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(2, 6), st.booleans())
+def test_probabilities_follow_the_equations(seed, categories, graded):
+    items, nodes = random_items(seed, categories, graded)
+    found = Curves(items, nodes).probabilities
+    for item, steps in enumerate(items.thresholds):
+        expected = brute_force.probabilities(
+            items.slopes[item] @ nodes, steps[steps < UNUSED], graded
+        )
+        np.testing.assert_allclose(found[: expected.shape[1], item].T, expected, atol=1e-12)
+    np.testing.assert_allclose(found.sum(axis=0), 1)
+
+
+@pytest.mark.parametrize("extras", [False, True])
+@pytest.mark.parametrize(("categories", "graded"), [(2, False), (4, False), (4, True)])
+def test_closed_form_gradients_equal_automatic_ones(categories, graded, extras):
+    items, nodes = random_items(1, categories, graded, extras, extras)
+    counts = np.random.default_rng(2).random((categories, 3, 5))
+    counts[2:, 0] = 0
+
+    def total(packed, nodes):
+        return (counts * Curves(items.unpacked(packed), nodes).log_probabilities).sum()
+
+    with jax.enable_x64(True):
+        by_item, by_node = jax.jit(jax.grad(total, (0, 1)))(jnp.array(items.packed()), nodes)
+    curves = Curves(items, nodes)
+    np.testing.assert_allclose(curves.gradient(counts), by_item, atol=1e-9)
+    np.testing.assert_allclose(
+        items.slopes.T @ curves.composite_gradient(counts), by_node, atol=1e-9
+    )
+
+
+def test_information_of_a_binary_item_is_p_times_q():
+    curves = Curves(*random_items(3, 2, False))
+    np.testing.assert_allclose(curves.information(), curves.probabilities.prod(axis=0))
+
+
+@pytest.mark.parametrize("graded", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_steep_items_stay_finite(graded, dtype):
+    items = Items(np.ones((1, 1)), np.array([[-1.0, 1.0]]), np.full((1, 11), 50.0), None, graded)
+    curves = Curves(items.astype(dtype), np.linspace(-8, 8, 33, dtype=dtype)[None])
+    assert np.isfinite(curves.log_probabilities).all()
+    assert np.isfinite(curves.information()).all()
+    np.testing.assert_allclose(curves.probabilities.sum(axis=0), 1, atol=1e-4)

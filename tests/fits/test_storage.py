@@ -1,0 +1,156 @@
+"""Saved fits and the cache."""
+
+import json
+import zipfile
+
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+
+import irtmagic as irt
+from irtmagic.api import qmatrix
+
+
+def exam():
+    """Keyed answers with IDs, a group, a blank and an item that everyone gets right."""
+    scores = irt.datasets.ecpe().responses.iloc[:120, 9:18]
+    answers = scores.map(lambda right: "A" if right else "B").assign(E99="A")
+    answers.iloc[2, 3] = None
+    answers.insert(0, "id", [f"{n:04}" for n in range(120)])
+    return answers.assign(group=pd.Categorical(np.tile(["x", "y"], 60)))
+
+
+def survey():
+    return irt.datasets.aggression().responses.iloc[:150, 8:16] + 1
+
+
+KEYED = {"key": {name: "A" for name in exam() if name.startswith("E")}}
+TWO = "f: 1-5\ng: 4-8\ncorrelate: all"
+FITS = {
+    "nuts": lambda: irt.fit_qmatrix(
+        exam(),
+        TWO,
+        family="3pl",
+        k=1,
+        priors={"a": dist.Weibull(1.0, 2.0)},
+        draws=20,
+        seed=5,
+        **KEYED,
+    ),
+    "graded": lambda: irt.fit_qmatrix(
+        survey(), TWO, family="graded", method="ml", priors={"a": "HalfNormal(2)"}
+    ),
+    "1pl": lambda: irt.fit_qmatrix(survey(), TWO, family="1pl", method="ml"),
+    "fmp-auto": lambda: irt.fit_fmp(survey(), "auto", max_k=1),
+    "fmp-fixed": lambda: irt.fit_fmp(survey(), 1, method="fixed"),
+    "fmp-nuts": lambda: irt.fit_fmp(exam(), 1, method="nuts", asymptotes="both", draws=20, **KEYED),
+}
+
+
+@pytest.fixture(scope="module", params=FITS)
+def fit(request):
+    return FITS[request.param]()
+
+
+def test_a_loaded_fit_does_what_the_original_did(fit, tmp_path):
+    fit.save(tmp_path / "fit.irt")
+    loaded = irt.load(tmp_path / "fit.irt")
+    assert loaded._repr_html_() == fit._repr_html_()
+    new = (exam() if fit.method == "nuts" else survey())[:3]
+    asks = [
+        lambda f: f.summary(),
+        lambda f: f.scores(),
+        lambda f: f.scores(new),
+        lambda f: f.data.item_statistics(),
+        lambda f: f.item_fit(),
+    ]
+    asks += [lambda f: f.criteria().to_frame()] * (fit.method == "nuts")
+    asks += [lambda f: f.evidence()] * hasattr(fit, "evidence")
+    for ask in asks:
+        pd.testing.assert_frame_equal(ask(loaded), ask(fit))
+
+
+def test_parameters_can_be_shared_without_any_person(fit, tmp_path):
+    fit.save(tmp_path / "items.irt", responses=False)
+    with zipfile.ZipFile(tmp_path / "items.irt") as archive:
+        arrays = [np.load(archive.open(name)) for name in archive.namelist()[:-1]]
+        assert b'"0007"' not in archive.read("irtmagic.json")
+    assert all(len(fit.data.scores) not in array.shape for array in arrays)
+    shared = irt.load(tmp_path / "items.irt")
+    new = (exam() if fit.method == "nuts" else survey())[:3]
+    pd.testing.assert_frame_equal(shared.scores(new), fit.scores(new))
+    pd.testing.assert_frame_equal(shared.summary(), fit.summary())
+    assert "not in this file" in repr(shared)
+    with pytest.raises(irt.DataError, match="without its responses"):
+        shared.scores()
+
+
+@pytest.mark.parametrize("name", [*FITS, "no-responses"])
+def test_files_of_version_1_still_open(fixtures, name):
+    """These files are never written again: they hold later releases to what this one saved."""
+    expected = json.loads((fixtures / "saved" / "version-1.json").read_text())[name]
+    loaded = irt.load(fixtures / "saved" / f"{name}.irt")
+    scores = loaded.scores(survey()) if name == "no-responses" else loaded.scores()
+    found = loaded.summary()["estimate"][list(expected["estimates"])]
+    np.testing.assert_allclose(found, list(expected["estimates"].values()), rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(scores.iloc[:5, 0], expected["scores"], atol=0.02)
+    assert list(map(str, scores.index[:5])) == expected["ids"]
+
+
+def test_bad_files_are_explained(fixtures, tmp_path):
+    good = (fixtures / "saved" / "1pl.irt").read_bytes()
+    flipped = bytearray(good)
+    flipped[100] ^= 0xFF
+    for content in good[: len(good) // 2], b"", b"a,b\n1,0\n", bytes(flipped):
+        (tmp_path / "bad.irt").write_bytes(content)
+        with pytest.raises(irt.DataError, match="not a fit that irtmagic saved, or it is damaged"):
+            irt.load(tmp_path / "bad.irt")
+    with zipfile.ZipFile(tmp_path / "new.irt", "w") as archive:
+        archive.writestr(
+            "irtmagic.json", '{"format": "irtmagic fit", "version": 99, "written_by": "7.0"}'
+        )
+    with pytest.raises(irt.DataError, match=r"newer irtmagic \(7.0\)"):
+        irt.load(tmp_path / "new.irt")
+    with pytest.raises(irt.DataError, match="cannot open"):
+        irt.load(tmp_path / "absent.irt")
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path):
+    own = dist.TransformedDistribution(dist.Normal(), dist.transforms.AffineTransform(0, 2))
+    fit = irt.fit_qmatrix(survey(), method="ml", priors={"b": own})
+    (tmp_path / "fit.irt").write_text("kept")
+    with pytest.raises(irt.SpecError, match="cannot be saved"):
+        fit.save(tmp_path / "fit.irt")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
+
+
+def test_the_cache_refits_only_when_something_changes(tmp_path, monkeypatch):
+    calls, fit_spec = [], qmatrix.fit_spec
+    monkeypatch.setattr(qmatrix, "fit_spec", lambda *a, **k: calls.append(1) or fit_spec(*a, **k))
+
+    def fit(data=None, **options):
+        return irt.fit_qmatrix(
+            survey() if data is None else data, method="ml", cache=tmp_path, **options
+        )
+
+    first, renamed = fit(), fit(survey().rename(index="p{}".format))
+    assert len(calls) == 1
+    assert repr(renamed) == repr(first)
+    assert renamed.scores().index[0].startswith("p")
+    for file in tmp_path.iterdir():
+        file.write_bytes(b"damaged")
+    changed = survey()
+    changed.iloc[0, 0] = changed.iloc[0, 0] % 3 + 1
+    fit(), fit(changed), fit(family="graded"), fit(q=TWO), fit(priors={"b": "Normal(0, 3)"})
+    monkeypatch.setattr("irtmagic.api.cache.__version__", "99")
+    fit()
+    assert len(calls) == 7
+
+
+def test_cached_draws_are_the_same_draws(tmp_path):
+    first, second = (
+        irt.fit_fmp(survey(), method="nuts", draws=20, cache=tmp_path) for _ in range(2)
+    )
+    np.testing.assert_array_equal(first.draws["b"], second.draws["b"])
+    assert len(list(tmp_path.iterdir())) == 1

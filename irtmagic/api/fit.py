@@ -232,6 +232,8 @@ class Fit(Diagnostics, ABC):
         `kind` is "q" (the Q-matrix with its loadings), "discrimination", "difficulty" and
         "persons" (Figures 5 to 7 of the M2PL-Q paper), "curves" (over the observed proportions),
         "information", "trace" (the parameters that mix worst) or, for FMP, "k" (the evidence).
+        The diagnostics add "local_dependence", "predictive_checks", "parallel_analysis" and
+        "reliability".
         """
         from irtmagic.api.fit_plots import plot_fit
 

@@ -18,7 +18,7 @@ from irtmagic.data.options import select
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.report import plots
-from irtmagic.report.fitted_curves import fitted_curves
+from irtmagic.report.item_curves import item_curves
 
 THETA = np.linspace(-3.5, 3.5, 141)
 TRACES = 8
@@ -93,7 +93,7 @@ def _curves(fit: Fit, rows: np.ndarray) -> Figure:
     observed = observed_proportions(fit.solution.items, fit.solution.patterns)
     labels = {fit.data.items[row]: fit.data.labels[row] for row in rows}
     chosen = Observed(*(part[:, rows] for part in observed))
-    return fitted_curves(THETA, probabilities, labels, band, chosen, _axis(fit))
+    return item_curves(THETA, probabilities, labels, band, chosen, _axis(fit))
 
 
 def _information(fit: Fit, rows: np.ndarray) -> Figure:
@@ -101,7 +101,7 @@ def _information(fit: Fit, rows: np.ndarray) -> Figure:
         fit.solution, rows, THETA, lambda c: (c.information() * c.items.slopes**2)[None]
     )
     labels = dict.fromkeys(_names(fit, rows), ("",))
-    return fitted_curves(THETA, mean, labels, band, None, _axis(fit), "Information")
+    return item_curves(THETA, mean, labels, band, None, _axis(fit), "Information")
 
 
 def _trace(fit: Fit, rows: np.ndarray) -> Figure:

@@ -204,7 +204,7 @@ def fit_spec(
     start = start_values(model, patterns, progress.tick)
     if method == "ml":
         estimate = maximum(model, patterns, start, progress.tick)
-        return QFit(responses, Solution(model, patterns, estimate))
+        return QFit(responses, Solution(model, patterns, estimate), options.seed)
     from irtmagic.estimators.nuts import sample_posterior
 
     sample = sample_posterior(model, patterns, start, progress=progress, **options._asdict())

@@ -86,17 +86,8 @@ class Search:
         """From `state` to the fit with these `k`, one step of k at a time."""
         while (state.model.k < k).any():
             higher = np.minimum(state.model.k + 1, k)
-            starts = [self._best(state, higher, self.separable(state))[0]]
-            if higher.max() > 1 and not self.known:
-                # Items that bend together stretch theta itself, which no item can try alone.
-                starts += [state.with_k(higher, lean) for lean in (-1, 1)]
-            found = [self._settled(start) for start in starts]
-            state = max(found, key=self._height) if len(found) > 1 else found[0]
+            state = self._settled(self._best(state, higher, self.separable(state))[0])
         return state
-
-    def _height(self, state: State) -> float:
-        items, prior = state.items, state.model.log_prior(state.model.point(state.coordinates))
-        return log_likelihoods(items, self.patterns) @ self.patterns.counts + prior.sum()
 
     def separable(self, state: State) -> Separable:
         if self.known:

@@ -6,10 +6,12 @@ import numpy as np
 
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Tick
+from irtmagic.estimators.fmp_search import Search
 from irtmagic.estimators.mode import choose_rule, find_mode, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.results import Estimate
 from irtmagic.estimators.starts import factor_start
+from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.qmodel import QModel
 
 
@@ -18,6 +20,8 @@ def start_values(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray:
     guess = factor_start(model.q, patterns, model.graded)
     if not any(model.form.k):
         return model.coordinates(*guess)
+    if (guess[0] > 0).all() and (start := _from_fmp(model, patterns, tick)) is not None:
+        return start
     k = tuple(min(each, max(model.form.k) - 1) for each in model.form.k)
     lower = QModel(
         model.spec, model.categories, model.priors, replace(model.form, k=k), model.width
@@ -33,6 +37,21 @@ def start_values(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray:
         return value + model.log_prior(point).sum()
 
     return max(found, key=height)
+
+
+def _from_fmp(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray | None:
+    """The FMP maximum, if this is that model: of several close maxima, both report the same."""
+    if model.traits > 1 or model.priors or model.tied or model.graded:
+        return None
+    k, search = np.array(model.form.k), Search(patterns, None, tick)
+    twin = FmpModel(model.spec.items, k, model.categories, {}, "c" * int(model.guessing.any()))
+    cells, _ = twin.split(search.finished(search.grown(search.lines(twin), k)).coordinates)
+    xi, lower, _, scale, pairs = np.split(cells, twin.first + np.array([-2, -1, 0, 1]), axis=1)
+    slopes = scale**2
+    if slopes.min() < 0.02:  # a curve that is flat at zero has no slope to measure its bends by
+        return None
+    pairs = pairs / scale / slopes ** (np.arange(pairs.shape[1]) // 2 + 1)
+    return np.hstack([slopes, -xi, lower, pairs])[model.free]
 
 
 def carried(coordinates: np.ndarray, old: QModel, new: QModel, rest: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from irtmagic.errors import SpecError, listing, suggestion
 from irtmagic.models.bank import Bank
 from irtmagic.report.figures import COLOURS, MOST_PANELS, new_figure, plain
+from irtmagic.report.item_curves import item_curves
 
 PANEL = (4.2, 3.1)
 _LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
@@ -55,22 +56,11 @@ def _curves(bank: Bank, theta: np.ndarray) -> Figure:
             f"{len(bank)} panels are too many to read. Choose up to {MOST_PANELS} items, as in "
             "bank[:12].plot(), or draw all in one panel with kind='expected'."
         )
-    columns = 3 if len(bank) in (5, 6, 9) else 4
-    size = PANEL if len(bank) < 3 else (2.6, 2.1)
-    figure, panels = new_figure(len(bank), columns, size, sharex=True, sharey=True)
-    probabilities, lines = bank.probabilities(theta), {}
-    for item, (panel, count) in enumerate(zip(panels, bank.categories, strict=True)):
-        for category in range(int(count == 2), count):
-            style = _style(category if bank.categories.max() > 2 else 0)
-            (lines[category],) = panel.plot(theta, probabilities[:, item, category], **style)
-        panel.set_title(plain(f"{bank.names[item]} (k = {bank.k[item]})"), fontsize=10)
-    panels[0].set_ylim(-0.02, 1.02)
-    figure.supxlabel(plain(bank.metric.label), fontsize=10)
-    figure.supylabel("probability", fontsize=10)
-    if len(lines) > 1:
-        handles, labels = zip(*[(lines[c], str(c)) for c in sorted(lines)], strict=True)
-        figure.legend(handles, labels, title="category", loc="outside right center", **_LEGEND)
-    return figure
+    items = zip(bank.names, bank.k, bank.categories, strict=True)
+    labels = {f"{name} (k = {k})": range(count) for name, k, count in items}
+    return item_curves(
+        theta, bank.probabilities(theta).T, labels, None, None, plain(bank.metric.label)
+    )
 
 
 def _expected(bank: Bank, theta: np.ndarray) -> Figure:

@@ -10,7 +10,7 @@ from irtmagic.errors import SpecError
 from irtmagic.report.figures import COLOURS, MOST_PANELS, new_figure, plain
 
 
-def fitted_curves(
+def item_curves(
     theta: np.ndarray,
     curves: np.ndarray,
     labels: Mapping[str, Sequence[object]],
@@ -31,8 +31,8 @@ def fitted_curves(
     figure, axes = new_figure(len(labels), columns, size, sharex=True, sharey=True)
     for item, (panel, (name, categories)) in enumerate(zip(axes, labels.items(), strict=True)):
         shown = [1] if len(categories) == 2 else range(len(categories))
-        for number, category in enumerate(shown):
-            colour = COLOURS[number % len(COLOURS)]
+        for category in shown:
+            colour = COLOURS[category % len(COLOURS) if len(curves) > 2 else 0]
             panel.plot(
                 theta, curves[category, item], color=colour, label=plain(categories[category])
             )

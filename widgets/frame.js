@@ -2,6 +2,17 @@
 import { button, html } from "./dom.js";
 import { insertCell } from "./notebook.js";
 
+// JupyterLab takes keys as its own commands unless their very target has this attribute.
+// It listens on the document, so the window hears first. Saving stays its business.
+window.addEventListener(
+  "keydown",
+  ({ target, key, ctrlKey, metaKey }) => {
+    const saving = key === "s" && (ctrlKey || metaKey);
+    if (target.closest?.(".irt-widget")) target.toggleAttribute("data-lm-suppress-shortcuts", !saving);
+  },
+  true,
+);
+
 const stateKey = (state) => JSON.stringify(Object.entries(state ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)));
 
 export const sameState = (first, second) => stateKey(first) === stateKey(second);
@@ -28,8 +39,7 @@ export function mount(model, el, name, ...parts) {
   const inJupyter = `.jp-OutputArea:has(.irt-widget) .jp-OutputArea-child:has(${standIn})`;
   const root = html(
     "div",
-    // Without this attribute JupyterLab takes our keys as its own commands.
-    { class: "irt-widget", role: "group", "aria-label": name, "data-lm-suppress-shortcuts": true },
+    { class: "irt-widget", role: "group", "aria-label": name },
     html("style", {}, `${inJupyter}, ${standIn}:not(.jp-OutputArea *) { display: none }`),
     ...parts,
     cellPanel(model),

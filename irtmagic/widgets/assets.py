@@ -19,7 +19,8 @@ def styles(*names: str) -> str:
 
 
 def _modules(name: str) -> dict[str, str]:
-    text, found = _read(name), {}
+    text = _read(name)
+    found: dict[str, str] = {}
     for imported in _IMPORT.findall(text):
         found |= _modules(imported)
     return found | {name: text}

@@ -34,7 +34,7 @@ def explained(error: Exception) -> str:
 class FitWidget(Widget):
     """A state has a ``method``: the NUTS button is an edit like any other, and so is Cancel."""
 
-    history = List().tag(sync=True)
+    history = List(Dict()).tag(sync=True)
     progress = Dict().tag(sync=True)
 
     def __init__(

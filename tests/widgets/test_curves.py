@@ -33,7 +33,7 @@ def test_a_dict_changes_only_its_items(scores):
     slider.close()
 
 
-def test_the_browser_gets_the_fitted_curves_and_the_evidence(scores):
+def test_the_browser_gets_the_item_curves_and_the_evidence(scores):
     slider = irt.KSlider(scores, {"E3": 1}, max_k=1)
     fit = slider.fit
     slider._job.finished.wait()

@@ -78,7 +78,8 @@ def tables(results: Results) -> list[str]:
         table("Default fits", "model | seconds | converged | criteria, s | peak GB", default),
         table(
             "Maximum likelihood",
-            "model | first, s | second, s | mirt, s | × first | × second | errors, s | log-likelihood | mirt's",
+            "model | first, s | second, s | mirt, s | × first | × second | errors, s "
+            "| log-likelihood | mirt's",
             ml,
         ),
         table("Diagnostics", "method | irtmagic, s | mirt, s | ×", diagnostics),

@@ -1,5 +1,6 @@
 """Each parameter's estimate and uncertainty, from draws or from the observed information."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -19,6 +20,7 @@ Statistics = dict[str, Values]
 """By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated."""
 
 SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
+FLAT = 1e-3  # a value loses its error if it would double were a singular eigenvalue this large
 
 
 def estimates(solution: Solution) -> Values:
@@ -68,10 +70,12 @@ def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
 
 def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
     """By the delta method; NaN for a value that moves along a direction without information."""
-    model, matrix = solution.model, observed_information(solution, estimate)
+    model, coordinates = solution.model.unbounded(estimate.coordinates)
+    estimate = replace(estimate, coordinates=coordinates)
+    matrix = observed_information(Solution(model, solution.patterns, estimate), estimate)
     unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))
     sizes, axes = np.linalg.eigh(matrix * unit * unit[:, None])
-    steps = (unit[:, None] * axes / np.sqrt(np.maximum(sizes, SINGULAR))).T
+    steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > SINGULAR, sizes, FLAT))).T
     nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
 
     def variances(chosen: np.ndarray) -> Values:

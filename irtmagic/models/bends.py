@@ -1,6 +1,7 @@
 """The coordinates of items' monotone polynomials: a scale, and a pair for each step of k."""
 
 from collections.abc import Mapping
+from copy import copy
 
 import numpy as np
 
@@ -16,9 +17,11 @@ class Bends:
     Under a prior on omega, alpha or tau, those are the scale and the pairs. Otherwise they are the
     complex coefficients of a polynomial whose squared modulus is the derivative: the same curves,
     without the Greek form's false optima, and with a slope that touches zero at finite values.
+    When `direct`, the cells are the coefficients themselves, monotone or not.
     """
 
-    def __init__(self, k: np.ndarray, priors: Mapping[str, Prior]) -> None:
+    def __init__(self, k: np.ndarray, priors: Mapping[str, Prior], direct: bool = False) -> None:
+        self.k, self.direct = k, direct
         self.greek = bool(priors.keys() & {"omega", "alpha", "tau"})
         self.pairs = np.arange(k.max()) < k[:, None]
         self.powers = np.arange(2 * k.max() + 1) <= 2 * k[:, None]
@@ -34,6 +37,8 @@ class Bends:
         xp = namespace(cells)
         if scale is None:
             scale = xp.full((*cells.shape[:-1], 1), 0 if self.greek else 1, dtype=cells.dtype)
+        if self.direct:
+            return xp.concat([scale, cells], axis=-1)
         if self.greek:
             spread = xp.where(self.pairs, xp.exp(values["tau"]), 0)
             return greek_coefficients(scale[..., 0], values["alpha"], spread)
@@ -50,6 +55,18 @@ class Bends:
             size = 0.1 * scale / 3.0**order
             cells[:, ::2], cells[:, 1::2] = lean * size, size
         return cells
+
+    def made_direct(
+        self, model: Model, coordinates: np.ndarray, coefficients: np.ndarray
+    ) -> tuple[Model, np.ndarray]:
+        """`Model.unbounded`, for a model whose last columns stand for these `coefficients`."""
+        if self.greek:
+            return model, coordinates
+        cells, shared = model.split(coordinates)
+        cells[:, cells.shape[1] - coefficients.shape[1] :] = coefficients
+        twin = copy(model)
+        vars(twin)["bends"] = Bends(self.k, {}, direct=True)
+        return twin, np.concatenate([cells[model.free], shared])
 
     def drawn(self, values: Values) -> Values:
         """Alpha and tau, neutral where an item has fewer pairs."""

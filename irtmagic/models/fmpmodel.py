@@ -70,6 +70,9 @@ class FmpModel(Model):
         thresholds = xp.where(self.steps, -values["xi"], UNUSED)
         return Items(xp.ones_like(values["b"][..., :1]), thresholds, values["b"], bounds)
 
+    def unbounded(self, coordinates: np.ndarray) -> tuple[Model, np.ndarray]:
+        return self.bends.made_direct(self, coordinates, self.point(coordinates).values["b"])
+
     def reported(self, values: Values) -> Values:
         report = {"xi": np.where(self.steps, values["xi"], np.nan)}
         report["b"] = np.where(self.powers, values["b"], np.nan)

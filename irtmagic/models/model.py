@@ -87,6 +87,13 @@ class Model(ABC):
         """Which traits can swap labels with another, as (trait,)."""
         return np.zeros(len(self.labels["trait"]), dtype=bool)
 
+    @abstractmethod
+    def unbounded(self, coordinates: np.ndarray) -> tuple["Model", np.ndarray]:
+        """The same items in coordinates that may leave the monotone polynomials.
+
+        Standard errors are taken there: on the edge, the usual coordinates would make them zero.
+        """
+
     def items_at(self, coordinates: Array) -> Items:
         return self.items(self.point(coordinates).values)
 

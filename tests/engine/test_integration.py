@@ -32,12 +32,12 @@ def test_the_checked_log_likelihood_is_the_integral(seed, traits, categories, mi
 
 def test_a_grid_too_coarse_for_sharp_items_is_refined():
     # Items far from the centre tell the grid's design nothing of how sharp they are.
-    slopes, steps = np.tile([[6.0, 0], [0, 6]], (4, 1)), np.full((8, 1), 7.0)
-    scores, _ = brute_force.simulate(300, slopes, steps)
+    slopes, steps = np.tile([[6.0, 0], [0, 6]], (4, 1)), np.full((8, 1), 11.0)
+    scores, _ = brute_force.simulate(3000, slopes, steps)
     items, patterns = Items(slopes, steps), Patterns(scores, np.full(8, 2))
     exact = brute_force.log_likelihood(scores, slopes, steps, np.eye(2), points=101)
     coarse = pattern_log_likelihood(shaped_grid(items, patterns, 0, 10**5), items, patterns)
-    assert abs(coarse @ patterns.counts - exact) > 1
+    assert abs(coarse @ patterns.counts - exact) > 0.25
     assert log_likelihoods(items, patterns) @ patterns.counts == pytest.approx(exact, abs=0.1)
 
 

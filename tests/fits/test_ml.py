@@ -87,7 +87,7 @@ def test_the_3pl_recovers_guessing():
 
 @pytest.fixture(scope="module")
 def mixed():
-    """Two correlated traits, items of two to four categories, and a fifth of the answers missing."""
+    """Two correlated traits, two to four categories, and a fifth of the answers missing."""
     q = np.array([[1, 0]] * 3 + [[0, 1]] * 3 + [[1, 1]])
     steps = [[0.3], [-0.5, 0.5], [-1, 0, 1], [-0.4], [0, 0.8], [0.2], [-0.3]]
     scores, _ = brute_force.simulate(700, 1.2 * q, steps, correlation=0.5, missing=0.2)

@@ -55,12 +55,12 @@ def test_plots_show_the_estimates(fit):
 
 
 def test_a_true_curve_meets_its_observed_points():
-    bank = irt.ItemBank.from_bmat([[0.3, 1, 0.3, 0.1]] * 8)
+    bank = irt.ItemBank.from_bmat([[0.3, 1, 0.3, 0.1]] * 30)
     scores = bank.simulate(np.random.default_rng(0).normal(size=20_000), seed=0)
     fit = irt.fit_fmp(scores, 1, progress=False)
     theta, proportions = fit.plot(items="item1").axes[0].lines[1].get_data()
     np.testing.assert_allclose(proportions, bank.expected_score(theta)[:, 0], atol=0.03)
-    assert fit.plot("k").axes[0].images[0].get_array().shape == (8, 2)
+    assert fit.plot("k").axes[0].images[0].get_array().shape == (30, 2)
 
 
 def test_a_fit_cannot_be_changed(fit):
@@ -145,7 +145,7 @@ def test_the_progress_bar_counts_draws_and_erases_itself(data, monkeypatch):
     stream = io.StringIO()
     for name in "stdout", "stderr":
         monkeypatch.setattr(f"sys.{name}", stream)
-    irt.fit_qmatrix(data.iloc[:, :11], draws=2000)
+    irt.fit_qmatrix(data.iloc[:, 3:], draws=2000)
     *shown, last = stream.getvalue().rstrip("\r").split("\r")
     assert any("/4000" in line for line in shown)
     assert not last.strip()

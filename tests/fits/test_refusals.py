@@ -38,10 +38,10 @@ def test_ml_refuses_the_fractions_q_for_its_two_item_skill():
 
 
 def test_a_slope_without_a_maximum_is_named(ecpe):
-    fit = ml(ecpe.responses.iloc[:200, :8].assign(copy=ecpe.responses["E7"]))
+    fit = ml(ecpe.responses.iloc[:200, :8].assign(E9=ecpe.responses["E7"]))
     assert not fit.converged
     assert repr(fit).startswith("This fit has not converged")
-    assert "'E7' and 'copy'" in " ".join(repr(fit).split())
+    assert "'E7' and 'E9'" in " ".join(repr(fit).split())
 
 
 def test_an_item_against_its_trait_is_refused_with_remedies(ecpe):

@@ -41,10 +41,7 @@ def lasting(outputs: list[NotebookNode]) -> list[NotebookNode]:
     for output in outputs:
         if kept and "name" in output and kept[-1].get("name") == output.name:
             kept[-1].text += output.text
-        elif WIDGET in output.get("data", {}):
-            note = {"text/plain": "Run this cell to use the widget."}
-            kept.append(nbformat.v4.new_output("display_data", note))
-        else:
+        elif WIDGET not in output.get("data", {}):  # each of ours is followed by a plain stand-in
             kept.append(output)
     for output in kept:
         if "text" in output:
@@ -62,6 +59,7 @@ def refreshed(path: Path) -> tuple[str, float]:
         if cell.cell_type == "code":
             cell.outputs = lasting(cell.outputs)
     text = nbformat.writes(notebook) + "\n"
+    text = re.sub(r"/[\w/.-]*/ipykernel_\d+/\d+\.py", "cell", text)  # where a warning points
     for place in folder, sys.prefix, FOLDER.parent:
         text = text.replace(f"{place}/", "")
     return text, memory

@@ -23,7 +23,8 @@ def names(folder: Path, pattern: str) -> set[Path]:
 lessons = Path(sys.argv[1])
 top_level = {file.parts[0] for file in files("irtmagic") if ".dist-info" not in file.parts[0]}
 assert top_level == {"irtmagic", ".."}, top_level  # ".." leads to bin/, etc/ and share/
-assert names(lessons, "*") == names(CHECKOUT / "tutorials", "*.ipynb")
+for pattern in "*.ipynb", "labs/*.ipynb":
+    assert names(lessons, pattern) == names(CHECKOUT / "tutorials", pattern)
 assert (PREFIX / "etc/jupyter/jupyter_server_config.d/irtmagic.json").exists()
 assert names(PREFIX / "share/jupyter/labextensions/irtmagic", "**/*") == names(
     CHECKOUT / "widgets/labextension/prebuilt", "**/*"

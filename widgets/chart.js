@@ -5,7 +5,8 @@ import { fixed, html, range, svg } from "./dom.js";
 const MARGIN = { left: 40, right: 8, top: 8, bottom: 22 };
 
 // Okabe and Ito's colours, set in the style sheet. Past seven, dashes tell the lines apart.
-const colour = (index) => `color: var(--irt-series-${index % 7}); ${index > 6 ? "stroke-dasharray: 9 3" : ""}`;
+const colour = (index) =>
+  `color: var(--irt-series-${index % 7}); ${index > 6 ? "stroke-dasharray: 9 3" : ""}`;
 
 export function path(of, x, y) {
   return "M" + THETA.map((theta) => `${x(theta).toFixed(1)},${y(of(theta)).toFixed(1)}`).join("L");
@@ -20,43 +21,89 @@ function ticks(low, high) {
 }
 
 /** `lines` are {of, series, kind}, with `of` a function of theta; `points` are {theta, value, series}. */
-export function chart({ title, size: [width, height], limits: [low, high], lines, points = [], legend = [] }) {
-  const x = (theta) => MARGIN.left + ((theta - THETA[0]) / (THETA.at(-1) - THETA[0])) * (width - MARGIN.left - MARGIN.right);
+export function chart({
+  title,
+  size: [width, height],
+  limits: [low, high],
+  lines,
+  points = [],
+  legend = [],
+}) {
+  const x = (theta) =>
+    MARGIN.left +
+    ((theta - THETA[0]) / (THETA.at(-1) - THETA[0])) * (width - MARGIN.left - MARGIN.right);
   const share = (value) => Math.max(-1, Math.min(2, (value - low) / (high - low)));
-  const y = (value) => height - MARGIN.bottom - share(value) * (height - MARGIN.top - MARGIN.bottom);
+  const y = (value) =>
+    height - MARGIN.bottom - share(value) * (height - MARGIN.top - MARGIN.bottom);
   const inner = height - MARGIN.bottom + 2;
   const drawing = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
     ticks(low, high).flatMap(([value, digits]) => [
       svg("line", { x1: MARGIN.left, x2: width - MARGIN.right, y1: y(value), y2: y(value) }),
-      svg("text", { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" }, fixed(value, digits)),
+      svg(
+        "text",
+        { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" },
+        fixed(value, digits),
+      ),
     ]),
-    range(7).map((n) => svg("text", { x: x(n - 3), y: height - 5, "text-anchor": "middle" }, fixed(n - 3, 0))),
+    range(7).map((n) =>
+      svg("text", { x: x(n - 3), y: height - 5, "text-anchor": "middle" }, fixed(n - 3, 0)),
+    ),
     svg("text", { x: width - MARGIN.right, y: height - 5, "text-anchor": "end" }, "θ"),
     // A nested svg clips the curves that leave the frame.
-    svg("svg", { width, height: inner }, lines.map(({ of, series, kind }) => svg("path", { d: path(of, x, y), class: kind, style: colour(series) }))),
-    points.map(({ theta, value, series }) => svg("circle", { cx: x(theta), cy: y(value), r: 3.5, style: colour(series) })),
+    svg(
+      "svg",
+      { width, height: inner },
+      lines.map(({ of, series, kind }) =>
+        svg("path", { d: path(of, x, y), class: kind, style: colour(series) }),
+      ),
+    ),
+    points.map(({ theta, value, series }) =>
+      svg("circle", { cx: x(theta), cy: y(value), r: 3.5, style: colour(series) }),
+    ),
   );
-  const keys = legend.map((label, series) => html("span", {}, html("i", { style: colour(series) }), label));
-  return html("figure", { class: "irt-chart" }, html("figcaption", {}, html("b", {}, title), keys), drawing);
+  const keys = legend.map((label, series) =>
+    html("span", {}, html("i", { style: colour(series) }), label),
+  );
+  return html(
+    "figure",
+    { class: "irt-chart" },
+    html("figcaption", {}, html("b", {}, title), keys),
+    drawing,
+  );
 }
 
 /** An item's category curves, over any `observed` proportions and a dashed `reference` item. */
 export function categoryChart({ title, size, item, labels, observed = [], reference }) {
   const categories = drawnCategories(item);
-  const linesOf = (each, kind) => categories.map((c, series) => ({ of: (theta) => probabilities(each, theta)[c], series, kind }));
+  const linesOf = (each, kind) =>
+    categories.map((c, series) => ({ of: (theta) => probabilities(each, theta)[c], series, kind }));
   return chart({
-    title, size, limits: [0, 1],
-    lines: [...(reference ? linesOf(reference, "irt-reference") : []), ...linesOf(item, "irt-curve")],
-    points: observed.flatMap(([theta, shares]) => categories.map((c, series) => ({ theta, value: shares[c], series }))),
+    title,
+    size,
+    limits: [0, 1],
+    lines: [
+      ...(reference ? linesOf(reference, "irt-reference") : []),
+      ...linesOf(item, "irt-curve"),
+    ],
+    points: observed.flatMap(([theta, shares]) =>
+      categories.map((c, series) => ({ theta, value: shares[c], series })),
+    ),
     legend: categories.length > 1 ? labels : [],
   });
 }
 
 export function informationChart({ size, item, reference }) {
-  const drawn = [[reference, "irt-reference"], [item, "irt-curve"]].filter(([each]) => each);
-  const lines = drawn.map(([each, kind]) => ({ of: (theta) => information(each, theta), series: 0, kind }));
+  const drawn = [
+    [reference, "irt-reference"],
+    [item, "irt-curve"],
+  ].filter(([each]) => each);
+  const lines = drawn.map(([each, kind]) => ({
+    of: (theta) => information(each, theta),
+    series: 0,
+    kind,
+  }));
   const highest = Math.max(0.1, ...lines.flatMap(({ of }) => THETA.map(of)));
   return chart({ title: "Information", size, limits: [0, 1.05 * highest], lines });
 }

@@ -12,7 +12,10 @@ export const predictor = ({ b }, theta) => theta * horner(b, theta);
 /** The coefficients whose derivative is exp(ω) Π (1 − 2αθ + (α² + exp τ) θ²). */
 export function greekCoefficients(omega, alpha, tau) {
   const derivative = alpha.reduce(
-    (p, a, h) => range(p.length + 2).map((n) => (p[n] ?? 0) - 2 * a * (p[n - 1] ?? 0) + (a * a + Math.exp(tau[h])) * (p[n - 2] ?? 0)),
+    (p, a, h) =>
+      range(p.length + 2).map(
+        (n) => (p[n] ?? 0) - 2 * a * (p[n - 1] ?? 0) + (a * a + Math.exp(tau[h])) * (p[n - 2] ?? 0),
+      ),
     [Math.exp(omega)],
   );
   return derivative.map((value, n) => value / (n + 1));
@@ -38,7 +41,10 @@ export const expectedScore = (item, theta) => mean(probabilities(item, theta));
 
 export function information(item, theta) {
   const bare = partialCredit(item, theta);
-  const slope = horner(item.b.map((value, n) => value * (n + 1)), theta);
+  const slope = horner(
+    item.b.map((value, n) => value * (n + 1)),
+    theta,
+  );
   const variance = total(bare.map((share, score) => share * (score - mean(bare)) ** 2));
   if (bare.length > 2) return slope ** 2 * variance;
   const [wrong, right] = probabilities(item, theta);

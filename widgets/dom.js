@@ -20,7 +20,11 @@ export const button = (text, onclick, attributes = {}) =>
 
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
-export const fixed = (value, digits) => value.toFixed(digits).replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+export const fixed = (value, digits) =>
+  value
+    .toFixed(digits)
+    .replace(/^-(?=[0.]*$)/, "")
+    .replace("-", "−");
 
 export const signed = (value, digits) => fixed(value, digits).replace(/^(?=[\d.]*[1-9])/, "+");
 

@@ -36,7 +36,7 @@ function advicePanel(model, edit) {
     const text = checking
       ? "Checking every cell…"
       : open.length
-        ? `${open.length} suggested for model ${entry + 1}. Click a marked cell to accept it.`
+        ? `Suggested changes to model ${entry + 1} are marked. Click one to accept it.`
         : cells?.length
           ? "No suggestion is left."
           : `Check Q suggests no change to model ${entry + 1}.`;
@@ -55,19 +55,38 @@ function advicePanel(model, edit) {
 function render({ model, el }) {
   const { items, most_traits } = model.get("setup");
   const stack = undoStack(model);
-  const edit = (change) => setState(model, { ...change(model.get("state"), currentView(model).fit?.slopes), method: "ml" });
+  const edit = (change) =>
+    setState(model, {
+      ...change(model.get("state"), currentView(model).fit?.slopes),
+      method: "ml",
+    });
   const grid = qGrid(items, edit);
   const [undo, redo] = [button("Undo", () => stack.go(-1)), button("Redo", () => stack.go(1))];
   const add = button("Add trait", () => edit(addTrait));
-  const check = button("Check Q", () => model.send({ do: "check" }), { title: "Ask the data which cells look wrong" });
-  const correlated = html("input", { type: "checkbox", role: "switch", onchange: () => edit(() => ({ correlated: correlated.checked })) });
-  const presets = PRESETS.map(([name, title, change]) => button(name, () => edit(change), { title }));
-  const paste = html("input", { class: "irt-paste", placeholder: "Paste a grid here", "aria-label": "Paste a Q-matrix", oninput: () => (paste.value = "") });
+  const check = button("Check Q", () => model.send({ do: "check" }), {
+    title: "Ask the data which cells look wrong",
+  });
+  const correlated = html("input", {
+    type: "checkbox",
+    role: "switch",
+    onchange: () => edit(() => ({ correlated: correlated.checked })),
+  });
+  const presets = PRESETS.map(([name, title, change]) =>
+    button(name, () => edit(change), { title }),
+  );
+  const paste = html("input", {
+    class: "irt-paste",
+    placeholder: "Paste a grid here",
+    "aria-label": "Paste a Q-matrix",
+    oninput: () => (paste.value = ""),
+  });
   const notice = html("div", { class: "irt-problem", role: "alert" });
   const correlations = html("div", { class: "irt-correlations" });
 
   const root = mount(
-    model, el, "Q-matrix editor",
+    model,
+    el,
+    "Q-matrix editor",
     html(
       "div",
       { class: "irt-bar irt-tools" },
@@ -80,8 +99,26 @@ function render({ model, el }) {
     html(
       "div",
       { class: "irt-columns" },
-      html("div", {}, grid, html("div", { class: "irt-bar irt-under" }, html("small", {}, "Click, drag, or use the arrows and Space. Numbers are slopes."), paste)),
-      html("div", { class: "irt-side" }, fitPanel(model), notice, advicePanel(model, edit), historyPanel(model), correlations),
+      html(
+        "div",
+        {},
+        grid,
+        html(
+          "div",
+          { class: "irt-bar irt-under" },
+          html("small", {}, "Click, drag, or use the arrows and Space. Numbers are slopes."),
+          paste,
+        ),
+      ),
+      html(
+        "div",
+        { class: "irt-side" },
+        fitPanel(model),
+        notice,
+        advicePanel(model, edit),
+        historyPanel(model),
+        correlations,
+      ),
     ),
   );
   const typing = (event) => event.target.closest("[role=columnheader] input");
@@ -109,7 +146,10 @@ function render({ model, el }) {
     check.disabled = !fit || Boolean(model.get("advice").checking);
     correlated.checked = state.correlated !== false;
     correlated.indeterminate = Array.isArray(state.correlated);
-    const pairs = (fit?.correlations ?? []).map(([first, second, r]) => [html("span", {}, `${first} with ${second}`), html("b", {}, fixed(r, 2))]);
+    const pairs = (fit?.correlations ?? []).map(([first, second, r]) => [
+      html("span", {}, `${first} with ${second}`),
+      html("b", {}, fixed(r, 2)),
+    ]);
     refill(correlations, pairs.length > 0 && html("small", {}, "Correlations"), ...pairs);
   });
 }

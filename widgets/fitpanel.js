@@ -17,7 +17,9 @@ export function fitPanel(model) {
   const figures = html("div", { class: "irt-figures" });
   const problems = html("div", { class: "irt-problem", role: "alert" });
   const sampling = () => model.get("state").method === "nuts" && !currentView(model).fit;
-  const nuts = button("", () => setState(model, { method: sampling() ? model.get("setup").method : "nuts" }));
+  const nuts = button("", () =>
+    setState(model, { method: sampling() ? model.get("setup").method : "nuts" }),
+  );
 
   function drawStatus() {
     const { state, fit, error } = currentView(model);
@@ -41,9 +43,15 @@ export function fitPanel(model) {
         {},
         html("small", {}, name.toUpperCase()),
         html("b", { "data-figure": name }, fit ? fixed(fit[name], 1) : "–"),
-        html("small", {}, fit && start ? [difference(fit[name] - start[name]), " vs start"] : "\xa0"),
+        html(
+          "small",
+          {},
+          fit && start ? [difference(fit[name] - start[name]), " vs start"] : "\xa0",
+        ),
       );
-    const size = fit ? `Log-likelihood ${fixed(fit.log_likelihood, 1)}, ${fit.parameters} parameters` : "\xa0";
+    const size = fit
+      ? `Log-likelihood ${fixed(fit.log_likelihood, 1)}, ${fit.parameters} parameters`
+      : "\xa0";
     refill(figures, figure("aic"), figure("bic"), html("small", {}, size));
     problems.textContent = error ?? fit?.problems.join(" ") ?? "";
     nuts.textContent = sampling() ? "Cancel" : "Run NUTS";
@@ -52,12 +60,23 @@ export function fitPanel(model) {
 
   watch(model, ["state", "view", "progress"], drawStatus);
   watch(model, ["state", "view", "history"], drawFigures);
-  return html("div", { class: "irt-fit" }, html("div", { class: "irt-bar" }, status, nuts), bar, figures, problems);
+  return html(
+    "div",
+    { class: "irt-fit" },
+    html("div", { class: "irt-bar" }, status, nuts),
+    bar,
+    figures,
+    problems,
+  );
 }
 
 export function historyPanel(model) {
   const list = html("div", { class: "irt-history", role: "group", "aria-label": "Models tried" });
-  const heading = html("div", { class: "irt-entry irt-muted" }, ["", "Models tried", "ΔAIC", "ΔBIC"].map((text) => html("span", {}, text)));
+  const heading = html(
+    "div",
+    { class: "irt-entry irt-muted" },
+    ["", "Models tried", "ΔAIC", "ΔBIC"].map((text) => html("span", {}, text)),
+  );
   watch(model, ["state", "view", "history"], () => {
     const history = model.get("history");
     const [start, shown] = [baseline(history), currentView(model).entry];

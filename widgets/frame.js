@@ -8,12 +8,14 @@ window.addEventListener(
   "keydown",
   ({ target, key, ctrlKey, metaKey }) => {
     const saving = key === "s" && (ctrlKey || metaKey);
-    if (target.closest?.(".irt-widget")) target.toggleAttribute("data-lm-suppress-shortcuts", !saving);
+    if (target.closest?.(".irt-widget"))
+      target.toggleAttribute("data-lm-suppress-shortcuts", !saving);
   },
   true,
 );
 
-const stateKey = (state) => JSON.stringify(Object.entries(state ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)));
+const stateKey = (state) =>
+  JSON.stringify(Object.entries(state ?? {}).sort(([a], [b]) => (a < b ? -1 : 1)));
 
 export const sameState = (first, second) => stateKey(first) === stateKey(second);
 
@@ -59,7 +61,9 @@ function cellPanel(model) {
   };
   const insert = button("Insert cell", async () => {
     const done = await insertCell(insert, code.textContent);
-    said.textContent = done ? "Inserted below." : byHand("No cell can be added here: copy it instead.");
+    said.textContent = done
+      ? "Inserted below."
+      : byHand("No cell can be added here: copy it instead.");
   });
   const copy = button("Copy", async () => {
     try {
@@ -75,5 +79,10 @@ function cellPanel(model) {
     insert.disabled = copy.disabled = !cell;
     said.textContent = model.get("setup").note ?? "";
   });
-  return html("div", { class: "irt-footer" }, details, html("div", { class: "irt-bar" }, said, insert, copy));
+  return html(
+    "div",
+    { class: "irt-footer" },
+    details,
+    html("div", { class: "irt-bar" }, said, insert, copy),
+  );
 }

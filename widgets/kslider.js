@@ -9,18 +9,38 @@ const lowest = (values) => values.indexOf(Math.min(...values));
 
 function evidenceTable(item, k) {
   const entry = (values, each) =>
-    html("td", { class: each === lowest(values) && "irt-better" }, signed(values[each], 1), each === lowest(values) ? " ★" : "");
+    html(
+      "td",
+      { class: each === lowest(values) && "irt-better" },
+      signed(values[each], 1),
+      each === lowest(values) ? " ★" : "",
+    );
   return html(
     "table",
     { class: "irt-evidence" },
     html("caption", {}, "Against k = 0; ★ is best"),
-    html("tr", {}, ["k", "ΔAIC", "ΔBIC"].map((text) => html("th", { scope: "col" }, text))),
-    item.aic.map((_, each) => html("tr", { "aria-current": each === k }, html("th", { scope: "row" }, each), entry(item.aic, each), entry(item.bic, each))),
+    html(
+      "tr",
+      {},
+      ["k", "ΔAIC", "ΔBIC"].map((text) => html("th", { scope: "col" }, text)),
+    ),
+    item.aic.map((_, each) =>
+      html(
+        "tr",
+        { "aria-current": each === k },
+        html("th", { scope: "row" }, each),
+        entry(item.aic, each),
+        entry(item.bic, each),
+      ),
+    ),
   );
 }
 
 function thumbnail(curve) {
-  const [x, y] = [(theta) => (60 * (theta - THETA[0])) / (THETA.at(-1) - THETA[0]), (score) => 25 - (24 * score) / curve.xi.length];
+  const [x, y] = [
+    (theta) => (60 * (theta - THETA[0])) / (THETA.at(-1) - THETA[0]),
+    (score) => 25 - (24 * score) / curve.xi.length,
+  ];
   const d = path((theta) => expectedScore(curve, theta), x, y);
   return svg("svg", { viewBox: "0 0 60 26", "aria-hidden": true }, svg("path", { d }));
 }
@@ -34,11 +54,23 @@ function render({ model, el }) {
     chosen = index;
     draw();
   };
-  const picker = html("select", { "aria-label": "Item", onchange: () => choose(picker.selectedIndex) }, setup.items.map((name) => html("option", {}, name)));
+  const picker = html(
+    "select",
+    { "aria-label": "Item", onchange: () => choose(picker.selectedIndex) },
+    setup.items.map((name) => html("option", {}, name)),
+  );
   const kSlider = slider("k", "k", [0, 2, 1], (k) => setK(model.get("state").k.with(chosen, k)));
-  const options = ["aic", "bic"].map((value) => html("option", { value, selected: value === setup.criterion && "" }, `by ${value.toUpperCase()}`));
+  const options = ["aic", "bic"].map((value) =>
+    html(
+      "option",
+      { value, selected: value === setup.criterion && "" },
+      `by ${value.toUpperCase()}`,
+    ),
+  );
   const criterion = html("select", { "aria-label": "Criterion", onchange: () => draw() }, options);
-  const best = button("Best k for all", () => setK(fitted.map((item) => lowest(item[criterion.value]))));
+  const best = button("Best k for all", () =>
+    setK(fitted.map((item) => lowest(item[criterion.value]))),
+  );
   const [main, lower, caption] = [html("div"), html("div", { class: "irt-pair" }), html("small")];
   const longest = Math.min(16, Math.max(...setup.items.map((name) => name.length)));
   const tiles = setup.items.map((_, j) => button("", () => choose(j), { class: "irt-tile" }));
@@ -50,9 +82,15 @@ function render({ model, el }) {
     tile.ariaPressed = j === chosen;
     if (tile.curve === curve && tile.drawn === `${k}${hint}`) return;
     Object.assign(tile, { curve, drawn: `${k}${hint}` });
-    tile.title = tile.ariaLabel = `${setup.items[j]}: k = ${k}${hint && `; k = ${better} fits better`}`;
+    tile.title =
+      tile.ariaLabel = `${setup.items[j]}: k = ${k}${hint && `; k = ${better} fits better`}`;
     tile.classList.toggle("irt-gains", better > k);
-    refill(tile, html("span", {}, setup.items[j]), curve && thumbnail(curve), html("small", {}, `k=${k} `, html("b", {}, hint)));
+    refill(
+      tile,
+      html("span", {}, setup.items[j]),
+      curve && thumbnail(curve),
+      html("small", {}, `k=${k} `, html("b", {}, hint)),
+    );
   }
 
   function draw() {
@@ -64,22 +102,65 @@ function render({ model, el }) {
     best.disabled = !fitted;
     tiles.forEach(drawTile);
     if (!item?.curves[k]) {
-      refill(main, html("div", { class: "irt-waiting irt-muted" }, error ? "" : "The curves follow the fit."));
+      refill(
+        main,
+        html("div", { class: "irt-waiting irt-muted" }, error ? "" : "The curves follow the fit."),
+      );
       return refill(lower);
     }
-    const [curve, reference, labels] = [item.curves[k], k > 0 && item.curves[0], setup.labels[chosen]];
+    const [curve, reference, labels] = [
+      item.curves[k],
+      k > 0 && item.curves[0],
+      setup.labels[chosen],
+    ];
     const title = `${setup.items[chosen]}: probability of ${labels.length > 2 ? "each answer" : labels[1]}`;
-    refill(main, categoryChart({ title, size: [560, 250], item: curve, labels, observed: item.observed, reference }));
-    refill(lower, informationChart({ size: [360, 130], item: curve, reference }), evidenceTable(item, k));
+    refill(
+      main,
+      categoryChart({
+        title,
+        size: [560, 250],
+        item: curve,
+        labels,
+        observed: item.observed,
+        reference,
+      }),
+    );
+    refill(
+      lower,
+      informationChart({ size: [360, 130], item: curve, reference }),
+      evidenceTable(item, k),
+    );
     caption.textContent = `Dots are observed proportions${k ? ", and dashes k = 0" : ""}. ${fit ? "" : "Preview, with the other items held."}`;
   }
 
   mount(
-    model, el, "k sliders",
-    html("div", { class: "irt-bar irt-tools" }, html("label", {}, "Item", picker), kSlider, html("span", { class: "irt-joined" }, best, criterion)),
-    html("div", { class: "irt-columns" }, html("div", {}, main, lower, caption), html("div", { class: "irt-side" }, fitPanel(model), historyPanel(model))),
+    model,
+    el,
+    "k sliders",
+    html(
+      "div",
+      { class: "irt-bar irt-tools" },
+      html("label", {}, "Item", picker),
+      kSlider,
+      html("span", { class: "irt-joined" }, best, criterion),
+    ),
+    html(
+      "div",
+      { class: "irt-columns" },
+      html("div", {}, main, lower, caption),
+      html("div", { class: "irt-side" }, fitPanel(model), historyPanel(model)),
+    ),
     html("small", {}, "All items. ▲ marks where a higher k fits better, and ▽ a lower."),
-    html("div", { class: "irt-tiles", role: "group", "aria-label": "All items", style: `--longest: ${longest}` }, tiles),
+    html(
+      "div",
+      {
+        class: "irt-tiles",
+        role: "group",
+        "aria-label": "All items",
+        style: `--longest: ${longest}`,
+      },
+      tiles,
+    ),
   );
   watch(model, ["state", "view"], draw);
 }

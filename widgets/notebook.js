@@ -14,7 +14,7 @@ export async function insertCell(element, text) {
   const before = new Set(panel.querySelectorAll(".jp-Cell"));
   // Some toolbars answer to a click and some to a mousedown, but all of them to this key.
   add.dispatchEvent(new KeyboardEvent("keydown", { key: " ", bubbles: true, cancelable: true }));
-  for (const end = Date.now() + PATIENCE; Date.now() < end; ) {
+  for (const end = Date.now() + PATIENCE; Date.now() < end;) {
     await new Promise(requestAnimationFrame);
     const editor = panel.querySelector(".jp-Cell.jp-mod-active .cm-content");
     if (editor && !before.has(editor.closest(".jp-Cell"))) {

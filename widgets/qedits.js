@@ -3,7 +3,8 @@ import { range } from "./dom.js";
 
 /** Keep the traits at these indices, in this order; -1 is a new trait on the items where `fill` is 1. */
 function withColumns({ traits, q, correlated }, kept, name, fill) {
-  const pairs = Array.isArray(correlated) && correlated.map((pair) => pair.map((d) => kept.indexOf(d)));
+  const pairs =
+    Array.isArray(correlated) && correlated.map((pair) => pair.map((d) => kept.indexOf(d)));
   const left = pairs && pairs.filter((pair) => !pair.includes(-1));
   return {
     traits: kept.map((d) => traits[d] ?? name),
@@ -20,7 +21,11 @@ export function addTrait(state) {
   return withColumns(state, [...columns(state), -1], `F${number}`, 0);
 }
 
-export const removeTrait = (state, trait) => withColumns(state, columns(state).filter((d) => d !== trait));
+export const removeTrait = (state, trait) =>
+  withColumns(
+    state,
+    columns(state).filter((d) => d !== trait),
+  );
 
 export const renameTrait = ({ traits }, trait, name) => ({ traits: traits.with(trait, name) });
 
@@ -38,7 +43,9 @@ function addGlobal(state) {
 
 function bifactor(state, slopes) {
   const q = state.q.map((row, j) => {
-    const sizes = row.map((on, d) => (on && state.traits[d] !== "global" ? 1 + (slopes?.[j][d] ?? 0) : -Infinity));
+    const sizes = row.map((on, d) =>
+      on && state.traits[d] !== "global" ? 1 + (slopes?.[j][d] ?? 0) : -Infinity,
+    );
     const strongest = sizes.indexOf(Math.max(...sizes));
     return row.map((on, d) => (d === strongest ? on : 0));
   });
@@ -52,7 +59,13 @@ function exploratory(state) {
   const { q } = full(state);
   const free = range(q.length);
   for (const d of columns(state)) {
-    const [anchor] = free.splice(Math.max(free.findIndex((j) => state.q[j][d]), 0), 1);
+    const [anchor] = free.splice(
+      Math.max(
+        free.findIndex((j) => state.q[j][d]),
+        0,
+      ),
+      1,
+    );
     q[anchor]?.fill(0, d + 1);
   }
   return { q, correlated: false };

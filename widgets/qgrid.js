@@ -3,8 +3,14 @@ import { button, fixed, html, refill } from "./dom.js";
 import { removeTrait, renameTrait, setCells } from "./qedits.js";
 
 const MOVES = {
-  ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
-  PageUp: [-10, 0], PageDown: [10, 0], Home: [0, -Infinity], End: [0, Infinity],
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, -1],
+  ArrowRight: [0, 1],
+  PageUp: [-10, 0],
+  PageDown: [10, 0],
+  Home: [0, -Infinity],
+  End: [0, Infinity],
 };
 const STRONG_SLOPE = 1.5; // the shading's scale, unless a slope is larger
 const clamp = (value, count) => Math.max(0, Math.min(count - 1, value));
@@ -13,28 +19,57 @@ const clamp = (value, count) => Math.max(0, Math.min(count - 1, value));
 export function qGrid(items, edit) {
   const head = html("div", { class: "irt-row irt-head", role: "row" });
   const body = html("div", { role: "rowgroup" });
-  const grid = html("div", { class: "irt-grid", role: "grid", "aria-label": "Q-matrix", "aria-multiselectable": true }, head, body);
+  const grid = html(
+    "div",
+    { class: "irt-grid", role: "grid", "aria-label": "Q-matrix", "aria-multiselectable": true },
+    head,
+    body,
+  );
   grid.style.setProperty("--longest", Math.max(...items.map((name) => name.length)));
   let [cells, names, shown, cursor, stroke] = [[], "", [], [0, 0], null];
 
   function build(traits) {
     const hadFocus = body.contains(document.activeElement);
     grid.style.setProperty("--traits", traits.length);
-    refill(head, html("div", { role: "columnheader", class: "irt-muted" }, "Item"), traits.map(header));
+    refill(
+      head,
+      html("div", { role: "columnheader", class: "irt-muted" }, "Item"),
+      traits.map(header),
+    );
     if (cells[0]?.length === traits.length) return;
-    cells = items.map((_, j) => traits.map((_, d) => html("div", { role: "gridcell", "data-item": j, "data-trait": d })));
+    cells = items.map((_, j) =>
+      traits.map((_, d) => html("div", { role: "gridcell", "data-item": j, "data-trait": d })),
+    );
     const rowHeader = (name) => html("div", { role: "rowheader", title: name }, name);
-    refill(body, items.map((name, j) => html("div", { class: "irt-row", role: "row" }, rowHeader(name), cells[j])));
+    refill(
+      body,
+      items.map((name, j) =>
+        html("div", { class: "irt-row", role: "row" }, rowHeader(name), cells[j]),
+      ),
+    );
     moveTo(...cursor, hadFocus);
   }
 
   function header(name, d, traits) {
     const onchange = ({ target }) => edit((state) => renameTrait(state, d, target.value.trim()));
+    const onkeydown = (event) => event.key === "Enter" && onchange(event);
     return html(
       "div",
       { role: "columnheader" },
-      html("input", { value: name, title: `${name} (type to rename)`, "aria-label": `Name of trait ${d + 1}`, "data-key": d, spellcheck: "false", onchange }),
-      traits.length > 1 && button("×", () => edit((state) => removeTrait(state, d)), { "aria-label": `Remove ${name}`, title: `Remove ${name}` }),
+      html("input", {
+        value: name,
+        title: `${name} (type to rename)`,
+        "aria-label": `Name of trait ${d + 1}`,
+        "data-key": d,
+        spellcheck: "false",
+        onchange,
+        onkeydown,
+      }),
+      traits.length > 1 &&
+        button("×", () => edit((state) => removeTrait(state, d)), {
+          "aria-label": `Remove ${name}`,
+          title: `Remove ${name}`,
+        }),
     );
   }
 
@@ -57,7 +92,14 @@ export function qGrid(items, edit) {
       row[0].parentNode.classList.toggle("irt-lone", !q[j].includes(1));
       row.forEach((cell, d) => {
         const slope = q[j][d] ? slopes?.[j][d] : null;
-        drawCell(cell, `${items[j]}, ${state.traits[d]}`, q[j][d], slope, scale, advice.get(`${j},${d}`));
+        drawCell(
+          cell,
+          `${items[j]}, ${state.traits[d]}`,
+          q[j][d],
+          slope,
+          scale,
+          advice.get(`${j},${d}`),
+        );
       });
     });
   };
@@ -68,7 +110,11 @@ export function qGrid(items, edit) {
   // A drag sets the rectangle between its ends, so a fast one skips no cell.
   function strokeCells() {
     const between = (axis, at) => (at - stroke.from[axis]) * (at - stroke.to[axis]) <= 0;
-    return cells.flat().map(place).filter(([j, d]) => between(0, j) && between(1, d)).map((at) => [...at, stroke.value]);
+    return cells
+      .flat()
+      .map(place)
+      .filter(([j, d]) => between(0, j) && between(1, d))
+      .map((at) => [...at, stroke.value]);
   }
 
   body.addEventListener("pointerdown", (event) => {
@@ -97,7 +143,10 @@ export function qGrid(items, edit) {
     grid.show(...shown);
   });
   body.addEventListener("keydown", (event) => {
-    const [move, value] = [MOVES[event.key], { " ": opposite(cursor), Enter: opposite(cursor), 0: 0, 1: 1 }[event.key]];
+    const [move, value] = [
+      MOVES[event.key],
+      { " ": opposite(cursor), Enter: opposite(cursor), 0: 0, 1: 1 }[event.key],
+    ];
     if (event.ctrlKey || event.metaKey || (!move && value === undefined)) return;
     event.preventDefault();
     if (move) moveTo(cursor[0] + move[0], cursor[1] + move[1]);
@@ -108,13 +157,17 @@ export function qGrid(items, edit) {
 
 function drawCell(cell, name, on, slope, scale, hint) {
   const value = slope == null ? "" : fixed(slope, 2);
-  const evidence = hint && `χ² = ${fixed(hint.chi2, 1)}, p ${hint.p < 0.001 ? "< 0.001" : `= ${fixed(hint.p, 3)}`}`;
+  const evidence =
+    hint &&
+    `χ² = ${fixed(hint.chi2, 1)}, p ${hint.p < 0.001 ? "< 0.001" : `= ${fixed(hint.p, 3)}`}`;
   const label = `${name}: ${on}${value && `, slope ${value}`}${hint ? `. Suggested: ${hint.action} (${evidence})` : ""}`;
   if (cell.title === label && cell.scale === (value && scale)) return; // most cells, on most edits
   cell.scale = value && scale;
   cell.title = cell.ariaLabel = label;
   cell.ariaSelected = Boolean(on);
   cell.textContent = hint ? `${value} ${hint.action}?` : value || (on ? "1" : "");
-  cell.className = [value && "irt-shaded", slope < 0 && "irt-negative", hint && "irt-hint"].filter(Boolean).join(" ");
+  cell.className = [value && "irt-shaded", slope < 0 && "irt-negative", hint && "irt-hint"]
+    .filter(Boolean)
+    .join(" ");
   cell.style.setProperty("--share", value && Math.abs(slope) / scale);
 }

@@ -43,6 +43,7 @@ class FitWidget(Widget):
         self._line, self._options = line, options
         self._start = state | {"method": setup["method"]}
         self._tried: list[State] = []
+        self._shown: int | None = None  # the entry of the history that was last on screen
         self._fits: dict[str, tuple[Fit, dict[str, Any]]] = {}
         self._outcome: Fit | Exception | None = None
         self._job: Job | None = None
@@ -130,9 +131,10 @@ class FitWidget(Widget):
             job.check()
             if state not in self._tried:
                 self._record(state, details)
-            self._outcome, self.progress = fit, {}
+            self._shown, self.progress = self._tried.index(state), {}
             self._store(fit)
-            self._show(cell=self.view["cell"], fit=details, entry=self._tried.index(state))
+            self._show(cell=self.view["cell"], fit=details, entry=self._shown)
+            self._outcome = fit
         self._fit_start(job)
 
     def _fit_start(self, job: Job) -> None:
@@ -161,11 +163,13 @@ class FitWidget(Widget):
 
     def _record(self, state: State, details: dict[str, Any]) -> None:
         start = state == self._start
-        before = self._tried[-1] if self._tried and not start else None
+        before = None if start or self._shown is None else self._tried[self._shown]
         if before and before | {"method": "nuts"} == state:
             label = "the same, by NUTS"
         else:
             label = self._label(state, before)
+        if before and before != self._tried[-1]:
+            label += f" (from {self._tried.index(before) + 1})"
         self._tried.append(state)
         entry = {"label": label, "start": start, "aic": details["aic"], "bic": details["bic"]}
         self.history = [*self.history, entry]

@@ -36,7 +36,6 @@ def test_a_dict_changes_only_its_items(scores):
 def test_the_browser_gets_the_item_curves_and_the_evidence(scores):
     slider = irt.KSlider(scores, {"E3": 1}, max_k=1)
     fit = slider.fit
-    slider._job.finished.wait()
     item = slider.view["fit"]["items"][2]
     assert item["curves"][1]["b"] == pytest.approx(fit.items.loc["E3", ["b1", "b2", "b3"]].tolist())
     bic = fit.evidence(1)["BIC"]["E3"]

@@ -148,7 +148,6 @@ def test_an_unexpected_error_is_shown(scores, monkeypatch):
 def test_the_saved_stand_in_has_the_slopes_and_keeps_names_as_text(scores):
     editor = irt.QMatrixEditor(scores.rename(columns={"E1": "<img>"}), {"<b>": "1-10"})
     slope = editor.fit.items.iloc[0, 0]
-    editor._job.finished.wait()
     html = editor._stand_in()["text/html"]
     assert f"<td>{slope:.2f}</td>" in html
     assert "<img>" not in html

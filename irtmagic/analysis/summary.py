@@ -1,6 +1,5 @@
 """Each parameter's estimate and uncertainty, from draws or from the observed information."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -69,10 +68,8 @@ def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
 
 
 def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
-    """By the delta method; NaN for a value that moves along a direction without information."""
-    model, coordinates = solution.model.unbounded(estimate.coordinates)
-    estimate = replace(estimate, coordinates=coordinates)
-    matrix = observed_information(Solution(model, solution.patterns, estimate), estimate)
+    """By the delta method; NaN on an edge, and along a direction without information."""
+    model, matrix = solution.model, observed_information(solution, estimate)
     unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))
     sizes, axes = np.linalg.eigh(matrix * unit * unit[:, None])
     steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > SINGULAR, sizes, FLAT))).T
@@ -91,7 +88,13 @@ def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
         return total
 
     known, unknown = variances(sizes > SINGULAR), variances(sizes <= SINGULAR)
-    return {n: np.where(unknown[n] <= known[n], np.sqrt(known[n]), np.nan) for n in known}
+    edge = model.on_edge(model.point(estimate.coordinates).values)
+    return {
+        name: np.where(
+            (unknown[name] > variance) | edge.get(name, False), np.nan, np.sqrt(variance)
+        )
+        for name, variance in known.items()
+    }
 
 
 def summary_table(model: Model, columns: Statistics) -> pd.DataFrame:

@@ -266,7 +266,10 @@ class Fit(Diagnostics, ABC):
             + f", {self.n_parameters:,} parameters, AIC {self.aic:.1f}, BIC {self.bic:.1f}"
         )
         if any((np.isnan(self._errors[n]) > np.isnan(v)).any() for n, v in self._estimates.items()):
-            notes.append("The information matrix is singular, so some standard errors are missing.")
+            notes.append(
+                "Some standard errors do not exist: the information matrix is singular there, or a "
+                "curve's slope touches zero. Method 'nuts' gives intervals for everything."
+            )
         problems = estimation.problems(result, self.data.items)
         return Display(title, problems, facts, [*notes, *self.data.notes], tables)
 

@@ -117,7 +117,7 @@ class FmpFit(Fit):
     def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
         model = self._model
         if model.steps.shape[1] > 1:
-            equation = "log(P(x) / P(x − 1)) = ξx + m(θ)"
+            equation = "log(P(x) / P(x − 1)) = ξ[x] + m(θ)"
         else:
             bounds = "c + (d − c)" if model.asymptotes else "1"
             equation = f"P(correct) = {bounds} / (1 + exp(−(ξ + m(θ))))"

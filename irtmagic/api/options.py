@@ -21,7 +21,8 @@ def choice(name: str, value: Any, choices: Sequence[str]) -> str:
     """`value` as one of `choices`, in any letter case."""
     if str(value).lower() not in choices:
         raise SpecError(
-            f"there is no {name} {value!r}; there are {listing(choices)}.{suggestion(value, choices)}"
+            f"there is no {name} {value!r}; there are {listing(choices)}."
+            + suggestion(value, choices)
         )
     return str(value).lower()
 

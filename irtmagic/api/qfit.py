@@ -142,10 +142,10 @@ def _equation(model: QModel) -> tuple[str, str]:
         top = "c + (1 − c)" if family == "3pl" else "1"
         lines = [f"P(correct) = {top} / (1 + exp(−({predictor} − b)))"]
     elif model.graded:
-        name, lines = "Graded response", [f"P(x or more) = 1 / (1 + exp(−({predictor} − bx)))"]
+        name, lines = "Graded response", [f"P(x or more) = 1 / (1 + exp(−({predictor} − b[x])))"]
     else:
         name = "Partial credit" if model.tied else "Generalised partial credit"
-        lines = [f"log(P(x) / P(x − 1)) = {predictor} − bx"]
+        lines = [f"log(P(x) / P(x − 1)) = {predictor} − b[x]"]
         lines += ["Binary items have a lower asymptote c"] * (family == "3pl")
     lines += ["All items of a trait have the same slope a"] * model.tied
     if k := max(model.form.k):

@@ -1,7 +1,6 @@
 """The coordinates of items' monotone polynomials: a scale, and a pair for each step of k."""
 
 from collections.abc import Mapping
-from copy import copy
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from irtmagic.models.model import Entries, Model, Values
 from irtmagic.models.polynomials import greek_coefficients, square_coefficients
 from irtmagic.spec import Prior
 
+TOUCHING = 3e-4  # the least slope, as a share of the greatest
+
 
 class Bends:
     """Polynomials of these `k`, whose cells (..., item, column) hold the pairs in turn.
@@ -17,11 +18,10 @@ class Bends:
     Under a prior on omega, alpha or tau, those are the scale and the pairs. Otherwise they are the
     complex coefficients of a polynomial whose squared modulus is the derivative: the same curves,
     without the Greek form's false optima, and with a slope that touches zero at finite values.
-    When `direct`, the cells are the coefficients themselves, monotone or not.
     """
 
-    def __init__(self, k: np.ndarray, priors: Mapping[str, Prior], direct: bool = False) -> None:
-        self.k, self.direct = k, direct
+    def __init__(self, k: np.ndarray, priors: Mapping[str, Prior]) -> None:
+        self.k = k
         self.greek = bool(priors.keys() & {"omega", "alpha", "tau"})
         self.pairs = np.arange(k.max()) < k[:, None]
         self.powers = np.arange(2 * k.max() + 1) <= 2 * k[:, None]
@@ -37,8 +37,6 @@ class Bends:
         xp = namespace(cells)
         if scale is None:
             scale = xp.full((*cells.shape[:-1], 1), 0 if self.greek else 1, dtype=cells.dtype)
-        if self.direct:
-            return xp.concat([scale, cells], axis=-1)
         if self.greek:
             spread = xp.where(self.pairs, xp.exp(values["tau"]), 0)
             return greek_coefficients(scale[..., 0], values["alpha"], spread)
@@ -56,17 +54,15 @@ class Bends:
             cells[:, ::2], cells[:, 1::2] = lean * size, size
         return cells
 
-    def made_direct(
-        self, model: Model, coordinates: np.ndarray, coefficients: np.ndarray
-    ) -> tuple[Model, np.ndarray]:
-        """`Model.unbounded`, for a model whose last columns stand for these `coefficients`."""
-        if self.greek:
-            return model, coordinates
-        cells, shared = model.split(coordinates)
-        cells[:, cells.shape[1] - coefficients.shape[1] :] = coefficients
-        twin = copy(model)
-        vars(twin)["bends"] = Bends(self.k, {}, direct=True)
-        return twin, np.concatenate([cells[model.free], shared])
+    def touching(self, coefficients: np.ndarray) -> np.ndarray:
+        """Which items' slope touches zero, at infinity or before: the edge of what is monotone."""
+        angle = np.linspace(-np.pi / 2, np.pi / 2, 721)[:, None, None]
+        power = np.arange(coefficients.shape[1])
+        terms = (2 * np.sin(angle)) ** power * np.cos(angle) ** np.maximum(
+            2 * self.k[:, None] - power, 0
+        )
+        slopes = (coefficients * (power + 1) * terms).sum(axis=-1)  # at 2 tan(angle), tamed
+        return slopes.min(axis=0) < TOUCHING * slopes.max(axis=0)
 
     def drawn(self, values: Values) -> Values:
         """Alpha and tau, neutral where an item has fewer pairs."""

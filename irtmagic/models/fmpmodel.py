@@ -70,8 +70,8 @@ class FmpModel(Model):
         thresholds = xp.where(self.steps, -values["xi"], UNUSED)
         return Items(xp.ones_like(values["b"][..., :1]), thresholds, values["b"], bounds)
 
-    def unbounded(self, coordinates: np.ndarray) -> tuple[Model, np.ndarray]:
-        return self.bends.made_direct(self, coordinates, self.point(coordinates).values["b"])
+    def on_edge(self, values: Values) -> Values:
+        return {} if self.greek else {"b": self.bends.touching(values["b"])[:, None]}
 
     def reported(self, values: Values) -> Values:
         report = {"xi": np.where(self.steps, values["xi"], np.nan)}

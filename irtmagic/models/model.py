@@ -88,11 +88,8 @@ class Model(ABC):
         return np.zeros(len(self.labels["trait"]), dtype=bool)
 
     @abstractmethod
-    def unbounded(self, coordinates: np.ndarray) -> tuple["Model", np.ndarray]:
-        """The same items in coordinates that may leave the monotone polynomials.
-
-        Standard errors are taken there: on the edge, the usual coordinates would make them zero.
-        """
+    def on_edge(self, values: Values) -> Values:
+        """Which reported values are on the edge of what is allowed, and so have no Wald error."""
 
     def items_at(self, coordinates: Array) -> Items:
         return self.items(self.point(coordinates).values)

@@ -168,10 +168,10 @@ class QModel(Model):
         tied = signs[..., : self.traits * self.tied]
         return coordinates * np.concatenate([cells, tied, pairs], axis=-1)
 
-    def unbounded(self, coordinates: np.ndarray) -> tuple[Model, np.ndarray]:
-        if not any(self.form.k):
-            return self, coordinates
-        return self.bends.made_direct(self, coordinates, self.point(coordinates).values["m"][:, 1:])
+    def on_edge(self, values: Values) -> Values:
+        if "m" not in values or self.bends.greek:
+            return {}
+        return {"m": self.bends.touching(values["m"])[:, None]}
 
     def _whole(self, values: Values) -> Values:
         # An ordered item's b is the mean of its steps.

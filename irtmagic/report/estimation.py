@@ -68,7 +68,8 @@ def facts(result: Estimate | Sample, penalised: bool, seed: int) -> dict[str, st
         }
     chains, draws, _ = result.coordinates.shape
     return {
-        "Method": f"NUTS, {chains} × {draws:,} draws after {result.warm_up} of warm-up, seed {seed}",
+        "Method": f"NUTS, {chains} × {draws:,} draws after {result.warm_up} of warm-up, "
+        f"seed {seed}",
         "Integration": f"A grid of {result.nodes:,} nodes; its error in the log-likelihood has an "
         f"SD of {result.integration_error:.2f} over the draws"
         if result.nodes

@@ -103,7 +103,7 @@ def test_a_stored_fit_is_styled_though_its_notebook_is_not_trusted(shared_lab):
     shutil.copy(SOURCE / "01-quick-start.ipynb", shared_lab.server.root)
     shared_lab.command("docmanager:open", path="01-quick-start.ipynb")
     display = shared_lab.page.locator(".irtmagic-fit").first
-    expect(display.locator(".facts")).to_have_css("display", "grid")
+    expect(display.locator(".facts td").first).to_have_css("white-space", "pre-line")
     assert display.locator("style").count() == 0
 
 

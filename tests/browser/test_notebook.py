@@ -35,7 +35,7 @@ def test_a_progress_bar_gives_way_to_the_table(lab):
     expect(output).to_contain_text("00:0")  # the bar's clock
     lab.wait()
     display = output.locator(".irtmagic-fit")
-    expect(display.locator("tbody th")).to_have_text([f"E{j}" for j in range(1, 11)])
+    expect(display.locator(".scroll tbody th")).to_have_text([f"E{j}" for j in range(1, 11)])
     printed = output.locator(".jp-RenderedText").all_inner_texts()
     assert "".join(printed).strip() == ""
 
@@ -59,5 +59,5 @@ def test_a_mistake_shows_its_line_and_no_traceback(lab):
 def test_item_names_are_shown_as_text(lab):
     display = lab.run(ODD_NAMES).locator(".irtmagic-fit")
     lab.output(ODD_NAMES).locator("mjx-container").first.wait_for()  # MathJax has had its turn
-    assert display.locator("tbody th").all_inner_texts()[: len(NAMES)] == NAMES
+    assert display.locator(".scroll tbody th").all_inner_texts()[: len(NAMES)] == NAMES
     assert display.locator("img, mjx-container").count() == 0

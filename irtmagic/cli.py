@@ -23,17 +23,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name in WITH_VALUES:
         lab.add_argument(f"--{name}", help=argparse.SUPPRESS)
     lab.add_argument("folder", nargs="?", default="irtmagic-tutorials", metavar="DIR", type=Path)
-    commands.add_parser("tutorials", help="only copy them").add_argument(
-        "folder", metavar="DIR", type=Path
+    lab.set_defaults(solutions=False)
+    copy = commands.add_parser("tutorials", help="only copy them")
+    copy.add_argument("folder", metavar="DIR", type=Path)
+    copy.add_argument(
+        "--solutions", action="store_true", help="also put the labs' solutions in DIR/solutions"
     )
     options, others = parser.parse_known_args(arguments)
     if others and options.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     try:
-        kept = copy_tutorials(options.folder)
+        kept = copy_tutorials(options.folder, options.solutions)
     except OSError as error:
         parser.exit(1, f"irtmagic: cannot copy the tutorials to {options.folder}: {error}\n")
-    print(f"The tutorials are in {options.folder}")
+    print(f"The tutorials are in {options.folder}, and the labs in {options.folder / 'labs'}")
+    if options.solutions:
+        print(f"The labs' solutions are in {options.folder / 'solutions'}")
     for path in kept:
         print(f"Kept your own {path}")
     if options.command == "lab":

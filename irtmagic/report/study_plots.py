@@ -96,8 +96,7 @@ def _errors(panel: Axes, groups: Mapping[str, pd.DataFrame]) -> None:
     values = [(rows["estimate"] - rows["true"]).abs() for rows in groups.values()]
     places = np.arange(len(groups))
     _boxes(panel, values, places, 0.6, list(places), outliers=True)
-    crowded = sum(map(len, groups)) > 20
-    panel.set_xticks(places, list(groups), rotation=40 * crowded, rotation_mode="xtick")
+    panel.set_xticks(places, list(groups), rotation=90 * (sum(map(len, groups)) > 20))
 
 
 def _boxes(

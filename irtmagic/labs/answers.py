@@ -41,7 +41,7 @@ def names(answer: Any, choices: Iterable[str]) -> set[str]:
     return {name(one, choices) for one in answer}
 
 
-def number(answer: Any, right: float, within: float, hint: str, slips: Mapping[str, float]) -> None:
+def number(answer: Any, right: float, within: float, hint: str, slips: Mapping[str, Any]) -> None:
     """Accept a number `within` of `right`. `slips` maps a hint to the value that earns it."""
     scalar = isinstance(answer, Real) or (isinstance(answer, np.ndarray) and not answer.ndim)
     require(scalar, f"It should be one number, not {_described(answer)}.")
@@ -52,7 +52,8 @@ def number(answer: Any, right: float, within: float, hint: str, slips: Mapping[s
 
 def fit_of(answer: Any, data: pd.DataFrame, called: str) -> Fit:
     """The answer, if it is a fit of all of `data`, which the student knows as `called`."""
-    fit = instance(answer, Fit, "a fit, as the magics return it")
+    require(isinstance(answer, Fit), f"It should be a fit, not {_described(answer)}.")
+    fit: Fit = answer
     absent = [item for item in data if item not in fit.data.items]
     require(not absent, f"The fit leaves out {listing(absent, 4)}. It needs all of {called}.")
     same = np.array_equal(fit.data.frame[data.columns], data)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.api.bank import ItemBank
-from irtmagic.api.fit import Fit
 from irtmagic.api.fmp import fit_fmp
+from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.transformations import rimse
 from irtmagic.labs.answers import NotYet, fit_of, name, names, number, require
 from irtmagic.labs.draws import Draws, numbered
@@ -42,15 +42,15 @@ class CurvesLab(Lab):
         self.responses, self.pilot = self._responses.copy(), self._pilot.copy()
 
     @cached_property
-    def _straight(self) -> Fit:
+    def _straight(self) -> FmpFit:
         return fit_fmp(self._responses, progress=False)
 
     @cached_property
-    def _chosen(self) -> Fit:
+    def _chosen(self) -> FmpFit:
         return fit_fmp(self._responses, k="auto", criterion="bic", progress=False)
 
     @cached_property
-    def _wiggly(self) -> Fit:
+    def _wiggly(self) -> FmpFit:
         return fit_fmp(self._pilot, k=2, progress=False)
 
     def _check_worst(self, answer: Any) -> None:
@@ -60,12 +60,12 @@ class CurvesLab(Lab):
 
     def _check_bent(self, answer: Any) -> None:
         given, k = names(answer, ITEMS), self._chosen.items.k
-        right = set(k.index[k > 0])
-        require(
-            given <= right,
-            f"BIC keeps {len(given - right)} of yours at k = 0. Are you reading AIC?",
-        )
-        require(given == right, f"You lack {len(right - given)}. Look for ▲ in the overview.")
+        bic = self._straight.evidence().BIC.unstack()
+        # A close call can go one way in the sliders' first view, and the other after refitting.
+        first, last = set(bic.index[bic.idxmin(axis=1) > 0]), set(k.index[k > 0])
+        extra, lacking = given - first - last, (first & last) - given
+        require(not extra, f"BIC keeps {len(extra)} of yours at k = 0. Are you reading AIC?")
+        require(not lacking, f"You lack {len(lacking)}. Look for ▲ in the strip of small curves.")
 
     def _check_chosen(self, answer: Any) -> None:
         k = fit_of(answer, self._responses, "lab.responses").items.get("k")

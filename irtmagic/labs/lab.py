@@ -3,6 +3,7 @@
 import sys
 import unicodedata
 from abc import ABC, abstractmethod
+from numbers import Real
 
 from irtmagic.errors import SpecError, suggestion
 from irtmagic.labs.answers import NotYet, require
@@ -34,11 +35,13 @@ class Lab(ABC):
 
         >>> lab.check("easiest")
         """
-        if hint := self.hint(variable, sys._getframe(1).f_globals.get(str(variable), ...)):
+        answer = sys._getframe(1).f_globals.get(str(variable), ...)
+        if hint := self.hint(variable, answer):
             # nbgrader gives no points for a cell that writes to stderr, and Run All goes on.
             print(f"✗ {variable}: {hint}", file=sys.stderr)
         else:
-            print(f"✓ {variable} is right.")
+            value = f" = {answer:.4g}" if isinstance(answer, Real) else ""
+            print(f"✓ {variable}{value} is right.")
 
     def hint(self, variable: str, answer: object) -> str:
         """What is wrong with `answer`, or an empty string if it is right."""

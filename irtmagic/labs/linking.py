@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fmp import fit_fmp
-from irtmagic.api.transformations import Link, link
+from irtmagic.api.transformations import Link, Rescaling, link
 from irtmagic.labs.answers import NotYet, fit_of, instance, name, names, number, require
 from irtmagic.labs.draws import Draws, numbered
 from irtmagic.labs.lab import Lab
@@ -52,6 +52,10 @@ class LinkingLab(Lab):
         a, b = self._banks
         return link(a[[item for item in a.names if item != self._drifted]], b)
 
+    @cached_property
+    def _percent(self) -> Rescaling:
+        return self._banks[0].rescale("percent")
+
     def _check_anchors(self, answer: Any) -> None:
         given, right = names(answer, ITEMS), set(self._anchors)
         require(given <= right, f"{len(given - right)} of yours are on one form only. Intersect.")
@@ -92,7 +96,7 @@ class LinkingLab(Lab):
         number(answer, float(self._link.inverse(0)), 0.02, hint, slips)
 
     def _check_cut(self, answer: Any) -> None:
-        percent = self._banks[0].rescale("percent")
+        percent = self._percent
         slips = {
             "That takes 60 for a θ. You need the other direction.": percent.inverse(CUT),
             "The metric runs from 0 to 100, not from 0 to 1.": percent.forward(CUT / 100),
@@ -102,7 +106,7 @@ class LinkingLab(Lab):
 
     def _check_fair_mark(self, answer: Any) -> None:
         a, b = self._banks
-        cut = np.atleast_1d(a.rescale("percent").forward(CUT))
+        cut = np.atleast_1d(self._percent.forward(CUT))
         mark = self._link.bank.expected_score(cut).sum()
         slips = {
             "That is form A's mark. Use form B's items.": a.expected_score(cut).sum(),

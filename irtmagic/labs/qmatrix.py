@@ -102,15 +102,16 @@ class QMatrixLab(Lab):
                 + ("it needs a skill that you left out." if lacking else "it needs fewer skills.")
             )
 
-    def _check_mdisc(self, answer: Any) -> None:
-        slopes = self._designed.items.loc["M4", ["a_fractions", "a_equations"]]
+    def _check_chance(self, answer: Any) -> None:
+        first, second, b = self._designed.items.loc["M4", ["a_fractions", "a_equations", "b"]]
+        logit = 1.5 * first - 0.5 * second - b
         slips = {
-            "That adds the slopes. MDISC is the length of their vector.": slopes.sum(),
-            "Take the square root.": (slopes**2).sum(),
+            "That is the logit. Turn it into a probability.": logit,
+            "That is the chance of a wrong answer.": expit(-logit),
+            "The pupil's θ in equations is negative.": expit(logit + second),
+            "Mind the sign of b.": expit(logit + 2 * b),
         }
-        number(
-            answer, np.hypot(*slopes), 0.02, "Use Pythagoras on M4's slopes in `designed`.", slips
-        )
+        number(answer, expit(logit), 0.01, "Put a1, a2 and b into the equation above.", slips)
 
     def _check_gain(self, answer: Any) -> None:
         gain = self._one.bic - self._designed.bic

@@ -28,9 +28,9 @@ class ScoringLab(Lab):
         slopes = pd.Series(draws.uniform(0.9, 2.0, len(ITEMS)), ITEMS)
         places = pd.Series(draws.uniform(-1.8, 1.5, len(ITEMS)), ITEMS)
         self._miskeyed, self._weak = draws.sample(ITEMS[1:], 2)
-        slopes[[self._miskeyed, self._weak]] = 1.6, 0.35
+        slopes[[self._miskeyed, self._weak]] = 1.6, 0.25
         # Q1 is worked by hand, so the usual slips must each give another number.
-        slopes["Q1"], places["Q1"] = draws.uniform(1.6, 2.0), draws.uniform(-1.0, -0.6)
+        slopes["Q1"], places["Q1"] = draws.uniform(1.6, 2.0), draws.uniform(-0.7, -0.5)
         places[self._miskeyed] = -0.3
         chances = expit(slopes.to_numpy() * (draws.normal(PERSONS, 1) - places.to_numpy()))
         scores = draws.responses(chances, ITEMS)
@@ -106,13 +106,13 @@ class ScoringLab(Lab):
     def _check_chance(self, answer: Any) -> None:
         a, b = self._fit.items.loc["Q1", ["a_general", "b"]]
         slips = {
-            "That is the logit. Turn it into a probability.": -a - b,
-            "That is the chance of a wrong answer.": expit(a + b),
-            "Here the logit is a·θ − b, not a·(θ − b).": expit(a * (-1 - b)),
-            "Mind the sign of b.": expit(-a + b),
-            "Mind the sign of θ.": expit(a - b),
+            "That is the logit. Turn it into a probability.": -2 * a - b,
+            "That is the chance of a wrong answer.": expit(2 * a + b),
+            "Here the logit is a·θ − b, not a·(θ − b).": expit(a * (-2 - b)),
+            "Mind the sign of b.": expit(-2 * a + b),
+            "Mind the sign of θ.": expit(2 * a - b),
         }
-        number(answer, expit(-a - b), 0.01, "Put Q1's a and b into the equation above.", slips)
+        number(answer, expit(-2 * a - b), 0.01, "Put Q1's a and b into the equation above.", slips)
 
     def _check_margin(self, answer: Any) -> None:
         sd = self._fit.scores().general_sd["P1"]

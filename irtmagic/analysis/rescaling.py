@@ -13,13 +13,20 @@ from irtmagic.models.bank import Bank
 from irtmagic.models.metrics import Chain, numbers
 
 
+def _at_each(function: Any, theta: np.ndarray) -> Any:
+    try:
+        return function(theta)
+    except TypeError:  # such as math.exp, which takes one number
+        return [function(value) for value in theta]
+
+
 def metric_values(
     bank: Bank, metric: Any, theta: np.ndarray
 ) -> tuple[np.ndarray, str, tuple[float, float]]:
     """The values of `metric` at `theta`, its label, and the limits of its scores."""
     top, limits = float((bank.categories - 1).sum()), (-np.inf, np.inf)
     if callable(metric):
-        values, label = numbers(metric(theta), "the metric's values"), "θ*"
+        values, label = numbers(_at_each(metric, theta), "the metric's values"), "θ*"
     elif isinstance(metric, str) and metric in ("percent", "sum"):
         label, highest = ("percent correct", 100.0) if metric == "percent" else ("sum score", top)
         values, limits = bank.expected_score(theta).sum(axis=1) * highest / top, (0.0, highest)

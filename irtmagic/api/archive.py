@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 import pandas as pd
 
-from irtmagic.report.atomic import replacing
+from irtmagic.atomic import replacing
 
 INDEX = "irtmagic.json"
 LINK = "\0file"  # a key that no item's name can be
@@ -55,9 +55,14 @@ def read_header(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _uniform(table: pd.DataFrame) -> pd.DataFrame:
-    """Parquet has one type a column, so where numbers and text are mixed, all become text."""
-
-    def mixed(values: Any) -> bool:
-        return values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed")
-
-    return table.astype({name: "string" for name, column in table.items() if mixed(column)})
+    """What Parquet has no type for becomes text: mixed columns, and categories of intervals."""
+    table = table.copy()
+    for name, column in table.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            if column.cat.categories.inferred_type.startswith(("interval", "mixed", "period")):
+                table[name] = column.cat.rename_categories(str)
+        elif column.dtype == object and pd.api.types.infer_dtype(column).startswith(
+            ("mixed", "unknown")
+        ):
+            table[name] = column.astype("string")
+    return table

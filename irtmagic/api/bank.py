@@ -149,7 +149,7 @@ class ItemBank(Bank, Shown):
         ----------
         data
             Scores 0..C-1 with gaps allowed, as a DataFrame, an array or a file. Columns are matched
-            by name, an array's by position. `reading` may hold `id` and `long`.
+            by name, an array's by position. `reading` may hold `items`, `id`, `long` and `missing`.
         method
             ``"eap"``, or ``"ml"``, which adds a `flag` for scores that are no finite maximum.
         prior

@@ -1,5 +1,6 @@
 """Item parameters that were saved without anyone's responses."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -20,9 +21,17 @@ if TYPE_CHECKING:
 class Calibration:
     """What is left of a fit without its persons: the estimates, and the means to score others."""
 
-    def __init__(self, fit: Fit, statistics: Statistics, scoring_draws: int, persons: int) -> None:
+    def __init__(
+        self,
+        fit: Fit,
+        statistics: Statistics,
+        scoring_draws: int,
+        persons: int,
+        item_criteria: Sequence[pd.DataFrame] = (),
+    ) -> None:
         self._fit, self._draws, self._persons = fit, scoring_draws, persons
-        vars(fit)["_statistics"] = statistics  # standard errors cannot be found again without data
+        # These cannot be found again without the data.
+        vars(fit).update(_statistics=statistics, _item_criteria=list(item_criteria))
 
     @property
     def items(self) -> pd.DataFrame:
@@ -60,6 +69,7 @@ class Calibration:
         facts = {
             "Data": f"Calibrated on {self._persons:,} persons, who are not in this file"
         } | facts
+        facts |= estimation.facts(fit.solution.result, bool(fit.solution.model.priors), fit.seed)
         problems = estimation.problems(fit.solution.result, fit.data.items)
         return Display(title, problems, facts, notes, tables)
 

@@ -56,7 +56,9 @@ def _discrimination(fit: QFit, rows: np.ndarray) -> Figure:
     panels = {f"a, {fit.traits[trait]}": _intervals(fit, "a", rows, trait) for trait in shown}
     if len(fit.traits) > 1:
         panels["MDISC"] = _intervals(fit, "MDISC", rows)
-    return plots.by_item(panels, _names(fit, rows), "Discrimination, with 95% interval")
+    return plots.by_item(
+        panels, _names(fit, rows), "Discrimination, with 95% interval", one_scale=True
+    )
 
 
 def _difficulty(fit: QFit, rows: np.ndarray) -> Figure:

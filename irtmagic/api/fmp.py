@@ -186,6 +186,7 @@ def _sampled(state: State, patterns: Patterns, options: Sampling, progress: Prog
 
 def surrogates(data: Any, **reading: Any) -> pd.Series:
     """Stand-ins for theta: each person's normal score on the first principal component."""
+    check_reading(reading, [])
     responses = read_responses(data, **reading)
     values = stand_ins.surrogates(Patterns(responses.scores, responses.categories))
     return pd.Series(values, responses.index, name="theta")

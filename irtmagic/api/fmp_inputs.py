@@ -18,7 +18,7 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
     if isinstance(theta, pd.Series) and not theta.index.equals(responses.index):
         if theta.index.is_unique and responses.index.isin(theta.index).all():
             theta = theta.loc[responses.index]
-        elif not isinstance(theta.index, pd.RangeIndex):
+        elif not theta.index.equals(pd.RangeIndex(len(theta))):
             raise DataError(
                 "theta has other IDs than the responses. To go by row order, give an array."
             )
@@ -38,6 +38,12 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
         raise DataError(
             f"theta has mean {mean:.3g} and SD {sd:.3g}, far from the scale on which items "
             "are fitted. Standardise it; fit.bank.transform can put the items back on your scale."
+        )
+    scores = responses.frame[answered]
+    if np.cov(values[answered], (scores - scores.mean()).mean(axis=1))[0, 1] < 0:
+        raise DataError(
+            "theta falls as the scores rise, and these items can only rise with theta. Check its "
+            "sign and its order, or reverse the items."
         )
     return np.where(answered, values, 0)
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from irtmagic.errors import SpecError, listing, suggestion
 
 READING = ("items", "id", "long", "key", "missing", "reverse", "labels", "omitted")
@@ -25,6 +27,13 @@ def choice(name: str, value: Any, choices: Sequence[str]) -> str:
             + suggestion(value, choices)
         )
     return str(value).lower()
+
+
+def flag(name: str, value: Any) -> bool:
+    """`value` if it is True or False. Anything else is refused, since "no" would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise SpecError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def whole(name: str, value: Any, least: int, most: int) -> int:

@@ -1,6 +1,7 @@
 """The result of fitting a Q-matrix model."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from irtmagic.api.fit import Fit
 from irtmagic.errors import listing
-from irtmagic.estimators.admissible import why_unidentified
+from irtmagic.estimators.admissible import why_unidentified, why_unlinked
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models.default_priors import DEFAULT_PRIORS
@@ -115,6 +116,12 @@ class QFit(Fit):
             )
         return f"{name} model, {count} trait{'s' * (count > 1)}", facts, self._notes(), tables
 
+    @cached_property
+    def _why_open(self) -> str | None:
+        patterns = self.solution.patterns
+        unlinked = why_unlinked(self.spec, patterns) if len(patterns) else None
+        return why_unidentified(self.spec, self._model.tied) or unlinked
+
     def _notes(self) -> list[str]:
         spec = self.spec
         notes = [
@@ -122,11 +129,7 @@ class QFit(Fit):
             "switch: their own slopes and scores are not shown. MDISC, b and the criteria hold."
             for group in spec.exchangeable
         ]
-        if (
-            not notes
-            and self.method == "nuts"
-            and (reason := why_unidentified(spec, self._model.tied))
-        ):
+        if not notes and self.method == "nuts" and (reason := self._why_open):
             notes.append(f"The priors, and not only the data, decide some estimates: {reason}.")
         return [*notes, *spec.notes]
 

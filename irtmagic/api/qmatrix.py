@@ -10,11 +10,16 @@ import numpy as np
 
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.cache import cached
-from irtmagic.api.options import Sampling, check_reading, choice, sampling
+from irtmagic.api.options import Sampling, check_reading, choice, flag, sampling
 from irtmagic.api.qfit import QFit
-from irtmagic.data import Responses, open_table, read_responses, read_table
+from irtmagic.data import Responses, Table, open_table, read_responses, read_table
 from irtmagic.errors import SpecError, listing
-from irtmagic.estimators.admissible import require_rising, require_size, why_unidentified
+from irtmagic.estimators.admissible import (
+    require_rising,
+    require_size,
+    why_unidentified,
+    why_unlinked,
+)
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.q_search import maximum, start_values
@@ -91,7 +96,11 @@ def fit_qmatrix(
     """
     check_reading(reading, list(signature(fit_qmatrix).parameters))
     method, options = choice("method", method, ("nuts", "ml")), sampling(draws, chains, seed)
-    model_options = {"correlated": correlated, "add_global": add_global, "bifactor": bifactor}
+    model_options = {
+        "correlated": correlated,
+        "add_global": flag("add_global", add_global),
+        "bifactor": flag("bifactor", bifactor),
+    }
     responses, spec = read_model(
         data, q, reading, priors=priors, settings=settings, **model_options
     )
@@ -111,23 +120,21 @@ def read_model(
     opening = {name: value for name, value in reading.items() if name in ("id", "long", "items")}
     coding = {name: value for name, value in reading.items() if name not in opening}
     table = open_table(data, **opening)
-    if _is_path(q):
+    if is_path(q):
         q = read_table(q)
 
     def parse(columns: tuple[str, ...]) -> QSpec:
         return q_spec(q, columns, **options)
 
-    if len(table.likely_items) < len(table.columns) and _leaves_items_open(
-        parse, table.columns, table.likely_items
-    ):
-        responses = read_responses(table, **coding)
-        table, coding = open_table(responses), {}
-    spec = parse(table.columns)
+    columns = _item_columns(table, parse)
+    if columns is None:
+        table, coding = open_table(read_responses(table, **coding)), {}
+    spec = parse(columns or table.columns)
     responses = read_responses(table, items=spec.items, **coding)
     return responses, spec.without(responses.dropped)
 
 
-def _is_path(q: Any) -> bool:
+def is_path(q: Any) -> bool:
     if isinstance(q, str) and "\n" not in q:
         return os.path.isfile(q) or q.rpartition("!")[0 if "!" in q else 2].lower().endswith(
             TABLE_SUFFIXES
@@ -135,19 +142,27 @@ def _is_path(q: Any) -> bool:
     return isinstance(q, os.PathLike)
 
 
-def _leaves_items_open(
-    parse: Callable[[tuple[str, ...]], QSpec], columns: tuple[str, ...], likely: tuple[str, ...]
-) -> bool:
-    """Whether the spec means "the items", which an ID or an age must not be taken for.
+def _item_columns(
+    table: Table, parse: Callable[[tuple[str, ...]], QSpec]
+) -> tuple[str, ...] | None:
+    """The columns among which a spec counts; None if the reader must judge which are items.
 
-    That is so if it takes in any column that it is offered, or fits the likely items only.
+    A position, a range or "all" never takes in an age or a group: only a name can.
     """
+
+    def items(columns: tuple[str, ...]) -> tuple[str, ...] | None:
+        with suppress(SpecError):
+            return parse(columns).items
+        return None
+
+    likely = table.likely_items
+    possible = tuple(name for name in table.columns if name in {*likely, *table.doubtful})
+    surest = items(likely)
+    if surest is None:
+        return possible if items(possible) else table.columns
     offered = "(any other column)"
-    with suppress(SpecError):
-        return offered in parse((*columns, offered)).items
-    with suppress(SpecError):
-        return bool(parse(likely))
-    return False
+    takes_all = offered in (items((*likely, offered)) or ())
+    return None if takes_all or (table.doubtful and items(possible) != surest) else likely
 
 
 def q_model(
@@ -195,7 +210,9 @@ def fit_spec(
     if model.support("a")[0] >= 0 or model.tied:
         remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)" * (not model.tied)
         require_rising(spec.items, spec.matrix, patterns, not spec.correlated, remedy)
-    if method == "ml" and (reason := why_unidentified(spec, model.tied)):
+    if method == "ml" and (
+        reason := why_unidentified(spec, model.tied) or why_unlinked(spec, patterns)
+    ):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
             "since priors settle what the data leave open."

@@ -5,6 +5,7 @@ needs a new `storage.VERSION` and a migration.
 """
 
 from dataclasses import asdict
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -83,13 +84,21 @@ def _prior_record(prior: Prior) -> str | Record:
     import numpyro.distributions
 
     kind = type(prior.custom)
-    if getattr(numpyro.distributions, prior.name, None) is not kind or not kind.arg_constraints:
+    if getattr(numpyro.distributions, prior.name, None) is not kind or not _takes_only_numbers(
+        kind
+    ):
         raise SpecError(
             f"a fit with this {prior.name} prior cannot be saved or cached, since only code could "
             "rebuild it. Use one of NumPyro's own distributions whose arguments are numbers."
         )
     arguments = {name: float(getattr(prior.custom, name)) for name in kind.arg_constraints}
     return {"name": prior.name, "arguments": arguments}
+
+
+def _takes_only_numbers(kind: Any) -> bool:
+    return set(signature(kind.__init__).parameters) - {"self", "validate_args"} == set(
+        kind.arg_constraints
+    )
 
 
 def _prior_from(record: str | Record) -> Prior:

@@ -12,10 +12,11 @@ import pandas as pd
 from irtmagic import __version__
 from irtmagic.api import diagnostic_plots
 from irtmagic.api.fit import Fit
+from irtmagic.api.options import flag
 from irtmagic.api.qfit import QFit
+from irtmagic.atomic import replacing
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.report.atomic import replacing
 from irtmagic.report.figures import MOST_PANELS
 from irtmagic.report.page import Section, page, picture
 
@@ -83,8 +84,7 @@ PARTS = {
 
 @one_blas_thread()
 def write_report(fit: Fit, path: Path, persons: bool, groups: Any) -> Path:
-    if not isinstance(persons, bool | np.bool_):  # so that "no" cannot publish anyone's scores
-        raise SpecError(f"persons must be True or False, not {persons!r}.")
+    persons = flag("persons", persons)
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
     tables["dif"] = lambda: _dif(fit, groups)
     sections = [_estimates(fit), *(_diagnostic(fit, name, make) for name, make in tables.items())]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.api.options import whole
-from irtmagic.api.qmatrix import _is_path
+from irtmagic.api.qmatrix import is_path
 from irtmagic.data import limits, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.models.bank import item_names
@@ -20,7 +20,7 @@ from irtmagic.spec import QSpec, q_spec
 
 def spec_without_data(q: Any, items: Any = None, **options: Any) -> QSpec:
     """The model of `q`, whose `items` are a number, names, or else the rows of `q` itself."""
-    q = read_table(q) if _is_path(q) else q
+    q = read_table(q) if is_path(q) else q
     if isinstance(items, Integral):
         items = item_names(None, whole("items", items, 1, limits.ITEMS))
     items = _rows(q) if items is None else items

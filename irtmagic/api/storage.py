@@ -4,10 +4,14 @@ import os
 import zlib
 from zipfile import BadZipFile
 
+import numpy as np
+
 from irtmagic import __version__
 from irtmagic.api.archive import read_archive, read_header, write_archive
 from irtmagic.api.calibration import Calibration
 from irtmagic.api.fit import Fit
+from irtmagic.api.fmpfit import FmpFit
+from irtmagic.api.options import flag
 from irtmagic.api.person_table import scoring_draws
 from irtmagic.api.records import Record, data_from, data_record, fit_from, fit_record
 from irtmagic.errors import DataError
@@ -23,7 +27,7 @@ def save(fit: Fit, path: str | os.PathLike[str], responses: bool) -> None:
         "version": VERSION,
         "written_by": __version__,
     }
-    if responses:
+    if flag("responses", responses):
         record["data"] = data_record(fit.data)
     else:
         record["data"] = {"coding": fit.data.coding}
@@ -32,8 +36,9 @@ def save(fit: Fit, path: str | os.PathLike[str], responses: bool) -> None:
             "scoring_draws": scoring_draws(fit.solution),
             "persons": fit.solution.patterns.persons,
         }
-        if "theta" in record["result"]:
-            record["result"]["theta"] = None
+        if isinstance(fit, FmpFit) and fit.method == "fixed":
+            record["calibration"]["item_criteria"] = fit._item_criteria
+            record["result"]["theta"] = np.zeros(0)
     write_archive(path, record)
 
 

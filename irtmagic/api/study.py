@@ -1,7 +1,6 @@
 """Running a parameter recovery study."""
 
 import os
-import tempfile
 from collections.abc import Generator, Mapping
 from concurrent.futures import Executor, as_completed
 from contextlib import closing
@@ -17,6 +16,7 @@ from irtmagic.api.simulation import Simulation, simulate
 from irtmagic.api.simulation_inputs import spec_without_data
 from irtmagic.api.study_replicates import Replicate
 from irtmagic.api.study_result import Study
+from irtmagic.atomic import replacing
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
 from irtmagic.estimators.progress import Progress
@@ -122,7 +122,8 @@ def _results(
         for key, result in finished:
             results[key] = result
             if paths:
-                _keep(result, paths[key])
+                with replacing(paths[key]) as draft:
+                    result.to_parquet(draft)
             bar.advance(1)
     return results
 
@@ -139,10 +140,3 @@ def _finished(
     finally:  # after an error or an interrupt, the executor must not go on with the rest
         for future in futures:
             future.cancel()
-
-
-def _keep(result: pd.DataFrame, path: Path) -> None:
-    """Write all of the file or none of it."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        result.to_parquet(Path(scratch, path.name))
-        Path(scratch, path.name).replace(path)

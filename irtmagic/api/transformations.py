@@ -84,6 +84,8 @@ class Link(Shown, Transformation):
         """Plot this link and `others`; `truth` is a function to compare with `forward`."""
         from irtmagic.report.bank_plots import plot_maps
 
+        if truth is not None and not callable(truth):
+            raise SpecError("truth must be a function, such as irt.Transformation(tvec).forward.")
         x = self.bank.metric.span()
         curves = {f"{METHODS[one.method]}, k = {one.k}": one.forward(x) for one in (self, *others)}
         labels = ["bank 1's metric", "bank 2's metric"]

@@ -1,5 +1,6 @@
 """What each answer means, as plain data that a saved fit can hold, and its use on a table."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TypedDict
 
@@ -26,7 +27,7 @@ class Coding(TypedDict):
     """How a table becomes scores. It survives ``json.dumps`` and holds nothing about a person."""
 
     items: dict[str, ItemCoding]
-    options: list[Value]  # every answer met in a keyed item; one that is not right is wrong
+    options: list[Value]  # the answers that keyed items may have; if none are listed, any
     omitted: str  # what a blank in a keyed item counts as: "missing" or "wrong"
     id: str | None
     long: list[str] | None
@@ -61,6 +62,8 @@ def _meanings(item: ItemCoding, coding: Coding) -> dict[Value | None, int]:
     meanings: dict[Value | None, int] = {None: -1}
     if item["key"]:
         wrong, right = map(item["labels"].index, KEYED)
+        if not coding["options"]:
+            meanings = defaultdict(lambda: wrong)
         meanings |= {fold(option): wrong for option in coding["options"]}
         meanings |= {fold(option): right for option in item["key"]}
         meanings[None] = _OMITTED if coding["omitted"] == "wrong" else -1
@@ -81,6 +84,8 @@ def _unseen(
     return DataError(
         f"item '{name}' has the value {value!r}, which is {known}. "
         f"Correct it, or count it as no answer with missing={value!r}."
+        + " If it is a real category, merge it with a neighbour or calibrate on data that have it."
+        * (not item["key"])
     )
 
 

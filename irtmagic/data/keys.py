@@ -97,7 +97,9 @@ def right_answers(
     if all(answer in range(7) for key in keys.values() for answer in key):
         numbers = {name: [v for v in values if isinstance(v, int)] for name, values in seen.items()}
         refuse_strays(numbers, "If it is a wrong answer, replace it with a wrong option.")
-    return keys, ordered(options.values())
+    # Answers that persons typed are theirs, and have no end: any that is not right is wrong.
+    chosen = all(len(str(value)) <= 2 for value in options)
+    return keys, ordered(options.values()) if chosen else []
 
 
 def _kind(value: Value) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irtmagic.data.cells import Cells, Value
+from irtmagic.data.cells import Cells
 from irtmagic.data.coding import Coding, encode, item_coding, omitted_rule
 from irtmagic.data.options import find, values_by_item
 from irtmagic.data.responses import Responses
@@ -24,38 +24,60 @@ def read_coded(
     long: Any = None,
     missing: Any = None,
     omitted: str | None = None,
+    **others: Any,
 ) -> Responses:
     """Code new persons by a calibration's `coding`, whichever answers occur among them.
 
     Columns are matched by name, in any order; an array's by position. The options are those of
     `read_responses`, and `missing` adds to the calibration's codes.
     """
+    if others:
+        raise DataError(
+            f"{listing(others)} cannot be given for scoring: answers are coded as in the "
+            "calibration. The options are items, id, long, missing and omitted."
+        )
     table = open_table(source, id=id, long=long, items=items, like=coding)
     coding = deepcopy(coding)
     coding["omitted"] = omitted_rule(omitted, coding["omitted"])
     for name, codes in values_by_item(missing, list(coding["items"]), "missing").items():
         coding["items"][name]["missing"] = [*coding["items"][name]["missing"], *codes]
-    return _apply(table, coding, by_position=not table.named)
+    numbered = all(name == f"item{place}" for place, name in enumerate(coding["items"], 1))
+    nameless = numbered and not any(find(name, table.columns) for name in coding["items"])
+    return _apply(table, coding, by_position=nameless or not table.named)
 
 
 def read_scores(source: Any, items: Sequence[str], categories: Any, **reading: Any) -> Responses:
     """Read scores that are already 0..C-1, for an item bank that has no calibration data.
 
-    `categories` is C, for all `items` or for each. Columns are matched by name, or by position
-    for an array or where no name matches. `reading` may hold `id` and `long`.
+    `categories` is C, for all `items` or for each. Columns are matched by name, or by position if
+    the data or the items have no names of their own. `reading` is as for `read_coded`.
     """
-    table = open_table(source.frame if isinstance(source, Responses) else source, **reading)
-    counts = np.broadcast_to(categories, len(items))
-    scales: list[list[Value]] = [list(range(count)) for count in counts]
+    counts = dict(
+        zip(map(str, items), np.broadcast_to(categories, len(items)).tolist(), strict=True)
+    )
+    if isinstance(source, Responses):
+        _require_same_scale(source, counts)
+        source = source.frame
     coding: Coding = {
-        "items": {str(n): item_coding(s, [], []) for n, s in zip(items, scales, strict=True)},
+        "items": {name: item_coding([*range(count)], [], []) for name, count in counts.items()},
         "options": [],
         "omitted": "missing",
-        "id": table.id,
-        "long": list(table.long) if table.long else None,
+        "id": None,
+        "long": None,
     }
-    nameless = not any(find(name, table.columns) for name in items)
-    return _apply(table, coding, by_position=nameless or not table.named)
+    return read_coded(source, coding, **reading)
+
+
+def _require_same_scale(responses: Responses, counts: dict[str, int]) -> None:
+    """A sample's own recoding closes up the categories that it lacks, which shifts its scores."""
+    for name, item in responses.coding["items"].items():
+        labels = item["labels"]
+        if len(labels) != counts.get(name, len(labels)):
+            raise DataError(
+                f"item '{name}' has {counts[name]} categories, and these responses were coded with "
+                f"{len(labels)} ({listing(labels)}). Score the original answers with fit.scores(), "
+                "or give the bank a table of scores 0..C-1."
+            )
 
 
 def _apply(table: Table, coding: Coding, by_position: bool) -> Responses:
@@ -82,6 +104,11 @@ def _apply(table: Table, coding: Coding, by_position: bool) -> Responses:
         raise DataError(
             f"none of the columns {listing(table.columns)} is one of the items {listing(kept)}. "
             "Rename them, or pass an array to match by position."
+        )
+    if absent and (unknown := [c for c in table.likely_items if c not in columns.values()]):
+        raise DataError(
+            f"the data lack {listing(absent)} and have {listing(unknown)}, which may be the same "
+            "items under other names. Rename them, or name the columns to score with items=."
         )
     if absent:
         notes.append(f"Not in these data, so counted as unanswered: {listing(absent, 30)}.")

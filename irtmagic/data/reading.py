@@ -108,7 +108,8 @@ def _calibrate(
     seen = {name: answers[name].seen(codes[name]) for name in names if name in entries}
     keys, options = right_answers(entries, seen)
     others = {name: cells for name, cells in answers.items() if name not in keys}
-    if keys and others and not table.chosen and any(isinstance(value, int) for value in options):
+    numeric = any(isinstance(value, int) for values in seen.values() for value in values)
+    if keys and others and not table.chosen and numeric:
         raise DataError(
             f"the key has no answer for {listing(others)}. Add it, or name the items with items=; "
             "an item named there that has no key is taken as already scored."

@@ -21,7 +21,7 @@ _COVARIATE = re.compile(
     "group|grp|condition|cond|treat|treatment|arm|cohort|class|classroom|grade|school|teacher|"
     "site|country|region|state|language|wave|form|booklet|version|rater|cluster|weight|"
     "date|time|timestamp|duration|start|end|recorded|status|progress|finished|"
-    "total|sum|raw|score|percent|theta|comments?|notes?) ?)+|cov .*|.* id"
+    "total|sum|raw|score|percent|theta|comments?|notes?) ?)+[tvw]?|cov .*|.* id"
 )
 _NEVER_ITEMS = {"sex", "gender", "male", "female", "group"}
 _ITEM_CODE = re.compile(r"[A-Za-z]{1,4}[._ ]?\d+[a-z]?")
@@ -42,6 +42,11 @@ def is_id_name(name: str) -> bool:
 def may_be_id_name(name: str) -> bool:
     """Whether a column of this name identifies persons, provided that no value repeats."""
     return bool(_WEAK_ID.fullmatch(words(name))) and not re.search(r"\d", name)
+
+
+def never_an_item(name: str) -> bool:
+    """Whether the name rules an item out, even amid items."""
+    return words(name) in {*_NEVER_ITEMS, "age", "education"} and not re.search(r"\d", name)
 
 
 def long_columns(names: Sequence[str]) -> tuple[str, str, str] | None:

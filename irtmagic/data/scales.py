@@ -11,6 +11,7 @@ from irtmagic.errors import DataError, listing, suggestion
 
 # The codes that survey tools use for "refused", "not applicable" and "no answer".
 _CODE = re.compile(r"9*[789]|9+6|66+|77+|88+")
+RARE = 0.01
 
 
 def find_scales(
@@ -36,7 +37,26 @@ def find_scales(
                 "Name the item columns with items=, or cut it into ordered categories."
             )
     refuse_strays(numbers, "If it is a real category, list the item's categories with labels=.")
+    _refuse_slips(numbers, answers)
     return scales
+
+
+def _refuse_slips(numbers: Mapping[str, list[int]], answers: Mapping[str, Cells]) -> None:
+    """In a test of binary items, a third value that next to nobody has is a slip of the finger."""
+    longer = [name for name, values in numbers.items() if len(values) > 2]
+    pairs = Counter(tuple(values) for values in numbers.values() if len(values) == 2)
+    if len(pairs) != 1 or pairs.total() < 4 * len(longer):
+        return
+    for name in longer:
+        cells = answers[name]
+        odd = [value for value in numbers[name] if value not in next(iter(pairs))]
+        holders = cells.spread([value in odd for value in cells.values], False, bool)
+        if holders.mean() <= RARE:
+            raise DataError(
+                f"item '{name}' has the value {odd[0]} in {holders.sum():,} of {len(holders):,} "
+                f"rows, and the other items have two values. Correct it, or use missing={odd[0]}. "
+                "If it is a real category, list the item's categories with labels=."
+            )
 
 
 def _labelled(name: str, seen: list[Value], order: list[Value]) -> list[Value]:

@@ -100,6 +100,9 @@ def open_table(
     if items is None:
         return table
     columns = select(items, table.columns, "items")
+    if spanned := [name for name in columns if roles.never_an_item(name)]:
+        named = {find(name, spanned) for name in as_list(items)}  # and not just within a range
+        columns = [name for name in columns if name in named or name not in spanned]
     if not columns:
         raise DataError("items= names no column.")
     limits.check_size(len(table.frame), len(columns))

@@ -58,6 +58,18 @@ def why_unidentified(spec: QSpec, tied: bool = False) -> str | None:
     return None
 
 
+def why_unlinked(spec: QSpec, patterns: Patterns) -> str | None:
+    """Which correlation no person's answers bear on, if there is one."""
+    reached = np.array(
+        [(patterns.scores[:, members] >= 0).any(axis=1) for members in spec.matrix.T]
+    )
+    for first, second in spec.correlated:
+        if not (reached[first] & reached[second]).any():
+            both = listing([spec.traits[first], spec.traits[second]])
+            return f"nobody answered items of both {both}. Leave those two uncorrelated"
+    return None
+
+
 def _undetermined_traits(spec: QSpec, tied: bool) -> list[int]:
     q = spec.matrix
     if q.shape[1] == 1:

@@ -12,12 +12,12 @@ from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Rule, pattern_log_likelihood
 from irtmagic.estimators.results import Estimate
 from irtmagic.models.curves import Curves
-from irtmagic.models.items import Items
+from irtmagic.models.items import UNUSED, Items
 
 MOST_NODES = 4000  # a larger grid is slower than importance sampling
 FINEST_LEVEL = 5
 MOST_ROUNDS = 25
-RUNAWAY_SLOPE = 25.0  # an item this steep is a step function: its likelihood has no maximum
+RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or rising from there on
 
 
 def choose_rule(items: Items, patterns: Patterns, level: float, like: Rule | None = None) -> Rule:
@@ -99,5 +99,9 @@ def runaway_items(items: Items) -> tuple[int, ...]:
     if items.polynomial is not None:
         line = np.linspace(-1, 1, 81)[None]
         information = Curves(items.along_own_direction(), line).information()
-        steepest = 2 * steepest * np.sqrt(information.max(axis=1))
+        spread = (items.thresholds < UNUSED).sum(
+            axis=1
+        ) ** 2  # information grows with the scores' range
+        straight = items.polynomial[:, 0] * ~items.polynomial[:, 1:].any(axis=1)
+        steepest = steepest * np.maximum(2 * np.sqrt(information.max(axis=1) / spread), straight)
     return tuple(np.flatnonzero(steepest > RUNAWAY_SLOPE).tolist())

@@ -29,6 +29,8 @@ def start_values(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray:
     known = rough_mode(ChainRule(lower), patterns, start_values(lower, patterns, tick), tick)
     starts = (carried(known, lower, model, model.coordinates(*guess, lean)) for lean in (-1, 1))
     found = [rough_mode(ChainRule(model), patterns, start, tick) for start in starts]
+    if not model.bends.greek:  # the lower k itself, so that a higher one cannot end below it
+        found.append(carried(known, lower, model, np.full(model.size, 1e-4)))
 
     def height(coordinates: np.ndarray) -> float:
         point = model.point(coordinates)

@@ -14,6 +14,7 @@ from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 from irtmagic.models.metrics import Metric, numbers, read_tvec, solve
 from irtmagic.models.polynomials import degrees, greek_parameters, is_monotone, reach
+from irtmagic.models.simulation import draw_categories
 
 HELD_NUMBERS = 2**17
 SATURATED = 16.0  # logits from a threshold at which an item has all but stopped changing
@@ -242,13 +243,9 @@ class Bank:
 
     def simulate(self, theta: Any, seed: Any = None) -> pd.DataFrame:
         """Random responses, with a row for each `theta` and a column for each item."""
-        random = np.random.default_rng(seed)
-
-        def draw(curves: Curves, slope: np.ndarray) -> np.ndarray:
-            below = np.cumsum(curves.probabilities[:-1], axis=0)
-            return (below < random.random((len(slope), len(self))).T).sum(axis=0)
-
-        scores = np.minimum(self._along(theta, draw), self.categories - 1)
+        random = generator(seed)
+        drawn = self._along(theta, lambda curves, _: draw_categories(curves, random))
+        scores = np.minimum(drawn, self.categories - 1)
         index = theta.index if isinstance(theta, pd.Series) else None
         return pd.DataFrame(scores, index, list(self.names))
 
@@ -282,6 +279,13 @@ class Bank:
                 "approximate its inverse with rescale()."
             )
         return self._checked(self.names, self.xi + full[:, :1], full[:, 1:], self.c, self.d)
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise SpecError(f"seed must be a whole number from 0 up, not {seed!r}.") from None
 
 
 def item_names(names: Any, count: int) -> tuple[str, ...]:

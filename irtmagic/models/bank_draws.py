@@ -6,7 +6,7 @@ import numpy as np
 
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
-from irtmagic.models.bank import by_item, item_names
+from irtmagic.models.bank import by_item, generator, item_names
 from irtmagic.models.bank_tables import Parameters, read_greek
 from irtmagic.models.polynomials import GUIDE_PRIORS
 from irtmagic.models.priors import distribution
@@ -25,7 +25,7 @@ def draw_parameters(items: Any, k: Any, categories: Any, priors: Any, seed: Any)
     categories = by_item(categories, names, "categories", 2)
     if not np.isin(categories, range(2, limits.CATEGORIES + 1)).all():
         raise SpecError(f"categories must be whole numbers from 2 to {limits.CATEGORIES}.")
-    priors, random = GUIDE_PRIORS | spec.priors, np.random.default_rng(seed)
+    priors, random = GUIDE_PRIORS | spec.priors, generator(seed)
 
     def rows(parameter: str, lengths: Any) -> np.ndarray:
         if parameter not in priors:

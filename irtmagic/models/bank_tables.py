@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from irtmagic.atomic import replacing
 from irtmagic.data import read_table
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.models.metrics import numbers
@@ -96,10 +97,8 @@ def read_bmat(source: Any, maxncat: int, c: Any, d: Any) -> Parameters:
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write as R's ``write.csv`` does, so that no name is a formula to a spreadsheet."""
     names = frame.index.str.replace(f"^(?={_FORMULA})", "'", regex=True).rename(None)
-    try:
-        frame.set_axis(names).to_csv(path, na_rep="NA")
-    except OSError as error:
-        raise DataError(f"cannot write '{path}': {error}") from None
+    with replacing(path) as draft:
+        frame.set_axis(names).to_csv(draft, na_rep="NA")
 
 
 def read_greek(xi: Any, omega: Any, alpha: Any, tau: Any) -> Parameters:

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from irtmagic.atomic import replacing
 from irtmagic.errors import DataError
-from irtmagic.report.atomic import replacing
 
 SHEET_ROWS = 1_048_576
 _FORMULA = re.compile(r"(?![+-]?[\d.]+$)\s*[=+\-@]")

@@ -42,10 +42,12 @@ def heat_map(values: pd.DataFrame, title: str, present: np.ndarray | None = None
     return figure
 
 
-def by_item(panels: Mapping[str, Intervals], items: Sequence[str], label: str) -> Figure:
+def by_item(
+    panels: Mapping[str, Intervals], items: Sequence[str], label: str, one_scale: bool = False
+) -> Figure:
     """Estimates with their intervals, a panel for each kind (Figures 5 and 6)."""
     size = np.clip(0.28 * len(items), 5, 13), 1.75 if len(panels) > 2 else 2.5
-    figure, axes = new_figure(len(panels), 1, size, sharex=True)
+    figure, axes = new_figure(len(panels), 1, size, sharex=True, sharey=one_scale)
     places = np.arange(len(items))
     for number, (panel, (name, values)) in enumerate(zip(axes, panels.items(), strict=True)):
         colour = COLOURS[number % len(COLOURS)]
@@ -53,12 +55,12 @@ def by_item(panels: Mapping[str, Intervals], items: Sequence[str], label: str) -
         panel.vlines(places, values[1], values[2], color=colour, alpha=0.6)
         panel.plot(places, values[0], "o", color=colour, markersize=4)
         panel.set_title(plain(name), loc="left", fontsize=10)
-    _name_items(axes[-1], items)
+    name_items(axes[-1], items)
     figure.supylabel(label, fontsize=10)
     return figure
 
 
-def _name_items(axes: Axes, items: Sequence[str]) -> None:
+def name_items(axes: Axes, items: Sequence[str]) -> None:
     step = -(-len(items) // MOST_LABELS)
     axes.set_xticks(
         range(0, len(items), step), [plain(item) for item in items[::step]], rotation=90

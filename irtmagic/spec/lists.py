@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 
 from irtmagic.spec.names import Items, Names
 from irtmagic.spec.qspec import Draft
-from irtmagic.spec.source import Statement, Token, joined, operator, sides, split
+from irtmagic.spec.source import OPTIONS, Statement, Token, joined, operator, sides, split
 
 _PRIOR_INSTEAD = "Write a prior for all items instead, such as a ~ LogNormal(0, 0.5)."
 _MIRT_REFUSALS = {
@@ -70,6 +70,11 @@ def _refuse_unfittable(statement: Statement, lavaan: bool) -> None:
         raise whole.error(
             f"expected a trait and its items, such as '{example}'. "
             "To continue the line above, indent this one."
+        )
+    if len(left) == 1 and left[0].text in OPTIONS and left[0].keyword and not lavaan:
+        raise left[0].error(
+            f"'{left[0].text}' is an option, and goes on the first line as --{left[0].text}. "
+            "For a trait of this name, put it in quotes."
         )
     head = left[0].keyword.upper().partition("[")[0]
     if sign == "=" and head in _MIRT_REFUSALS and left[0].text.startswith(head):

@@ -27,6 +27,8 @@ _TOKEN = re.compile(
 # Smart quotes are left for the pattern to pair up: inside plain quotes they are part of a name.
 _PLAIN_BUT_QUOTES = {code: plain for code, plain in PLAIN.items() if plain not in "\"'"}
 _ESCAPE = re.compile(r"""\\(?:(["'\\])|u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\})""")
+# Options whose values look like items, so that a line of one would pass for a trait.
+OPTIONS = ("chains", "draws", "items", "k", "missing", "reverse", "seed")
 _KEYWORDS = {"all", "none", "correlate", "correlated", "cov"}
 
 
@@ -90,7 +92,11 @@ def tokenize(line: Line) -> list[Token]:
 
 def quote(name: str, always: bool = False) -> str:
     """Write a name so that `tokenize` reads it back as one name."""
-    if not always and re.fullmatch(r"[^\W\d][\w.]*", name) and name.casefold() not in _KEYWORDS:
+    if (
+        not always
+        and re.fullmatch(r"[^\W\d][\w.]*", name)
+        and name.casefold() not in {*_KEYWORDS, *OPTIONS}
+    ):
         return name
     escaped = re.sub(r'["\\]', r"\\\g<0>", name)
     return '"' + "".join(c if c.isprintable() else f"\\u{{{ord(c):x}}}" for c in escaped) + '"'

@@ -192,7 +192,10 @@ def test_scores_for_a_bank_are_taken_as_they_are():
         [1, 1],
     ]
     assert read_scores([1, np.nan], items, categories).scores.tolist() == [[1, -1]]
-    assert read_scores({"q1": 0, "q2": 2}, items, categories).scores.tolist() == [[0, 2]]
+    other_names = {"q1": 0, "q2": 2}
+    assert read_scores(other_names, ["item1", "item2"], categories).scores.tolist() == [[0, 2]]
+    with pytest.raises(DataError, match="none of the columns"):
+        read_scores(other_names, items, categories)
     with pytest.raises(DataError, match="'u' has the value 2"):
         read_scores([[2, 2]], items, categories)
 

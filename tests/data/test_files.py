@@ -112,7 +112,7 @@ def test_a_workbook_with_several_tables_asks_which(tmp_path):
         pd.DataFrame({"About": ["Spring test"]}).to_excel(book, sheet_name="Cover", index=False)
         FRAME.to_excel(book, sheet_name="Class A", index=False)
     assert_clean(read_responses(path))
-    with pd.ExcelWriter(path, mode="a") as book:
+    with pd.ExcelWriter(path, mode="a", engine="openpyxl") as book:
         FRAME[::-1].to_excel(book, sheet_name="Class B", index=False)
     with pytest.raises(DataError, match="'Class A' and 'Class B'"):
         read_responses(path)

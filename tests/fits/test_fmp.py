@@ -83,6 +83,8 @@ def test_thetas_are_matched_by_id(responses):
     pd.testing.assert_frame_equal(
         fmp(named, theta=theta[::-1]).items, fmp(named, method="fixed").items
     )
+    with pytest.raises(irt.DataError, match="theta falls"):
+        fmp(named, theta=-theta)
 
 
 def test_the_marginal_fit_betters_flexmet_and_is_not_negated(responses, guide):
@@ -211,6 +213,7 @@ def test_nuts_converges_on_coefficients_and_curves(responses):
         ({"theta": np.arange(1000)}, "Standardise"),
         ({"theta": np.r_[np.nan, np.linspace(-2, 2, 999)]}, "theta is missing"),
         ({"theta": np.linspace(-2, 2, 1000), "method": "nuts"}, "method 'fixed'"),
+        ({"theta": pd.Series(np.linspace(-2, 2, 1000), range(1000, 0, -1))}, "other IDs"),
         ({"start": [[0, 1]]}, "ItemBank"),
         ({"asymptotes": "lower", "items": "item4-item6"}, "scored 0 and 1"),
         ({"items": "item1-item2"}, "at least 3 items"),

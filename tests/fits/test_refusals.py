@@ -162,3 +162,56 @@ def test_compare_gives_the_standard_error_over_persons(ecpe):
     assert table["difference_se"].iloc[1] == pytest.approx(
         2 * np.sqrt(500) * np.std(two - rasch), abs=0.02
     )
+
+
+def test_a_guttman_scale_has_no_maximum():
+    scores = np.tile(np.tril(np.ones((5, 4), int), -1), (20, 1))
+    assert not ml(scores).converged
+    assert not irt.fit_fmp(scores, 1, progress=False).converged
+
+
+@pytest.mark.parametrize("q", ["F = 1-8", "f: E1-E8"])
+def test_positions_and_ranges_pass_over_covariates(survey, q):
+    amid = survey[["age", "E1", "E2", "gender", *(f"E{n}" for n in range(3, 9))]]
+    assert list(ml(amid, q).items.index) == [f"E{n}" for n in range(1, 9)]
+    assert ml(amid, items="E1-E8").data.items == ml(amid, q).data.items
+
+
+def test_an_option_in_the_body_is_no_trait(ecpe):
+    with pytest.raises(irt.SpecError, match=r"line 2.*--reverse"):
+        ml(ecpe.responses, "f: E1-E9\nreverse: E1 E2 E3")
+    assert ml(ecpe.responses, 'f: E1-E9\n"reverse": E10-E14').traits == ("f", "reverse")
+
+
+def test_traits_that_nobody_answered_together_cannot_correlate(ecpe):
+    data = ecpe.responses.iloc[:, :12].astype(float)
+    data.iloc[:1400, :6] = data.iloc[1400:, 6:] = np.nan
+    with pytest.raises(irt.SpecError, match="nobody answered items of both 'f' and 'g'"):
+        ml(data, "f: 1-6\ng: 7-12", correlated=True)
+
+
+def test_a_slip_in_a_binary_test_is_no_category(ecpe):
+    data = ecpe.responses.copy()
+    data.iloc[5, 2] = 2
+    with pytest.raises(irt.DataError, match="'E3' has the value 2 in 1 of 2,922 rows"):
+        ml(data)
+
+
+def test_scoring_never_guesses_which_column_is_which(ecpe):
+    fit, new = ml(ecpe.responses), ecpe.responses[:3]
+    for scorer in fit.scores, fit.bank.score:
+        with pytest.raises(irt.DataError, match="lack 'E1' and have 'E01'"):
+            scorer(new.rename(columns={"E1": "E01"}))
+        with pytest.raises(irt.DataError, match="none of the columns"):
+            scorer(new.add_prefix("T2_"))
+        with pytest.raises(irt.DataError, match="'reverse' cannot be given"):
+            scorer(new, reverse="E1")
+
+
+def test_a_bank_refuses_responses_that_were_coded_on_fewer_categories():
+    data = irt.datasets.aggression().responses.iloc[:, :4]
+    high = irt.read_responses(data[(data > 0).all(axis=1)])
+    with pytest.raises(
+        irt.DataError, match="has 3 categories, and these responses were coded with 2"
+    ):
+        ml(data).bank.score(high)

@@ -74,13 +74,14 @@ def test_a_loaded_fit_does_what_the_original_did(fit, tmp_path):
 def test_parameters_can_be_shared_without_any_person(fit, tmp_path):
     fit.save(tmp_path / "items.irt", responses=False)
     with zipfile.ZipFile(tmp_path / "items.irt") as archive:
-        arrays = [np.load(archive.open(name)) for name in archive.namelist()[:-1]]
+        arrays = [np.load(archive.open(name)) for name in archive.namelist() if ".npy" in name]
         assert b'"0007"' not in archive.read("irtmagic.json")
     assert all(len(fit.data.scores) not in array.shape for array in arrays)
     shared = irt.load(tmp_path / "items.irt")
     new = (exam() if fit.method == "nuts" else survey())[:3]
     pd.testing.assert_frame_equal(shared.scores(new), fit.scores(new))
     pd.testing.assert_frame_equal(shared.summary(), fit.summary())
+    pd.testing.assert_frame_equal(shared.items, fit.items)
     assert "not in this file" in repr(shared)
     with pytest.raises(irt.DataError, match="without its responses"):
         shared.scores()
@@ -116,8 +117,14 @@ def test_bad_files_are_explained(fixtures, tmp_path):
         irt.load(tmp_path / "absent.irt")
 
 
-def test_a_failed_save_keeps_the_old_file(tmp_path):
-    own = dist.TransformedDistribution(dist.Normal(), dist.transforms.AffineTransform(0, 2))
+@pytest.mark.parametrize(
+    "own",
+    [
+        dist.TruncatedCauchy(low=-9.0),
+        dist.TransformedDistribution(dist.Normal(), dist.transforms.AffineTransform(0, 2)),
+    ],
+)
+def test_a_failed_save_keeps_the_old_file(tmp_path, own):
     fit = irt.fit_qmatrix(survey(), method="ml", priors={"b": own})
     (tmp_path / "fit.irt").write_text("kept")
     with pytest.raises(irt.SpecError, match="cannot be saved"):
@@ -154,3 +161,21 @@ def test_cached_draws_are_the_same_draws(tmp_path):
     )
     np.testing.assert_array_equal(first.draws["b"], second.draws["b"])
     assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_typed_answers_stay_out_of_shared_parameters(tmp_path):
+    answers = exam().filter(like="E1").replace({"A": "Paris", "B": "Rome"})
+    answers.iloc[0, 0] = "call me on 555 0100"
+    fit = irt.fit_qmatrix(answers, method="ml", key=dict.fromkeys(answers, "Paris"))
+    fit.save(tmp_path / "items.irt", responses=False)
+    assert b"call me" not in zipfile.ZipFile(tmp_path / "items.irt").read("irtmagic.json")
+    found = irt.load(tmp_path / "items.irt").scores(answers[:4].replace("Rome", "Lyon"))
+    pd.testing.assert_frame_equal(found, fit.scores()[:4])
+    with pytest.raises(irt.SpecError, match="True or False"):
+        fit.save(tmp_path / "items.irt", responses="no")
+
+
+def test_age_bands_are_saved(tmp_path):
+    fit = irt.fit_fmp(survey().assign(group=pd.cut(np.arange(150), 3)))
+    fit.save(tmp_path / "fit.irt")
+    pd.testing.assert_frame_equal(irt.load(tmp_path / "fit.irt").dif("group"), fit.dif("group"))

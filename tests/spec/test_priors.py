@@ -97,7 +97,7 @@ def test_any_other_distribution_is_kept_as_it_is():
         ("correlation ~ Beta(2, 2)", "Beta(2, 2)", "LKJ"),
         ("theta ~ N(0, 1)", "theta", "takes no prior"),
         ("a[1] ~ N(0, 1)", "a[1]", "every item"),
-        ("tau ~ N(0, 1)", "tau", "no parameter 'tau'"),
+        ("omega ~ N(0, 1)", "omega", "no parameter 'omega'"),
         ("b ~", "b ~", "written like"),
         ("b ~ N(0, 1); B ~ N(0, 2)", "B", "has a prior already"),
     ],

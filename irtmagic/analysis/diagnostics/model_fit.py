@@ -23,6 +23,7 @@ from irtmagic.models.items import Items
 MOST_MARGINS = 6_000  # their covariance matrix is then 288 MB
 MOST_WORK = 1e12  # squared margins x patterns of missingness
 CLOSE_RMSEA = 0.05
+CLOSE_SRMSR = 0.05
 INSTEAD = "Use .item_fit() and .local_dependence()."
 
 
@@ -163,7 +164,8 @@ def _table(
     baseline = np.nansum(persons * seen**2) - len(persons)
     tli = 1 - ratio(np.array((statistic - df) / df), baseline / len(persons))
     cfi = 1 - max(statistic - df, 0) / max(baseline, statistic - df, 1e-9)
-    flag = "fits closely, though not exactly" if size < CLOSE_RMSEA else "does not fit the data"
+    close = size < CLOSE_RMSEA and srmsr**2 < CLOSE_SRMSR**2 + 1 / persons.mean()  # chance adds 1/n
+    flag = "fits closely, though not exactly" if close else "does not fit the data"
     row = {"M2": statistic, "df": df, "p": p, "RMSEA": size, "RMSEA_lower": lower}
     row |= {"RMSEA_upper": upper, "SRMSR": srmsr, "TLI": float(tli), "CFI": cfi}
     return pd.DataFrame(row | {"flag": flag if p < LEVEL else ""}, ["model"])

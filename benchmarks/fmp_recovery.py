@@ -25,7 +25,7 @@ def replicate(seed: int) -> dict[str, float]:
     for label, k in ("the true k", TRUE_K), ("k = 2", 2):
         fit = irt.fit_fmp(responses, k, method="nuts", seed=seed, progress=False)
         band = fit.curves(THETA)
-        true = truth.probabilities(THETA)[~np.isnan(truth.probabilities(THETA))]
+        true = truth.probabilities(THETA)[:, np.arange(4) < truth.categories[:, None]].ravel()
         covered = (band["lower"] <= true + 1e-9) & (true - 1e-9 <= band["upper"])
         result[f"coverage of 95% bands, {label}"] = covered.mean()
         result[f"converged, {label}"] = fit.converged

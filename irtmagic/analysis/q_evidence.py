@@ -134,8 +134,11 @@ def revised(step: Step, found: Evidence, tick: Tick) -> tuple[Step, dict[str, np
                 break
         else:
             break
-    refitted = {"slope": found.slope, "se": found.error}
-    return step, reasons | {n: np.where(found.in_q, v, reasons[n]) for n, v in refitted.items()}
+    # A score test far from the truth overshoots, so a cell that was added has the refit's tests.
+    confirmed = {"slope": found.in_q, "se": found.in_q} | dict.fromkeys(
+        ["chi2", "p"], found.in_q & (found.p < LEVEL)
+    )
+    return step, {n: np.where(confirmed[n], v, reasons[n]) for n, v in found.columns().items()}
 
 
 def _proposals(spec: QSpec, found: Evidence, given: np.ndarray) -> Iterator[QSpec]:

@@ -37,10 +37,15 @@ def assert_same_posterior(ours, exact):
     np.testing.assert_allclose(pair[0].std(axis=(1, 2)), pair[1].std(axis=(1, 2)), rtol=0.15)
 
 
-def run_program(model):
-    mcmc = MCMC(NUTS(model), num_warmup=400, num_samples=2500, progress_bar=False)
-    mcmc.run(jax.random.key(0))
-    return {name: np.reshape(v, (2, -1, *v.shape[1:])) for name, v in mcmc.get_samples().items()}
+def run_program(model, draws=2500):
+    @jax.jit  # NumPyro's set-up otherwise compiles every operation by itself
+    def sample(key):
+        mcmc = MCMC(NUTS(model), num_warmup=400, num_samples=draws, progress_bar=False)
+        mcmc.run(key)
+        return mcmc.get_samples()
+
+    sites = jax.device_get(sample(jax.random.key(0)))
+    return {name: v.reshape(2, -1, *v.shape[1:]) for name, v in sites.items()}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +57,7 @@ def classroom():
     spec.loader.exec_module(plain)
     q = np.array([[1, 0]] * 4 + [[0, 1]] * 4 + [[1, 1]] * 2, dtype=bool)
     scores, _ = brute_force.simulate(40, 1.0 * q, np.tile([-0.4, 0.4], (10, 1)), 0.5, missing=0.1)
-    return scores, q, plain.sample(scores, q, correlated=True, draws=2000)
+    return scores, q, run_program(lambda: plain.model(scores, q, correlated=True), draws=4000)
 
 
 @pytest.mark.parametrize("integration", ["A grid", "sampled jointly"])
@@ -187,10 +192,11 @@ def test_sampling_stops_at_the_cap(small, monkeypatch):
 
 
 def test_a_grid_that_fails_its_check_after_sampling_is_replaced(ecpe, monkeypatch):
-    adequate = nuts._adequate_grid
+    adequate, levels = nuts._adequate_grid, []
 
     def coarse_at_first(items, probes, patterns, level):
-        if level < -0.5:
+        levels.append(level)
+        if len(levels) == 1:
             return nuts.shaped_grid(items, patterns, -2, 10**4)
         return adequate(items, probes, patterns, level)
 

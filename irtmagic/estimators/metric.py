@@ -3,6 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import eigh
+
+SLOW = 0.3  # the correlation of successive draws
+MOST_SLOW = 20
+MOST_STRETCH = 1.8
 
 
 def first_scale(information: np.ndarray) -> np.ndarray:
@@ -27,6 +32,31 @@ def rescaling(positions: np.ndarray, gradients: np.ndarray) -> tuple[np.ndarray,
     root = _apply(_balance(spread, curvature), np.sqrt)
     change = np.eye(size) + basis @ (root - identity) @ basis.T
     return change, float(np.exp(np.abs(np.log(np.linalg.eigvalsh(root))).max()))
+
+
+def hastening(coordinates: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """The change of `scale` that lengthens the steps in which draws (chain, draw, size) are slow.
+
+    A trajectory ends when most directions have turned, which is too soon for a skewed or
+    two-peaked few. Stretching those few costs the step size little.
+    """
+    centred = coordinates - coordinates.mean(axis=(0, 1))
+    lagged = (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (
+        centred.var(axis=(0, 1)) + 1e-12
+    )
+    slow = np.argsort(-lagged)[: min((lagged > SLOW).sum(), MOST_SLOW)]
+    if not slow.size:
+        return np.eye(len(scale))
+    slowest = centred[..., slow]
+    together = np.einsum("cdi,cdj->ij", slowest, slowest)
+    successive = np.einsum("cdi,cdj->ij", slowest[:, 1:], slowest[:, :-1])
+    ridge = 1e-9 * np.eye(len(slow))
+    correlations, mixes = eigh((successive + successive.T) / 2, together + ridge)
+    directions = scale[slow].T @ mixes
+    directions /= np.linalg.norm(directions, axis=0)
+    correlations = np.clip(correlations, 0, 0.99)
+    stretch = np.minimum(np.sqrt((1 + correlations) / (1 - correlations)), MOST_STRETCH)
+    return np.eye(len(scale)) + (directions * (stretch - 1)) @ directions.T
 
 
 def _balance(spread: np.ndarray, curvature: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from irtmagic.estimators.chains import Chains, Draws
 from irtmagic.estimators.convergence import SMALLEST_ESS, Mixing, mixing
 from irtmagic.estimators.grid import Grid, shaped_grid
 from irtmagic.estimators.information import information
-from irtmagic.estimators.metric import first_scale, rescaling
+from irtmagic.estimators.metric import first_scale, hastening, rescaling
 from irtmagic.estimators.mode import FINEST_LEVEL, choose_rule, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import pattern_log_likelihood
@@ -39,9 +39,8 @@ def sample_posterior(
     chains: int,
     seed: int,
     progress: Progress,
-    joint: bool = False,
 ) -> Sample:
-    """Sample `draws` a chain or, without it, until converged. `joint` rules out a grid."""
+    """Sample `draws` a chain or, without it, until converged."""
     progress.stage("finding the mode")
     chain = ChainRule(model, jacobian=True)
     centre = model.oriented(rough_mode(chain, patterns, start, progress.tick))
@@ -51,7 +50,7 @@ def sample_posterior(
     probes = centre + rng.normal(size=(max(chains, 12), model.size)) @ scale
     while True:
         progress.stage("choosing the grid")
-        grid = None if joint else _adequate_grid(items, model.items_at(probes), patterns, level)
+        grid = _adequate_grid(items, model.items_at(probes), patterns, level)
         target = marginal_target(items, patterns, grid) if grid else joint_target(items, patterns)
         sampler = Chains(model, target, generators, progress.advance)
         progress.stage("compiling")
@@ -85,7 +84,7 @@ def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float
     check = _GridCheck(items, probes, patterns)
     for trial in np.arange(level, FINEST_LEVEL, 0.25):
         grid = shaped_grid(items, patterns, trial, MOST_NODES)
-        if grid is None or check.error(grid) <= GRID_TOLERANCE / 2:
+        if grid is None or check.error(grid) <= GRID_TOLERANCE * 2 / 3:
             return grid
     return None
 
@@ -123,9 +122,15 @@ def _warm_up(sampler: Chains, progress: Progress) -> int:
         coordinates, gradients = (a[:, 10:].reshape(-1, a.shape[-1]) for a in stage[:2])
         positions = np.linalg.solve(sampler.scale, coordinates.T).T
         change, stretch = rescaling(positions, gradients)
-        if stretch < (1.5 if sampler.target.latent else 1.3):  # persons make the gradients noisy
+        settled = stretch < (1.5 if sampler.target.latent else 1.3)  # persons add noise
+        if settled and made == WARM_UP[0]:
             return made
-        sampler.place(stage.coordinates[:, -1], coordinates.mean(axis=0), sampler.scale @ change)
+        scale = sampler.scale @ change
+        if settled or made == sum(WARM_UP):
+            scale = scale @ hastening(stage.coordinates[:, 10:], scale)
+        sampler.place(stage.coordinates[:, -1], coordinates.mean(axis=0), scale)
+        if settled:
+            break
     progress.stage("warming up", chains * 50)
     sampler.run(50, ACCEPTANCE)
     return made + 50

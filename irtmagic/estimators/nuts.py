@@ -80,11 +80,14 @@ def sample_posterior(
 
 
 def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float) -> Grid | None:
-    """The coarsest grid from `level` on that passes at `probes` with room to spare, if any."""
+    """The coarsest grid from `level` on that passes at `probes` with room to spare, if any.
+
+    The room is wide because the errors have long tails, and a grid that fails later costs a refit.
+    """
     check = _GridCheck(items, probes, patterns)
     for trial in np.arange(level, FINEST_LEVEL, 0.25):
         grid = shaped_grid(items, patterns, trial, MOST_NODES)
-        if grid is None or check.error(grid) <= GRID_TOLERANCE * 2 / 3:
+        if grid is None or check.error(grid) <= GRID_TOLERANCE / 3:
             return grid
     return None
 

@@ -99,9 +99,7 @@ def runaway_items(items: Items) -> tuple[int, ...]:
     if items.polynomial is not None:
         line = np.linspace(-1, 1, 81)[None]
         information = Curves(items.along_own_direction(), line).information()
-        spread = (items.thresholds < UNUSED).sum(
-            axis=1
-        ) ** 2  # information grows with the scores' range
+        steps = (items.thresholds < UNUSED).sum(axis=1)  # information grows with their square
         straight = items.polynomial[:, 0] * ~items.polynomial[:, 1:].any(axis=1)
-        steepest = steepest * np.maximum(2 * np.sqrt(information.max(axis=1) / spread), straight)
+        steepest = steepest * np.maximum(2 * np.sqrt(information.max(axis=1)) / steps, straight)
     return tuple(np.flatnonzero(steepest > RUNAWAY_SLOPE).tolist())

@@ -17,8 +17,8 @@ def problems(result: Estimate | Sample, items: Sequence[str]) -> list[str]:
         cause = _sampler_problem(result)
     elif result.runaway:
         cause = (
-            f"The slopes of {listing(items[j] for j in result.runaway)} grow without limit: the "
-            "data are too few for this model, or the items nearly repeat each other. Use "
+            f"The slopes of {listing(items[j] for j in result.runaway)} are so steep that they may "
+            "have no maximum: the data are too few for this model, or the items nearly repeat. Use "
             "method 'nuts', whose priors keep slopes finite, or a simpler model."
         )
     elif not result.settled:

@@ -2,6 +2,7 @@
 
 import _thread
 import importlib.util
+import signal
 import subprocess
 import sys
 import threading
@@ -75,7 +76,9 @@ def test_a_class_of_forty_agrees_with_plain_numpyro(classroom, integration, monk
         exact["theta"].reshape(-1, 40, 2),
         ours.scores().iloc[:, :8].to_numpy().reshape(40, 2, 4),
     )
-    np.testing.assert_allclose(found[..., 0], theta.mean(axis=0), atol=0.06)
+    gaps = found[..., 0] - theta.mean(axis=0)  # each has a Monte Carlo error of about 0.02
+    assert np.sqrt(np.mean(gaps**2)) < 0.03
+    assert np.abs(gaps).max() < 4.5 * 0.02
     np.testing.assert_allclose(found[..., 1], theta.std(axis=0), rtol=0.08)
     inside = (theta >= found[..., 2]) & (theta <= found[..., 3])
     np.testing.assert_allclose(inside.mean(axis=0), 0.95, atol=0.02)
@@ -206,7 +209,11 @@ def test_a_grid_that_fails_its_check_after_sampling_is_replaced(ecpe, monkeypatc
     assert sample.integration_error <= nuts.GRID_TOLERANCE
 
 
-def test_an_interrupt_stops_the_chains_and_the_next_fit_is_sound(small):
+def test_an_interrupt_stops_the_chains_and_the_next_fit_is_sound(small, request):
+    # A process started in the background ignores interrupts.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     class Interrupter(Progress):
         def stage(self, name, steps=0):
             if name == "sampling":

@@ -119,7 +119,7 @@ def test_a_failed_write_leaves_no_file(tmp_path, monkeypatch):
         raise OSError("the disk is full")
 
     monkeypatch.setattr(pd.DataFrame, "to_parquet", half_written)
-    with pytest.raises(OSError, match="full"):
+    with pytest.raises(irt.DataError, match="full"):
         run(folder=tmp_path)
     assert not list(tmp_path.iterdir())
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from irtmagic.api.fit import Fit
 from irtmagic.errors import listing
-from irtmagic.estimators.admissible import why_unidentified, why_unlinked
+from irtmagic.estimators.admissible import why_undetermined
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models.default_priors import DEFAULT_PRIORS
@@ -118,9 +118,7 @@ class QFit(Fit):
 
     @cached_property
     def _why_open(self) -> str | None:
-        patterns = self.solution.patterns
-        unlinked = why_unlinked(self.spec, patterns) if len(patterns) else None
-        return why_unidentified(self.spec, self._model.tied) or unlinked
+        return why_undetermined(self._model, self.solution.patterns)
 
     def _notes(self) -> list[str]:
         spec = self.spec

@@ -17,8 +17,7 @@ from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.admissible import (
     require_rising,
     require_size,
-    why_unidentified,
-    why_unlinked,
+    why_undetermined,
 )
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
@@ -104,12 +103,12 @@ def fit_qmatrix(
     responses, spec = read_model(
         data, q, reading, priors=priors, settings=settings, **model_options
     )
+    model = q_model(responses, spec, method == "nuts", family, k)
 
     def fit() -> QFit:
         with progress_bar(progress) as bar:
-            return fit_spec(responses, spec, method, options, bar, family=family, k=k)
+            return _fit(responses, model, method, options, bar)
 
-    model = q_model(responses, spec, method == "nuts", family, k)
     return cached(cache, fit, responses, model, [method, options])
 
 
@@ -193,26 +192,16 @@ def q_model(
 
 
 @one_blas_thread()
-def fit_spec(
-    responses: Responses,
-    spec: QSpec,
-    method: str,
-    options: Sampling,
-    progress: Progress,
-    *,
-    family: str | None = None,
-    k: Any = 0,
+def _fit(
+    responses: Responses, model: QModel, method: str, options: Sampling, progress: Progress
 ) -> QFit:
-    """Fit `spec` to `responses` of the same items."""
-    model = q_model(responses, spec, method == "nuts", family, k)
+    spec = model.spec
     require_size(model)
     patterns = Patterns(responses.scores, responses.categories)
     if model.support("a")[0] >= 0 or model.tied:
         remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)" * (not model.tied)
         require_rising(spec.items, spec.matrix, patterns, not spec.correlated, remedy)
-    if method == "ml" and (
-        reason := why_unidentified(spec, model.tied) or why_unlinked(spec, patterns)
-    ):
+    if method == "ml" and (reason := why_undetermined(model, patterns)):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
             "since priors settle what the data leave open."

@@ -8,6 +8,7 @@ from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.starts import item_correlations, leading_loadings
 from irtmagic.models.model import Model
+from irtmagic.models.qmodel import QModel
 from irtmagic.spec import QSpec
 
 MOST_PARAMETERS = 6000  # the information matrix and the sampler's metric are dense
@@ -58,8 +59,11 @@ def why_unidentified(spec: QSpec, tied: bool = False) -> str | None:
     return None
 
 
-def why_unlinked(spec: QSpec, patterns: Patterns) -> str | None:
-    """Which correlation no person's answers bear on, if there is one."""
+def why_undetermined(model: QModel, patterns: Patterns) -> str | None:
+    """Why these data cannot determine the model: as `why_unidentified`, or for want of overlap."""
+    spec = model.spec
+    if (reason := why_unidentified(spec, model.tied)) or not len(patterns):
+        return reason
     reached = np.array(
         [(patterns.scores[:, members] >= 0).any(axis=1) for members in spec.matrix.T]
     )

@@ -158,7 +158,7 @@ class Diagnostics:
         The page holds nothing about any one person, unless `persons` asks for their IDs, scores,
         fit and other columns. With `groups`, as for `dif`, it has a DIF screen.
         """
-        from irtmagic.api.report_page import write_report
+        from irtmagic.api.showing.report_page import write_report
 
         return write_report(cast("Fit", self), Path(path).expanduser(), persons, groups)
 

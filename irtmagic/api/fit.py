@@ -207,7 +207,7 @@ class Fit(Diagnostics, ABC):
         With ``responses=False`` the file holds nothing about any person. It loads as a
         `Calibration`: the item parameters, which can still score new persons.
         """
-        from irtmagic.api.storage import save
+        from irtmagic.api.saving.storage import save
 
         save(self, path, responses)
 
@@ -235,7 +235,7 @@ class Fit(Diagnostics, ABC):
         The diagnostics add "local_dependence", "predictive_checks", "parallel_analysis" and
         "reliability".
         """
-        from irtmagic.api.fit_plots import plot_fit
+        from irtmagic.api.showing.fit_plots import plot_fit
 
         return plot_fit(self, kind, items)
 
@@ -244,7 +244,7 @@ class Fit(Diagnostics, ABC):
 
         With `log_likelihood`, also each person's marginal log-likelihood under every draw.
         """
-        from irtmagic.api.datatree import datatree
+        from irtmagic.api.saving.datatree import datatree
 
         return datatree(self, self._sample("ArviZ's groups"), log_likelihood)
 

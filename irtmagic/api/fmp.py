@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.analysis.solution import Solution
-from irtmagic.api.cache import cached
 from irtmagic.api.fmp_inputs import known_theta, start_items
 from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.options import Sampling, check_reading, choice, sampling, whole
+from irtmagic.api.saving.cache import cached
 from irtmagic.data import Responses, read_responses
 from irtmagic.errors import SpecError
 from irtmagic.estimators import surrogates as stand_ins

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from irtmagic.analysis.solution import Solution
-from irtmagic.api.cache import cached
 from irtmagic.api.options import Sampling, check_reading, choice, flag, sampling
 from irtmagic.api.qfit import QFit
+from irtmagic.api.saving.cache import cached
 from irtmagic.data import Responses, Table, open_table, read_responses, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.admissible import (

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import irtmagic as irt
-from irtmagic.api.study_replicates import Replicate
-from irtmagic.api.study_result import Study
+from irtmagic.api.studies.replicates import Replicate
+from irtmagic.api.studies.result import Study
 from irtmagic.estimators.progress import Progress
 
 EASY = {"a": (0.9, 1.7), "b": (-1, 1), "mdisc": None}

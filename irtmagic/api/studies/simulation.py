@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic.api import simulation_inputs as inputs
 from irtmagic.api.options import choice, whole
+from irtmagic.api.studies import simulation_inputs as inputs
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
 from irtmagic.models.bank import by_item

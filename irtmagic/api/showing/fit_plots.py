@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from irtmagic.analysis.bands import curves_and_band
 from irtmagic.analysis.observed import Observed, observed_proportions
 from irtmagic.analysis.summary import summary_table
-from irtmagic.api import diagnostic_plots
 from irtmagic.api.fit import Fit
 from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.options import choice
 from irtmagic.api.qfit import QFit
+from irtmagic.api.showing import diagnostic_plots
 from irtmagic.data.options import select
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread

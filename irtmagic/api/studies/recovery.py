@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.api.options import choice, sampling, whole
-from irtmagic.api.simulation import Simulation, simulate
-from irtmagic.api.simulation_inputs import spec_without_data
-from irtmagic.api.study_replicates import Replicate
-from irtmagic.api.study_result import Study
+from irtmagic.api.studies.replicates import Replicate
+from irtmagic.api.studies.result import Study
+from irtmagic.api.studies.simulation import Simulation, simulate
+from irtmagic.api.studies.simulation_inputs import spec_without_data
 from irtmagic.atomic import replacing
 from irtmagic.data import limits
 from irtmagic.errors import SpecError

@@ -11,10 +11,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from irtmagic import __version__
-from irtmagic.api.archive import read_archive, write_archive
 from irtmagic.api.fit import Fit
-from irtmagic.api.records import fit_from, fit_record, model_record
-from irtmagic.api.storage import DAMAGE, VERSION
+from irtmagic.api.saving.archive import read_archive, write_archive
+from irtmagic.api.saving.records import fit_from, fit_record, model_record
+from irtmagic.api.saving.storage import DAMAGE, VERSION
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError
 from irtmagic.models.model import Model

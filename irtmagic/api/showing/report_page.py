@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from irtmagic import __version__
-from irtmagic.api import diagnostic_plots
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import flag
 from irtmagic.api.qfit import QFit
+from irtmagic.api.showing import diagnostic_plots
 from irtmagic.atomic import replacing
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread

@@ -15,7 +15,7 @@ from irtmagic import __version__
 from irtmagic.analysis.scores import PROBABILITY, several_trait_scores
 from irtmagic.api.qfit import QFit
 from irtmagic.api.qmatrix import fit_qmatrix
-from irtmagic.api.simulation import Simulation
+from irtmagic.api.studies.simulation import Simulation
 from irtmagic.errors import DataError
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.spec import QSpec

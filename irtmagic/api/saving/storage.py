@@ -7,13 +7,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from irtmagic import __version__
-from irtmagic.api.archive import read_archive, read_header, write_archive
-from irtmagic.api.calibration import Calibration
 from irtmagic.api.fit import Fit
 from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.options import flag
 from irtmagic.api.person_table import scoring_draws
-from irtmagic.api.records import Record, data_from, data_record, fit_from, fit_record
+from irtmagic.api.saving.archive import read_archive, read_header, write_archive
+from irtmagic.api.saving.calibration import Calibration
+from irtmagic.api.saving.records import Record, data_from, data_record, fit_from, fit_record
 from irtmagic.errors import DataError
 
 FORMAT = "irtmagic fit"

@@ -45,7 +45,7 @@ def read_as_text(text):
         FRAME.astype(float).reset_index(),
         FRAME.reset_index().iloc[[2, 0, 1]],
         read_as_text(FRAME.to_csv()),
-        read_as_text(FRAME.to_csv(lineterminator=",\n")),
+        read_as_text(FRAME.to_csv().replace("\n", ",\n")),
         "f g\nx1,1,0\nx2,1,1\nx3,0,1",
         read_as_text(FRAME.reset_index().to_csv()),
     ],

@@ -1,8 +1,12 @@
-"""From a user's file or frame to item scores.
+"""A user's file or frame in, `Responses` out.
 
-``files`` and ``layout`` find the table in a file, ``table`` and ``long`` give it one row per
-person, ``roles`` tells items from other columns, ``scales`` and ``keys`` decide what each answer
-means, and ``coding`` applies that decision, to these persons or to later ones.
+files, layout, frames     find the table
+table, long, persons      give it one row per person
+roles                     tell items from other columns
+scales, adjoining, keys   decide what each answer means
+coding                    apply that decision
+
+`reading` takes a calibration's data through all of these; `new_persons` reuses its coding.
 """
 
 from irtmagic.data import datasets

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import count, pairwise
 
 from irtmagic.data import limits
+from irtmagic.data.adjoining import refuse_adjoining
 from irtmagic.data.cells import Cells, Value, fold
 from irtmagic.errors import DataError, listing, suggestion
 
@@ -38,6 +39,7 @@ def find_scales(
             )
     refuse_strays(numbers, "If it is a real category, list the item's categories with labels=.")
     _refuse_slips(numbers, answers)
+    refuse_adjoining(numbers, answers)
     return scales
 
 

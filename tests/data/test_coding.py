@@ -1,6 +1,7 @@
 """From answers to scores, for the calibration and for new persons."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -229,3 +230,32 @@ def test_unreversed_and_miskeyed_items_are_flagged_in_booklets_too():
     table = read_responses(letters, key="B" + "A" * 27).item_statistics()
     assert table["flag"].tolist() == ["miskeyed? abler persons chose A"] + [""] * 27
     assert table["n_C"].tolist() == (letters == "C").sum().tolist()
+
+
+def questionnaire(categories, shift=0.0, persons=1500):
+    """Twelve items of one trait, coded from 1; every third is worded the other way round."""
+    rng = np.random.default_rng(0)
+    agreement = 1.5 * rng.normal(size=(persons, 1)) + rng.logistic(size=(persons, 12)) + shift
+    agreement[:, ::3] *= -1
+    return 1 + np.digitize(agreement, np.linspace(-3, 3, categories - 1))
+
+
+@pytest.mark.parametrize(("categories", "codes"), [(5, 0), (5, 6), (7, [8, 9]), (8, 9)])
+def test_a_code_that_adjoins_the_scale_is_told_by_who_has_it(categories, codes):
+    data, rng = questionnaire(categories), np.random.default_rng(1)
+    skipped = rng.random(data.shape) < 0.03
+    data[skipped] = rng.choice(np.ravel(codes), skipped.sum())
+    with pytest.raises(DataError, match=re.escape(f"use missing={codes}.")):
+        read_responses(data)
+    assert ((read_responses(data, missing=codes).scores < 0) == skipped).all()
+    assert (read_responses(data, labels=np.unique(data)).scores >= 0).all()
+
+
+@pytest.mark.parametrize(("categories", "lowest"), [(5, 0), (6, 0), (9, 1)])
+@pytest.mark.parametrize("shift", [0, 3])
+def test_a_real_end_category_is_kept_though_rare_or_ticked_carelessly(categories, lowest, shift):
+    data, rng = questionnaire(categories, shift), np.random.default_rng(1)
+    data[:75] = rng.integers(1, categories + 1, (75, 1))
+    data[75:150] = rng.integers(1, categories + 1, (75, 12))
+    for answers in data, np.delete(data, np.s_[::3], axis=1), rng.permuted(data, axis=0):
+        assert (read_responses(answers - 1 + lowest).categories == categories).all()

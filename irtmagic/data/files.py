@@ -51,7 +51,7 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
     """Return the table in a file, and notes on what was skipped.
 
     Cells of text files and sheets come as categorical text, exactly as typed. `check` gets the
-    number of rows and the column names, before the cells are parsed where the format allows.
+    number of rows and the column names, before the cells are converted.
     """
     in_book = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods))!(.+)", os.fspath(path), re.IGNORECASE)
     path, sheet = in_book.groups() if in_book else (path, None)
@@ -68,9 +68,9 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
         if suffix in _SHEETS:
             return _read_sheet(file, sheet, check)
         if suffix in _STATISTICAL:
-            return _read_statistical(file, suffix), []
+            return _read_statistical(file, suffix, check), []
         if suffix in _PARQUET:
-            return pd.read_parquet(file), []
+            return _read_parquet(file, check), []
         return _read_delimited(file, check)
     except (DataError, ImportError, MemoryError):
         raise
@@ -78,11 +78,22 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
         raise DataError(f"cannot read '{path}': {error}") from None
 
 
-def _read_statistical(file: Path, suffix: str) -> pd.DataFrame:
+def _read_parquet(file: Path, check: SizeCheck) -> pd.DataFrame:
+    from pyarrow.parquet import read_metadata
+
+    metadata = read_metadata(file)
+    check(metadata.num_rows, metadata.schema.names)
+    return pd.read_parquet(file)
+
+
+def _read_statistical(file: Path, suffix: str, check: SizeCheck) -> pd.DataFrame:
     import pyreadstat
 
+    read = pyreadstat.read_dta if suffix == ".dta" else pyreadstat.read_sav
+    metadata = read(str(file), metadataonly=True)[1]
+    check(metadata.number_rows or 0, metadata.column_names)  # a .sav need not state its rows
     # Codes, not value labels, carry the order. Declared missing values come as NaN.
-    frame = (pyreadstat.read_dta if suffix == ".dta" else pyreadstat.read_sav)(str(file))[0]
+    frame = read(str(file))[0]
     whole = (frame.select_dtypes(float) % 1 == 0).all()  # SPSS stores even IDs as floats
     return frame.astype(dict.fromkeys(whole.index[whole], "int64"))
 
@@ -105,10 +116,11 @@ def _read_sheet(file: Path, name: str | None, check: SizeCheck) -> tuple[pd.Data
             f"'{file.name}' has tables on the sheets {listing(sheet.name for sheet in tables)}. "
             f"Name one after the path, as in '{file.name}!{tables[0].name}'."
         )
-    rows = [[_text(cell) for cell in row] for row in tables[0].to_python()]
-    layout = find_layout(rows[:HEAD], file.name)
-    check(len(rows) - layout.start, layout.names)
-    body = pd.DataFrame(rows[layout.start :], columns=range(len(layout.names)), dtype=str)
+    (sheet,) = tables
+    layout = find_layout([[*map(_text, row)] for row in sheet.to_python(nrows=HEAD)], file.name)
+    check(sheet.height - layout.start, layout.names)
+    rows = [[*map(_text, row)] for row in sheet.to_python()[layout.start :]]
+    body = pd.DataFrame(rows, columns=range(len(layout.names)), dtype=str)
     return layout.label(body.astype("category"))
 
 

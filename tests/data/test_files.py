@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irtmagic.data import read_responses, read_table
+from irtmagic.data import limits, read_responses, read_table
 from irtmagic.errors import DataError
 
 CLEAN = "id,q1,q2,q3,age\n007,1,0,2,21\nZoë,0,,1,34\nJosé,1,1,0,19\n010,0,1,2,55\n"
@@ -206,6 +206,15 @@ def test_ambiguous_or_broken_text_names_its_cause(save, content, cause):
 def test_a_damaged_file_is_a_data_error(save, suffix):
     with pytest.raises(DataError, match="cannot read"):
         read_responses(save(CLEAN, f"data.{suffix}"))
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_file_past_the_limits_is_refused_before_it_is_a_frame(tmp_path, monkeypatch, suffix):
+    path = tmp_path / f"data.{suffix}"
+    WRITERS[suffix](FRAME, path)
+    monkeypatch.setattr(limits, "CELLS", FRAME.size - 1)
+    with pytest.raises(DataError, match="4 x 5 cells"):
+        read_table(path)  # which has no later check
 
 
 def test_a_mistyped_path_gets_a_suggestion(save):

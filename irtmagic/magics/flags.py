@@ -1,5 +1,6 @@
 """The flags of each magic. The parser, the help and the completer all read these tables."""
 
+import re
 from dataclasses import dataclass
 from textwrap import fill
 from typing import Literal
@@ -9,6 +10,8 @@ Kind = Literal[
     "q", "k", "correlated", "priors", "variable", "output", "folder",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
+_TEXT = r"'[^']*'|\"[^\"]*\""
+_VALUE = rf"{_TEXT}|\[.*?\]|\(.*?\)|\{{.*?\}}|-?\w+"  # as Python prints it
 
 
 @dataclass(frozen=True)
@@ -103,3 +106,18 @@ def describe(magic: str) -> str:
         usage = f"  {flag.spellings[0]} {flag.metavar}".rstrip()
         entries += [usage, fill(flag.help, 80, initial_indent=" " * 6, subsequent_indent=" " * 6)]
     return "\n".join(entries)
+
+
+def as_flags(magic: str, message: str) -> str:
+    """Rewrite a message's keywords as a magic takes them: ``missing=[8, 9]``, ``--missing 8,9``."""
+    flags = {flag.name: flag.spellings[0] for flag in FLAGS[magic]}
+
+    def typed(match: re.Match[str]) -> str:
+        flag, value = flags[match[1]], match[2] or ""
+        if value.startswith("{"):
+            return f"{flag} and a variable that holds {value}"
+        if value.startswith(("[", "(")):
+            value = re.sub(rf"({_TEXT})|\s", r"\1", value[1:-1])
+        return f"{flag} {value}".strip()
+
+    return re.sub(rf"(?<![^\s(])({'|'.join(flags)})=({_VALUE})?", typed, message)

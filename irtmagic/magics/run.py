@@ -6,6 +6,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from irtmagic.errors import DataError
+from irtmagic.magics.flags import as_flags
 from irtmagic.magics.parse import Call, parse_line
 
 
@@ -32,6 +34,8 @@ def run(
         fit = fit_function(call.data, **keywords)
     except KeyboardInterrupt:
         raise FitInterrupted from None
+    except DataError as error:
+        raise DataError(as_flags(magic, str(error))) from None
     if call.output:
         user[call.output] = fit
     return fit

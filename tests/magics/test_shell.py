@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from irtmagic.errors import SpecError
-from irtmagic.magics.flags import FLAGS
+from irtmagic.data import read_responses
+from irtmagic.errors import DataError, SpecError
+from irtmagic.magics.flags import FLAGS, as_flags
 
 
 def run(shell, cell):
@@ -148,6 +149,28 @@ def test_mistakes_are_shown_with_carets_and_no_traceback(shell, capsys, line, ma
     assert says in message
     assert shown.strip() == line
     assert shown[carets.index("^") : len(carets)] == marked
+
+
+@pytest.mark.parametrize(
+    ("columns", "remedy"),
+    [
+        ({"q1": [0, 1, 99], "q2": [1, 0, 98]}, "--missing 98,99"),
+        ({"q1": [0, 1, "no idea"]}, "--missing 'no idea'"),
+        ({"id": [1, 1, 2], "q1": [0, 1, 1]}, "--id False"),
+        ({"q1": [0, 1], "q2": [0, 1], "q3": [1, 0], "pet": [0, 1]}, "--items 'q1-q3'"),
+    ],
+)
+def test_a_data_error_gives_its_remedy_as_a_flag_that_works(shell, columns, remedy):
+    sys.modules["irtmagic.api.fmp"].fit_fmp = read_responses
+    shell.push({"columns": columns})
+    with pytest.raises(DataError, match=rf"^[^=]* {remedy}\.[^=]*$"):
+        run(shell, "%fmp columns")
+    run(shell, f"%fmp columns {remedy}")
+
+
+def test_a_remedy_that_is_a_dict_asks_for_a_variable():
+    message = as_flags("fmp", "use missing={'q2': [9]}. Or labels=.")
+    assert message == "use --missing and a variable that holds {'q2': [9]}. Or --labels."
 
 
 def test_an_interrupt_is_one_line_and_still_an_error(shell, capsys):

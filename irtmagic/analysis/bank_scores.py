@@ -13,10 +13,10 @@ from irtmagic.estimators.grid import Grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior
 from irtmagic.estimators.threads import parallel
+from irtmagic.models.arguments import numbers
 from irtmagic.models.bank import Bank
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
-from irtmagic.models.metrics import numbers
 
 PRIOR_REACH = 7.5  # standard deviations
 SEARCH_NODES = 400

@@ -10,9 +10,9 @@ from numpy.polynomial import Chebyshev
 from irtmagic.analysis.monotone import monotone_fits, rising_line
 from irtmagic.analysis.weights import weighted_nodes
 from irtmagic.errors import SpecError, listing
+from irtmagic.models.arguments import numbers
 from irtmagic.models.bank import Bank
 from irtmagic.models.curves import Curves
-from irtmagic.models.metrics import numbers
 
 
 def common_items(bank1: Bank, bank2: Bank) -> tuple[Bank, Bank]:

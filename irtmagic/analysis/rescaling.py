@@ -9,8 +9,9 @@ from numpy.polynomial import Chebyshev
 
 from irtmagic.analysis.monotone import monotone_fits, rising_line
 from irtmagic.errors import SpecError
+from irtmagic.models.arguments import numbers
 from irtmagic.models.bank import Bank
-from irtmagic.models.metrics import Chain, numbers
+from irtmagic.models.metrics import Chain
 
 
 def _at_each(function: Any, theta: np.ndarray) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from irtmagic.errors import SpecError
-from irtmagic.models.metrics import Metric, numbers
+from irtmagic.models.arguments import numbers
+from irtmagic.models.metrics import Metric
 
 _USAGE = (
     "a continuous SciPy distribution, such as scipy.stats.norm(0, 1), or the nodes and weights "

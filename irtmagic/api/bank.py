@@ -13,11 +13,12 @@ from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models import bank_tables
-from irtmagic.models.bank import Bank, item_names
+from irtmagic.models.arguments import item_names, numbers
+from irtmagic.models.bank import Bank
 from irtmagic.models.bank_draws import draw_parameters
-from irtmagic.models.bank_tables import Parameters
+from irtmagic.models.bank_parameters import Parameters
 from irtmagic.models.items import UNUSED, Items
-from irtmagic.models.metrics import Metric, numbers
+from irtmagic.models.metrics import Metric
 from irtmagic.report.bank_display import Shown
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class ItemBank(Bank, Shown):
 
     @classmethod
     def _from(cls, parameters: Parameters, names: Any = None) -> Self:
-        return cls._checked(*(parameters if names is None else parameters._replace(names=names)))
+        return cls(*(parameters if names is None else parameters._replace(names=names)).checked())
 
     @classmethod
     def from_bmat(
@@ -121,7 +122,7 @@ class ItemBank(Bank, Shown):
 
     def to_frame(self, greek: bool = False) -> pd.DataFrame:
         """`bmat`, or with `greek` the Greek-letter parameters, under names; then any asymptotes."""
-        xi, coefficients = np.split(self.bmat, [self.maxncat - 1], axis=1)
+        xi, coefficients = self.bmat_parts
         columns: dict[str, np.ndarray] = {}
         for name, block in (self.greek if greek else {"xi": xi, "b": coefficients}).items():
             numbered = {f"{name}{place}": column for place, column in enumerate(block.T, 1)}

@@ -21,7 +21,7 @@ from irtmagic.data import Responses
 from irtmagic.errors import SpecError
 from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.metrics import numbers
+from irtmagic.models.arguments import numbers
 from irtmagic.report import estimation
 from irtmagic.report.display import Display, Table
 from irtmagic.report.export import export_table

@@ -61,5 +61,5 @@ def start_items(start: Any, responses: Responses) -> Items:
     if (wrong := np.array(bank.categories) != responses.categories).any():
         found = listing(np.array(responses.items)[wrong])
         raise SpecError(f"start and the responses differ in the number of categories of {found}.")
-    xi, coefficients = np.split(bank.bmat, [bank.maxncat - 1], axis=1)
+    xi, coefficients = bank.bmat_parts
     return replace(bank.engine_items, thresholds=-xi, polynomial=coefficients)

@@ -11,7 +11,8 @@ from irtmagic.analysis.rescaling import metric_values, regressions
 from irtmagic.api.bank import ItemBank
 from irtmagic.errors import SpecError, suggestion
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.metrics import Chain, Series, numbers, read_tvec
+from irtmagic.models.arguments import numbers
+from irtmagic.models.metrics import Chain, Series, read_tvec
 from irtmagic.report.bank_display import Shown, number
 from irtmagic.spec import MAX_K
 

@@ -1,4 +1,4 @@
-"""FMP items with known parameters: their checks, their curves and their changes of metric."""
+"""FMP items with known parameters: their curves and their changes of metric."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.polynomial import Polynomial
 
 from irtmagic.errors import DataError, SpecError, listing, suggestion
+from irtmagic.models.arguments import generator, item_names, numbers
+from irtmagic.models.bank_parameters import Parameters
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
-from irtmagic.models.metrics import Metric, numbers, read_tvec, solve
-from irtmagic.models.polynomials import degrees, greek_parameters, is_monotone, reach
+from irtmagic.models.metrics import Metric, read_tvec, solve
+from irtmagic.models.polynomials import degrees, greek_parameters, reach
 from irtmagic.models.simulation import draw_categories
 
 HELD_NUMBERS = 2**17
@@ -42,46 +44,6 @@ class Bank:
     def __post_init__(self) -> None:
         for array in (self.xi, self.coefficients, self.asymptotes):
             array.flags.writeable = False
-
-    @classmethod
-    def _checked(cls, names: Any, xi: np.ndarray, coefficients: np.ndarray, c: Any, d: Any) -> Self:
-        names = item_names(names, len(xi))
-        asymptotes = np.c_[by_item(c, names, "c", 0.0), by_item(d, names, "d", 1.0)]
-        lower, upper = asymptotes.T
-        absent = np.isnan(xi)
-
-        def refuse(bad: Any, fault: str, remedy: str) -> None:
-            if np.any(bad):
-                raise SpecError(f"{fault} for {listing(np.array(names)[bad])}. {remedy}")
-
-        refuse(
-            absent[:, 0] | (absent[:, :-1] > absent[:, 1:]).any(axis=1) | np.isinf(xi).any(axis=1),
-            "an intercept (xi) is missing or infinite",
-            "Only those after an item's last category may be missing.",
-        )
-        refuse(
-            ~np.isfinite(coefficients).all(axis=1),
-            "a coefficient is missing or infinite",
-            "Write 0 for the powers that an item lacks. In a bmat with items of more than two "
-            "categories, give the most as maxncat=.",
-        )
-        refuse(
-            [not is_monotone(row) for row in coefficients],
-            "the polynomial is not monotone",
-            "An FMP item rises everywhere. Check the signs and the order of the columns, and "
-            "give more decimals if the values are rounded.",
-        )
-        refuse(
-            ~((lower >= 0) & (lower < upper) & (upper <= 1)),
-            "the asymptotes are impossible",
-            "They are probabilities, with 0 <= c < d <= 1.",
-        )
-        refuse(
-            ((~absent).sum(axis=1) > 1) & (upper - lower < 1),
-            "there are asymptotes and more than two categories",
-            "Only binary items have asymptotes: give the others c = 0 and d = 1.",
-        )
-        return cls(names, xi, coefficients, asymptotes)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -167,6 +129,11 @@ class Bank:
             )
         return self._expanded.copy()
 
+    @property
+    def bmat_parts(self) -> list[np.ndarray]:
+        """`bmat` as its intercepts and its coefficients."""
+        return np.split(self.bmat, [self.maxncat - 1], axis=1)
+
     @cached_property
     def _expanded(self) -> np.ndarray | None:
         """`bmat`, unless floating point cannot hold it."""
@@ -185,7 +152,7 @@ class Bank:
     @property
     def greek(self) -> dict[str, np.ndarray]:
         """The arguments of `from_greek`: xi, omega, alpha and tau, each with a row per item."""
-        xi, coefficients = np.split(self.bmat, [self.maxncat - 1], axis=1)
+        xi, coefficients = self.bmat_parts
         omega, alpha, tau = map(np.array, zip(*map(greek_parameters, coefficients), strict=True))
         return {"xi": xi, "omega": omega, "alpha": alpha, "tau": tau}
 
@@ -278,44 +245,5 @@ class Bank:
                 "tvec: the inverse of a curved polynomial is no polynomial. Check the tvec, or "
                 "approximate its inverse with rescale()."
             )
-        return self._checked(self.names, self.xi + full[:, :1], full[:, 1:], self.c, self.d)
-
-
-def generator(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise SpecError(f"seed must be a whole number from 0 up, not {seed!r}.") from None
-
-
-def item_names(names: Any, count: int) -> tuple[str, ...]:
-    """`count` different names: those given, or item1, item2, ..."""
-    if not count:
-        raise SpecError("a bank needs at least one item.")
-    if names is None:
-        return tuple(f"item{place + 1}" for place in range(count))
-    index = pd.Index([str(name) for name in (names if np.ndim(names) else [names])])
-    if len(index) != count:
-        raise SpecError(f"there are {len(index)} names for {count} items. Give each item one.")
-    if index.has_duplicates:
-        repeated = listing(index[index.duplicated()].unique())
-        raise SpecError(f"{repeated} would be in the bank twice. Give each item its own name.")
-    return tuple(index)
-
-
-def by_item(values: Any, names: tuple[str, ...], label: str, default: float) -> np.ndarray:
-    """A number for each item, from one for all, a list, or a dict or Series by name."""
-    if isinstance(values, pd.Series) and set(map(str, values.index)) <= set(names):
-        values = values.to_dict()
-    if isinstance(values, dict):
-        values = {str(name): value for name, value in values.items()}
-        if unknown := [name for name in values if name not in names]:
-            raise SpecError(f"{label} names {listing(unknown)}, which the bank does not have.")
-        values = [values.get(name) for name in names]
-    values = numbers(values, label).ravel()
-    if len(values) not in (1, len(names)):
-        raise SpecError(
-            f"{label} has {len(values)} values for {len(names)} items. Give one for each item, "
-            "or a single value for all."
-        )
-    return np.broadcast_to(np.where(np.isnan(values), default, values), len(names))
+        parameters = Parameters(self.names, self.xi + full[:, :1], full[:, 1:], self.c, self.d)
+        return type(self)(*parameters.checked())

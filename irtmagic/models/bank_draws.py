@@ -6,8 +6,9 @@ import numpy as np
 
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
-from irtmagic.models.bank import by_item, generator, item_names
-from irtmagic.models.bank_tables import Parameters, read_greek
+from irtmagic.models.arguments import category_counts, generator, item_names
+from irtmagic.models.bank_parameters import Parameters
+from irtmagic.models.bank_tables import read_greek
 from irtmagic.models.polynomials import GUIDE_PRIORS
 from irtmagic.models.priors import distribution
 from irtmagic.spec import Prior, fmp_spec
@@ -22,9 +23,7 @@ def draw_parameters(items: Any, k: Any, categories: Any, priors: Any, seed: Any)
     spec = fmp_spec(k, names, priors=priors)
     if None in spec.k:
         raise SpecError("k='auto' needs data. Give random items a number, such as k=1.")
-    categories = by_item(categories, names, "categories", 2)
-    if not np.isin(categories, range(2, limits.CATEGORIES + 1)).all():
-        raise SpecError(f"categories must be whole numbers from 2 to {limits.CATEGORIES}.")
+    categories = category_counts(categories, names)
     priors, random = GUIDE_PRIORS | spec.priors, generator(seed)
 
     def rows(parameter: str, lengths: Any) -> np.ndarray:

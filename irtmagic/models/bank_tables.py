@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,12 @@ import pandas as pd
 from irtmagic.atomic import replacing
 from irtmagic.data import read_table
 from irtmagic.errors import DataError, SpecError, listing
-from irtmagic.models.metrics import numbers
+from irtmagic.models.arguments import numbers
+from irtmagic.models.bank_parameters import Parameters
 from irtmagic.models.polynomials import greek_coefficients
 
 _NAME_COLUMNS = ("", "unnamed: 0", "item", "name", "id")
 _FORMULA = r"'*[-=+@\t\r]"  # how a cell starts that a spreadsheet would run
-
-
-class Parameters(NamedTuple):
-    """What a bank is made of, before it is checked."""
-
-    names: Any
-    xi: np.ndarray
-    coefficients: np.ndarray
-    c: Any = None
-    d: Any = None
 
 
 class Columns:

@@ -10,6 +10,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy.optimize.elementwise import bracket_root, find_root
 
 from irtmagic.errors import SpecError
+from irtmagic.models.arguments import numbers
 from irtmagic.models.polynomials import degrees, is_monotone, reach
 
 Series = Polynomial | Chebyshev
@@ -102,14 +103,6 @@ def read_tvec(tvec: Any) -> Polynomial:
             "would reorder the persons. Its order is t0, t1, ..., with the constant first."
         )
     return Polynomial(tvec)
-
-
-def numbers(values: Any, name: str) -> np.ndarray:
-    """A user's `values` as a new array of floats, in which None is NaN."""
-    try:
-        return np.array(values, dtype=float)
-    except (TypeError, ValueError):
-        raise SpecError(f"{name} must be numbers, in rows of equal length.") from None
 
 
 def solve(coefficients: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -126,7 +126,7 @@ class KSlider(FitWidget):
     def _curves(self, items: Items) -> list[dict[str, Any]]:
         """Each item in the form that the browser draws."""
         bank = ItemBank.from_items(items, self._responses.items)
-        intercepts, coefficients = np.split(bank.bmat, [bank.maxncat - 1], axis=1)
+        intercepts, coefficients = bank.bmat_parts
         return [
             {"xi": xi[np.isfinite(xi)].tolist(), "b": b.tolist(), "c": c, "d": d}
             for xi, b, (c, d) in zip(

@@ -9,8 +9,7 @@ import pandas as pd
 from irtmagic.api.options import choice, whole
 from irtmagic.api.studies import simulation_inputs as inputs
 from irtmagic.data import limits
-from irtmagic.errors import SpecError
-from irtmagic.models.bank import by_item
+from irtmagic.models.arguments import category_counts
 from irtmagic.models.items import UNUSED, Items
 from irtmagic.models.simulation import draw_responses, draw_slopes, draw_thresholds
 from irtmagic.report.bank_display import Shown
@@ -161,11 +160,9 @@ def simulate(
 def _drawn(
     spec: QSpec, categories: Any, ranges: dict[str, Any], random: np.random.Generator
 ) -> pd.DataFrame:
-    counts = by_item(categories, spec.items, "categories", 2)
-    if not np.isin(counts, range(2, limits.CATEGORIES + 1)).all():
-        raise SpecError(f"categories must be whole numbers from 2 to {limits.CATEGORIES}.")
+    counts = category_counts(categories, spec.items)
     ends = {n: inputs.interval(n, v) for n, v in ranges.items() if n != "mdisc" or v is not None}
-    thresholds = draw_thresholds(counts.astype(int), ends["b"], random)
+    thresholds = draw_thresholds(counts, ends["b"], random)
     slopes = draw_slopes(spec.matrix, ends["a"], ends.get("mdisc", (0, np.inf)), random)
     columns = {f"a_{trait}": a for trait, a in zip(spec.traits, slopes.T, strict=True)}
     columns |= {f"b{step}": b for step, b in enumerate(thresholds.T, 1)}

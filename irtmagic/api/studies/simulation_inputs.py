@@ -12,8 +12,7 @@ from irtmagic.api.options import whole
 from irtmagic.api.qmatrix import is_path
 from irtmagic.data import limits, read_table
 from irtmagic.errors import SpecError, listing
-from irtmagic.models.bank import item_names
-from irtmagic.models.metrics import numbers
+from irtmagic.models.arguments import item_names, numbers
 from irtmagic.models.simulation import Range
 from irtmagic.spec import QSpec, q_spec
 

@@ -1,4 +1,4 @@
-"""The methods of a fit that judge it. docs/diagnostics.md gives their sources and limits."""
+"""The methods of a fit that judge it. docs/api/diagnostics.md gives their sources and limits."""
 
 import os
 from functools import cached_property

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.analysis.bank_scores import eap_scores, ml_scores
+from irtmagic.api.options import choice
 from irtmagic.data import read_scores
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.patterns import Patterns
@@ -19,12 +20,12 @@ from irtmagic.models.bank_draws import draw_parameters
 from irtmagic.models.bank_parameters import Parameters
 from irtmagic.models.items import UNUSED, Items
 from irtmagic.models.metrics import Metric
-from irtmagic.report.bank_display import Shown
+from irtmagic.report.shown import Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from irtmagic.api.transformations import Rescaling
+    from irtmagic.api.metrics.rescaling import Rescaling
 
 
 class ItemBank(Bank, Shown):
@@ -159,9 +160,7 @@ class ItemBank(Bank, Shown):
         bounds
             For ML: the lowest and highest score, in place of minus and plus infinity.
         """
-        method = str(method).casefold()
-        if method not in ("eap", "ml"):
-            raise SpecError(f"method is 'eap' or 'ml', not '{method}'.")
+        method = choice("method", method, ("eap", "ml"))
         if (bounds if method == "eap" else prior) is not None:
             raise SpecError("prior= goes with method='eap', and bounds= with method='ml'.")
         responses = read_scores(data, self.names, self.categories, **reading)
@@ -197,7 +196,7 @@ class ItemBank(Bank, Shown):
         label
             The metric's name in plots.
         """
-        from irtmagic.api.transformations import rescale  # which holds ItemBanks
+        from irtmagic.api.metrics.rescaling import rescale  # which holds ItemBanks
 
         return rescale(self, metric, k, theta, weighted, label)
 
@@ -206,11 +205,12 @@ class ItemBank(Bank, Shown):
 
         `items` selects as ``bank[items]`` does. `theta` is the two ends of the axis, or its points.
         """
-        from irtmagic.report.bank_plots import plot_bank
+        from irtmagic.report.bank_plots import KINDS
 
         theta = self.metric.span(401) if theta is None else numbers(theta, "theta").ravel()
         theta = np.linspace(theta[0], theta[1], 401) if len(theta) == 2 else theta
-        return plot_bank(self if items is None else self[items], kind, theta)
+        draw = KINDS[choice("kind", kind, list(KINDS))]
+        return draw(self if items is None else self[items], theta)
 
     def _summary(self) -> tuple[str, str, pd.DataFrame]:
         def span(values: np.ndarray) -> str:

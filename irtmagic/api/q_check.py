@@ -16,12 +16,12 @@ from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.q_search import maximum, start_values
 from irtmagic.estimators.results import Estimate
 from irtmagic.models.qmodel import QModel
-from irtmagic.report.display import Display, Table
+from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.spec import QSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QCheck:
+class QCheck(Displayed):
     """What the data say of a Q-matrix.
 
     Attributes
@@ -67,12 +67,6 @@ class QCheck:
         }
         shown = Table("Suggested changes", self.table.set_index("item"))
         return Display("Q-matrix check", [], facts, [*self.notes], [shown])
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()
 
 
 def check_q(fit: QFit, model: QModel, progress: Progress) -> QCheck:

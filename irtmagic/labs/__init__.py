@@ -1,4 +1,4 @@
-"""What the classroom labs need: simulated data for each student, and checks of their answers."""
+"""The classroom labs: a student's ID in; their own data, and checks of their answers, out."""
 
 from irtmagic.errors import SpecError
 from irtmagic.labs.curves import CurvesLab

@@ -1,4 +1,9 @@
-"""The IPython extension. Loading it imports no numerics: the first fit does."""
+"""The IPython extension: a magic's line and cell in, a fit or a widget out.
+
+    shell -> run -> parse (words, flags, values) -> a fit function
+
+Loading it imports no numerics: the first fit does.
+"""
 
 from IPython.core.interactiveshell import InteractiveShell
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from irtmagic.atomic import replacing
 from irtmagic.data import read_table
+from irtmagic.data.formulas import escaped, restored
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.models.arguments import numbers
 from irtmagic.models.bank_parameters import Parameters
 from irtmagic.models.polynomials import greek_coefficients
 
 _NAME_COLUMNS = ("", "unnamed: 0", "item", "name", "id")
-_FORMULA = r"'*[-=+@\t\r]"  # how a cell starts that a spreadsheet would run
 
 
 class Columns:
@@ -23,7 +23,7 @@ class Columns:
 
     def __init__(self, source: Any) -> None:
         if isinstance(source, str | os.PathLike):
-            frame = read_table(source).replace(f"^'(?={_FORMULA})", "", regex=True)
+            frame = read_table(source).map(restored)
         elif isinstance(source, pd.DataFrame | pd.Series):
             frame = source.to_frame().T if isinstance(source, pd.Series) else source
         else:
@@ -87,9 +87,8 @@ def read_bmat(source: Any, maxncat: int, c: Any, d: Any) -> Parameters:
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write as R's ``write.csv`` does, so that no name is a formula to a spreadsheet."""
-    names = frame.index.str.replace(f"^(?={_FORMULA})", "'", regex=True).rename(None)
     with replacing(path) as draft:
-        frame.set_axis(names).to_csv(draft, na_rep="NA")
+        frame.rename(index=escaped).rename_axis(None).to_csv(draft, na_rep="NA")
 
 
 def read_greek(xi: Any, omega: Any, alpha: Any, tau: Any) -> Parameters:

@@ -1,1 +1,8 @@
-"""How results are shown: as HTML, as text and as plots."""
+"""Numbers in; text, HTML, figures or spreadsheets out. Nothing here fits or judges a model.
+
+display, estimation, shown   what a notebook shows of a result
+figures                      the look shared by plots, item_curves, bank_plots, study_plots and
+                             diagnostic_figures
+page, export                 the HTML report, and tables of scores
+progress                     the bar while a fit runs
+"""

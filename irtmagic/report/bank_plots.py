@@ -7,21 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from irtmagic.errors import SpecError, listing, suggestion
+from irtmagic.errors import SpecError
 from irtmagic.models.bank import Bank
 from irtmagic.report.figures import COLOURS, MOST_PANELS, new_figure, plain
 from irtmagic.report.item_curves import item_curves
 
 PANEL = (4.2, 3.1)
 _LEGEND: dict[str, Any] = {"frameon": False, "fontsize": 9}
-
-
-def plot_bank(bank: Bank, kind: str, theta: np.ndarray) -> Figure:
-    if kind not in _KINDS:
-        raise SpecError(
-            f"there is no plot '{kind}'.{suggestion(kind, _KINDS)} The kinds are {listing(_KINDS)}."
-        )
-    return _KINDS[kind](bank, theta)
 
 
 def plot_maps(
@@ -117,7 +109,7 @@ def _score_label(bank: Bank) -> str:
     return "probability" if bank.categories.max() == 2 else "expected item score"
 
 
-_KINDS: dict[str, Callable[[Bank, np.ndarray], Figure]] = {
+KINDS: dict[str, Callable[[Bank, np.ndarray], Figure]] = {
     "curves": _curves,
     "expected": _expected,
     "information": _information,

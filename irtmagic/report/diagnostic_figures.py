@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from irtmagic.report.figures import COLOURS, new_figure, plain
-from irtmagic.report.plots import DIVERGING, MOST_LABELS
+from irtmagic.report.figures import COLOURS, name_ticks, new_figure, plain
+from irtmagic.report.plots import DIVERGING
 
 BLUE, ORANGE = COLOURS[:2]
 NOTABLE_Q3 = 0.2  # the colours span at least this, so that noise looks pale
@@ -23,10 +23,8 @@ def dependence_map(q3: pd.DataFrame, flagged: np.ndarray) -> Figure:
     reach = np.nanmax(np.abs(values), initial=NOTABLE_Q3)
     image = axes.imshow(values, DIVERGING, vmin=-reach, vmax=reach, interpolation="nearest")
     axes.plot(*np.nonzero(flagged), "o", color="black", markersize=min(3, 120 / count), mew=0)
-    step = -(-count // MOST_LABELS)
-    places, names = range(0, count, step), [plain(name) for name in q3.index[::step]]
-    axes.set_xticks(places, names, rotation=90, fontsize=8)
-    axes.set_yticks(places, names, fontsize=8)
+    name_ticks(axes.xaxis, q3.index, rotation=90, fontsize=8)
+    name_ticks(axes.yaxis, q3.index, fontsize=8)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.set_title("Q3; a dot marks a flagged pair", fontsize=11)

@@ -59,6 +59,19 @@ class Display:
         return "\n".join(lines)
 
 
+class Displayed:
+    """Shows what `_display` gives."""
+
+    def _display(self) -> Display:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._display().text()
+
+    def _repr_html_(self) -> str:
+        return self._display().html()
+
+
 @cache
 def templates() -> Environment:
     loader = PackageLoader("irtmagic.report")

@@ -1,7 +1,6 @@
 """Tables for spreadsheets, in which a user's text is never run as a formula."""
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from irtmagic.atomic import replacing
+from irtmagic.data.formulas import escaped
 from irtmagic.errors import DataError
 
 SHEET_ROWS = 1_048_576
-_FORMULA = re.compile(r"(?![+-]?[\d.]+$)\s*[=+\-@]")
 
 
 def export_table(path: str | os.PathLike[str], make: Callable[[], pd.DataFrame]) -> None:
@@ -27,17 +26,12 @@ def export_table(path: str | os.PathLike[str], make: Callable[[], pd.DataFrame])
         write(table.reset_index(allow_duplicates=True), draft)
 
 
-def as_text(cell: Any) -> Any:
-    """A CSV has no types, so text that would be run gets the apostrophe that marks text."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
 def _csv(table: pd.DataFrame, path: Path) -> None:
     for place, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
-            table.isetitem(place, table.iloc[:, place].astype(object).map(as_text))
+            table.isetitem(place, table.iloc[:, place].astype(object).map(escaped))
     # Without the byte order mark, Excel misreads accents.
-    table.rename(columns=as_text).to_csv(path, index=False, encoding="utf-8-sig")
+    table.rename(columns=escaped).to_csv(path, index=False, encoding="utf-8-sig")
 
 
 def _xlsx(table: pd.DataFrame, path: Path) -> None:

@@ -1,15 +1,18 @@
 """Figures with one look, made without pyplot and without touching its global settings."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from math import ceil
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 MOST_PANELS = 60
+MOST_LABELS = 60
 
 
 class NotebookFigure(Figure):
@@ -37,6 +40,12 @@ def new_figure(
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize=9)
     return figure, axes[:panels]
+
+
+def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
+    """Put `names` at 0, 1, ..., skipping some if they are too many to read."""
+    step = ceil(len(names) / MOST_LABELS)
+    axis.set_ticks(range(0, len(names), step), [plain(name) for name in names[::step]], **style)
 
 
 def plain(name: object) -> str:

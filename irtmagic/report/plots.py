@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from irtmagic.report.figures import COLOURS, new_figure, plain
+from irtmagic.report.figures import COLOURS, MOST_LABELS, name_ticks, new_figure, plain
 
 Intervals = tuple[np.ndarray, np.ndarray, np.ndarray]  # estimate, lower, upper; each (item,)
 DIVERGING = LinearSegmentedColormap.from_list("", [COLOURS[1], "#f4f4f4", COLOURS[0]])
-MOST_LABELS = 60
 
 
 def heat_map(values: pd.DataFrame, title: str, present: np.ndarray | None = None) -> Figure:
@@ -30,9 +28,8 @@ def heat_map(values: pd.DataFrame, title: str, present: np.ndarray | None = None
         text = "●" if np.isnan(value) else f"{value:z.2f}"
         colour = "white" if abs(value) > 0.7 * largest else "black"
         axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
-    for axis, names in (axes.xaxis, values.columns), (axes.yaxis, values.index):
-        step = -(-len(names) // MOST_LABELS)
-        axis.set_ticks(range(0, len(names), step), [plain(name) for name in names[::step]])
+    name_ticks(axes.xaxis, values.columns)
+    name_ticks(axes.yaxis, values.index)
     axes.tick_params(length=0)
     axes.tick_params(axis="x", rotation=30 if written else 90, labelrotation_mode="xtick")
     axes.spines[:].set_visible(False)
@@ -55,16 +52,9 @@ def by_item(
         panel.vlines(places, values[1], values[2], color=colour, alpha=0.6)
         panel.plot(places, values[0], "o", color=colour, markersize=4)
         panel.set_title(plain(name), loc="left", fontsize=10)
-    name_items(axes[-1], items)
+    name_ticks(axes[-1].xaxis, items, rotation=90)
     figure.supylabel(label, fontsize=10)
     return figure
-
-
-def name_items(axes: Axes, items: Sequence[str]) -> None:
-    step = -(-len(items) // MOST_LABELS)
-    axes.set_xticks(
-        range(0, len(items), step), [plain(item) for item in items[::step]], rotation=90
-    )
 
 
 def persons(scores: pd.DataFrame) -> Figure:

@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from irtmagic.analysis.study_statistics import by_single_parameter
-from irtmagic.report.figures import COLOURS, new_figure, plain
-from irtmagic.report.plots import name_items
+from irtmagic.report.figures import COLOURS, name_ticks, new_figure, plain
 
 MARKERS = "osD^vP"
 
@@ -54,7 +53,7 @@ def discrimination(estimates: pd.DataFrame, varying: list[str]) -> Figure:
             marker, colour = MARKERS[number % len(MARKERS)], _colour(number)
             panel.plot(x, group["estimate"], marker, color=colour, markersize=3.5, label=label)
         panel.set_title(_symbol(kind), loc="left", fontsize=10)
-    name_items(axes[-1], list(items))
+    name_ticks(axes[-1].xaxis, items, rotation=90)
     legend = axes[-1].get_legend_handles_labels()
     figure.legend(*legend, loc="outside right upper", frameon=False, fontsize=9)
     return figure

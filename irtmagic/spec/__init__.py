@@ -1,4 +1,9 @@
-"""What the user says about a model, checked and turned into plain values."""
+"""What a user says of a model in, a checked `QSpec` or `FmpSpec` out.
+
+    source (tokens) -> lists or grid, correlations, priors -> qmatrix or fmp
+
+`names` finds the items and traits that the text mentions, and `qspec` holds the result.
+"""
 
 from irtmagic.spec.fmp import MAX_K, FmpSpec, fmp_spec
 from irtmagic.spec.priors import Prior, parse_prior

@@ -1,4 +1,9 @@
-"""Widgets that change a model with the mouse. Their browser side is in the top-level widgets/."""
+"""Edits with the mouse in; a fit, and the cell that reproduces it, out.
+
+    browser -> state -> refitting (in a job) -> view -> browser
+
+The browser side is in the top-level widgets/.
+"""
 
 from irtmagic.widgets.editor import QMatrixEditor
 from irtmagic.widgets.explorer import CurveExplorer

@@ -158,7 +158,7 @@ def test_random_banks_follow_their_priors():
         (lambda six: six["itme2"], "Did you mean 'item2'"),
         (lambda six: six[[0, 0]], "twice"),
         (lambda six: six.probabilities([np.nan]), "none missing"),
-        (lambda six: six.plot("info"), "The kinds"),
+        (lambda six: six.plot("info"), "there are 'curves'"),
     ],
 )
 def test_bad_input(six, call, message):

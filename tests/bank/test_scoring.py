@@ -87,7 +87,7 @@ def test_no_answers(six):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "map"}, "'eap' or 'ml'"),
+        ({"method": "map"}, "'eap' and 'ml'"),
         ({"prior": "normal"}, "SciPy"),
         ({"prior": stats.norm(0, -1)}, "not valid"),
         ({"method": "ml", "prior": stats.norm()}, "goes with"),

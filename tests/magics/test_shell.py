@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from carets import assert_points_at
 
 from irtmagic.data import read_responses
 from irtmagic.errors import DataError, SpecError
@@ -144,11 +145,7 @@ def test_only_the_flags_given_become_keywords(shell, line, expected):
 )
 def test_mistakes_are_shown_with_carets_and_no_traceback(shell, capsys, line, marked, says):
     assert isinstance(shell.run_cell(line).error_in_exec, SpecError)
-    message, shown, carets = capsys.readouterr().out.splitlines()
-    assert message.startswith("SpecError: ")
-    assert says in message
-    assert shown.strip() == line
-    assert shown[carets.index("^") : len(carets)] == marked
+    assert assert_points_at(capsys.readouterr().out, "SpecError: ", marked, says) == line
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from carets import assert_points_at
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -75,10 +76,7 @@ def test_bad_k(k, says):
 def test_mistakes_point_at_their_place(text, marked, says):
     with pytest.raises(SpecError) as caught:
         fmp_spec(0, COLUMNS, text=f"E1: k=1\n{text}")
-    message, shown, carets = str(caught.value).split("\n")
-    assert message.startswith("line 2: ")
-    assert says in message
-    assert shown[carets.index("^") : len(carets)] == marked
+    assert_points_at(caught.value, "line 2: ", marked, says)
 
 
 NAMES = st.sampled_from(["a-c", "a–b", "a1", "all", *'abck12:~"']) | st.text(max_size=4)

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from carets import assert_points_at
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -134,10 +135,7 @@ def test_a_row_of_zeros_is_an_item_of_the_global_trait_alone():
 def test_mistakes_point_at_their_place(text, line, marked, says):
     with pytest.raises(SpecError) as caught:
         q_spec(text, COLUMNS)
-    message, shown, carets = str(caught.value).split("\n")
-    assert message.startswith(f"line {line}: ")
-    assert says in message
-    assert shown[carets.index("^") : len(carets)] == marked
+    assert_points_at(caught.value, f"line {line}: ", marked, says)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Trait lists, and the syntax of mirt and lavaan."""
 
 import pytest
+from carets import assert_points_at
 
 from irtmagic.errors import SpecError
 from irtmagic.spec import q_spec
@@ -128,10 +129,7 @@ def test_an_error_has_the_line_carets_and_a_suggestion():
 def test_mistakes_point_at_their_place(text, line, marked, says):
     with pytest.raises(SpecError) as caught:
         q_spec(text, COLUMNS)
-    message, shown, carets = str(caught.value).split("\n")
-    assert message.startswith(f"line {line}: ")
-    assert says in message
-    assert shown[carets.index("^") : len(carets)] == marked
+    assert_points_at(caught.value, f"line {line}: ", marked, says)
 
 
 @pytest.mark.parametrize(("typed", "columns"), [("Item 9", "Item 1"), ("q-9", "q-1")])

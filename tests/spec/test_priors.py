@@ -5,6 +5,7 @@ from math import inf
 import numpy as np
 import numpyro.distributions as dist
 import pytest
+from carets import assert_points_at
 
 from irtmagic.errors import SpecError
 from irtmagic.spec import fmp_spec, parse_prior, q_spec
@@ -105,10 +106,7 @@ def test_any_other_distribution_is_kept_as_it_is():
 def test_bad_priors_point_at_their_place(text, marked, says):
     with pytest.raises(SpecError) as caught:
         q_spec(f"f: all\n{text}", COLUMNS)
-    message, shown, carets = str(caught.value).split("\n")
-    assert message.startswith("line 2: ")
-    assert says in message
-    assert shown[carets.index("^") : len(carets)] == marked
+    assert_points_at(caught.value, "line 2: ", marked, says)
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,14 @@ from irtmagic.api.fit import Fit
 from irtmagic.api.person_table import person_table
 from irtmagic.errors import DataError
 from irtmagic.report import estimation
-from irtmagic.report.display import Display
+from irtmagic.report.display import Display, Displayed
 from irtmagic.report.export import export_table
 
 if TYPE_CHECKING:
     from irtmagic.api.bank import ItemBank
 
 
-class Calibration:
+class Calibration(Displayed):
     """What is left of a fit without its persons: the estimates, and the means to score others."""
 
     def __init__(
@@ -72,9 +72,3 @@ class Calibration:
         facts |= estimation.facts(fit.solution.result, bool(fit.solution.model.priors), fit.seed)
         problems = estimation.problems(fit.solution.result, fit.data.items)
         return Display(title, problems, facts, notes, tables)
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()

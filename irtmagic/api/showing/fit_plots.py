@@ -14,13 +14,13 @@ from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.options import choice
 from irtmagic.api.qfit import QFit
 from irtmagic.api.showing import diagnostic_plots
+from irtmagic.api.showing.diagnostic_plots import THETA
 from irtmagic.data.options import select
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.report import plots
 from irtmagic.report.item_curves import item_curves
 
-THETA = np.linspace(-3.5, 3.5, 141)
 TRACES = 8
 
 

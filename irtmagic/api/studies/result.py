@@ -15,7 +15,7 @@ from irtmagic.analysis.study_statistics import (
 )
 from irtmagic.api.options import choice
 from irtmagic.errors import SpecError, listing
-from irtmagic.report.bank_display import Shown
+from irtmagic.report.shown import Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

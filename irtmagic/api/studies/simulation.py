@@ -12,7 +12,7 @@ from irtmagic.data import limits
 from irtmagic.models.arguments import category_counts
 from irtmagic.models.items import UNUSED, Items
 from irtmagic.models.simulation import draw_responses, draw_slopes, draw_thresholds
-from irtmagic.report.bank_display import Shown
+from irtmagic.report.shown import Shown
 from irtmagic.spec import QSpec
 
 

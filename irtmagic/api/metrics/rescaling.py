@@ -1,0 +1,79 @@
+"""Putting a bank on a metric of the user's choice."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.analysis.rescaling import metric_values, regressions
+from irtmagic.api.bank import ItemBank
+from irtmagic.api.metrics.transformation import Transformation, has_tvec
+from irtmagic.api.options import choice, whole
+from irtmagic.errors import SpecError
+from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.models.arguments import numbers
+from irtmagic.models.metrics import Series
+from irtmagic.report.shown import Shown
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_METRIC_K = 10
+CLOSE_ENOUGH = 0.001  # of a metric's range: a tenth of a point on a scale of 0 to 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rescaling(Shown, Transformation):
+    """What `ItemBank.rescale` found. `inverse` takes a theta to the new metric; `forward`, back.
+
+    Attributes
+    ----------
+    bank, original
+        The items on the new metric and on the old.
+    residuals
+        By k: the mean absolute and the root mean square residual in theta, and the largest error
+        in the new metric's units.
+    points
+        The exact values of the new metric, by theta, to which the polynomial was fitted.
+    """
+
+    _step: Series
+    bank: ItemBank
+    original: ItemBank
+    residuals: pd.DataFrame
+    points: pd.Series
+
+    def plot(self, kind: str = "curves", *, items: Any = slice(3)) -> "Figure":
+        """Plot ``"curves"`` (`items` and test information on both metrics) or the ``"fit"``."""
+        from irtmagic.report.bank_plots import plot_maps, plot_metrics
+
+        if choice("kind", kind, ("curves", "fit")) == "curves":
+            return plot_metrics(self.original, self.bank, items)
+        theta, labels = self.points.index.to_numpy(), [self.original.metric.label]
+        curves = {f"polynomial, k = {self.k}": self.inverse(theta)}
+        return plot_maps(theta, curves, self.points.to_numpy(), [*labels, self.bank.metric.label])
+
+    def _summary(self) -> tuple[str, str, pd.DataFrame]:
+        label = self.bank.metric.label
+        note = f"Residuals are in {self.original.metric.label}, the largest error in {label}."
+        return f"Rescaled to {label}, k = {self.k}", note, self.residuals
+
+
+def rescale(
+    bank: ItemBank, metric: Any, k: int | None, theta: Any, weighted: bool, label: str | None
+) -> Rescaling:
+    """See `ItemBank.rescale`."""
+    most = MAX_METRIC_K if k is None else max(whole("k", k, 0, MAX_METRIC_K), 5)
+    theta = bank.metric.span(401) if theta is None else np.unique(numbers(theta, "theta"))
+    if len(theta) < 2 * most + 2 or not np.isfinite(theta).all():
+        raise SpecError(f"theta needs {2 * most + 2} or more different finite values.")
+    values, name, limits = metric_values(bank, metric, theta)
+    with one_blas_thread():
+        steps, residuals = regressions(values, theta, most, weighted, limits)
+    if k is None:
+        errors = residuals.largest_error.clip(lower=CLOSE_ENOUGH * np.ptp(values))
+        k = int(errors[list(map(has_tvec, steps))].idxmin())
+    changed = bank.metric.before(steps[k], label=label or name, limits=limits)
+    points = pd.Series(values, pd.Index(theta, name="theta"), name=changed.label)
+    return Rescaling(steps[k], replace(bank, metric=changed), bank, residuals, points)

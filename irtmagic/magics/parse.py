@@ -1,8 +1,8 @@
 """From a magic's line to the data and keywords of a fit function."""
 
-from argparse import ArgumentError, ArgumentParser
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from irtmagic.errors import suggestion
@@ -81,27 +81,20 @@ def _check_flags(magic: str, words: list[Token]) -> None:
 
 def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], list[Token]]:
     """Sort the words into each flag's values, and those that belong to no flag."""
-    # With the data out of the way, a list can go on over spaces without swallowing it.
-    spaced = "+" if words and not FLAG.fullmatch(words[0].text) else 1
-    counts: dict[str, int | str] = {"correlated": "*", "folder": "*"}
-    counts |= dict.fromkeys(LISTS, spaced)
-    parser = ArgumentParser(add_help=False, exit_on_error=False)
-    for flag in FLAGS[magic]:
+    given, loose, rest = {}, [], list(words)
+    while rest:
+        word = rest.pop(0)
+        if not (flag := by_spelling(magic).get(word.text)):
+            loose.append(word)
+            continue
+        values = list(takewhile(lambda after: not FLAG.fullmatch(after.text), rest))
         if flag.kind == "switch":
-            parser.add_argument(*flag.spellings, dest=flag.name, action="store_const", const=[])
-        else:
-            parser.add_argument(*flag.spellings, dest=flag.name, nargs=counts.get(flag.kind, 1))
-    # argparse sees a value as its index: so it keeps its place, and -99,-98 is not a flag.
-    argv = [word.text if FLAG.fullmatch(word.text) else str(at) for at, word in enumerate(words)]
-    try:
-        found, loose = parser.parse_known_args(argv)
-    except ArgumentError as error:
-        word = next(w for w in words if w.text in str(error.argument_name).split("/"))
-        metavar = by_spelling(magic)[word.text].metavar
-        raise word.error(f"{word.text} needs a value: {word.text} {metavar}") from None
-    given = {
-        name: [words[int(at)] for at in places]
-        for name, places in vars(found).items()
-        if places is not None
-    }
-    return given, [words[int(at)] for at in loose]
+            values = []
+        elif flag.kind not in ("correlated", "folder"):  # which take any number of words
+            if not values:
+                raise word.error(f"{word.text} needs a value: {word.text} {flag.metavar}")
+            # With the data out of the way, a list can go on over spaces without swallowing it.
+            if flag.kind not in LISTS or FLAG.fullmatch(words[0].text):
+                values = values[:1]
+        given[flag.name], rest = values, rest[len(values) :]
+    return given, loose

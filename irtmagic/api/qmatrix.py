@@ -1,7 +1,8 @@
 """Fitting a Q-matrix model."""
 
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from inspect import signature
 from typing import Any
@@ -122,10 +123,11 @@ def read_model(
     if is_path(q):
         q = read_table(q)
 
+    @functools.cache
     def parse(columns: tuple[str, ...]) -> QSpec:
         return q_spec(q, columns, **options)
 
-    columns = _item_columns(table, parse)
+    columns = _item_columns(table, parse, q is None or isinstance(q, str | Mapping))
     if columns is None:
         table, coding = open_table(read_responses(table, **coding)), {}
     spec = parse(columns or table.columns)
@@ -142,11 +144,12 @@ def is_path(q: Any) -> bool:
 
 
 def _item_columns(
-    table: Table, parse: Callable[[tuple[str, ...]], QSpec]
+    table: Table, parse: Callable[[tuple[str, ...]], QSpec], worded: bool
 ) -> tuple[str, ...] | None:
     """The columns among which a spec counts; None if the reader must judge which are items.
 
     A position, a range or "all" never takes in an age or a group: only a name can.
+    Only a `worded` spec can say "all".
     """
 
     def items(columns: tuple[str, ...]) -> tuple[str, ...] | None:
@@ -160,7 +163,7 @@ def _item_columns(
     if surest is None:
         return possible if items(possible) else table.columns
     offered = "(any other column)"
-    takes_all = offered in (items((*likely, offered)) or ())
+    takes_all = worded and offered in (items((*likely, offered)) or ())
     return None if takes_all or (table.doubtful and items(possible) != surest) else likely
 
 

@@ -63,21 +63,25 @@ class Cells:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
+        levels = column.cat.categories if getattr(column.dtype, "ordered", False) else ()
+        order = tuple(value for value in map(value_of, levels) if value is not None)
+        return cls.of_array(column.name, column.array, order)
+
+    @classmethod
+    def of_array(cls, name: object, cells: Any, order: tuple[Value, ...] = ()) -> "Cells":
         try:
-            codes, distinct = pd.factorize(column.array, use_na_sentinel=False)
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         except (TypeError, NotImplementedError):
             raise DataError(
-                f"column '{column.name}' holds lists or other objects, not one answer in each "
+                f"column '{name}' holds lists or other objects, not one answer in each "
                 "cell. Name the item columns with items=."
             ) from None
         if len(distinct) > limits.ANSWERS:
             raise DataError(
-                f"column '{column.name}' has {len(distinct):,} different values, such as "
+                f"column '{name}' has {len(distinct):,} different values, such as "
                 f"'{distinct[1]}', and an item has at most {limits.CATEGORIES} categories. "
                 "Name the item columns with items=, or cut it into ordered categories."
             )
-        levels = column.cat.categories if getattr(column.dtype, "ordered", False) else ()
-        order = tuple(value for value in map(value_of, levels) if value is not None)
         return cls(codes.astype(np.int16), tuple(map(value_of, distinct)), order)
 
     def seen(self, missing: Iterable[Value] = ()) -> list[Value]:
@@ -88,7 +92,7 @@ class Cells:
 
     def spread(self, results: Iterable[Any], absent: Any, dtype: Any) -> np.ndarray:
         """Give each person the one of `results`, which follow `values`, for their answer."""
-        return np.array([*results, absent], dtype=dtype)[self.codes]
+        return np.array([*results, absent], dtype=dtype).take(self.codes)
 
 
 def as_typed(column: pd.Series) -> pd.Series:

@@ -29,7 +29,7 @@ def read_key(key: Any, columns: Sequence[str], items: Sequence[str]) -> dict[str
     if isinstance(key, Mapping) or _is_named(key):
         pairs = list(key.items())
         names = [column_named(name, columns, "key") for name, _ in pairs]
-        refuse_repeats(pd.Index(names), "the key lists {} more than once.")
+        refuse_repeats(names, "the key lists {} more than once.")
         entries = [entry for _, entry in pairs]
     else:
         names, entries = list(items), as_list(key)

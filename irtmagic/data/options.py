@@ -47,7 +47,7 @@ def select(names: Any, columns: Sequence[str], option: str) -> list[str]:
         for name in as_list(names)
         for column in _span(str(name), columns) or [column_named(name, columns, option)]
     ]
-    refuse_repeats(pd.Index(chosen), f"{option}= names {{}} more than once.")
+    refuse_repeats(chosen, f"{option}= names {{}} more than once.")
     return chosen
 
 
@@ -81,7 +81,8 @@ def _values(given: Any, option: str) -> list[Value]:
     return [value for value in values if value is not None]
 
 
-def refuse_repeats(names: pd.Index, message: str) -> None:
+def refuse_repeats(names: pd.Index | list[str], message: str) -> None:
     """Raise `message`, with the repeated names in its ``{}``, if there are any."""
+    names = pd.Index(names, dtype=object) if isinstance(names, list) else names
     if not names.is_unique:
         raise DataError(message.replace("{}", listing(names[names.duplicated()].unique()), 1))

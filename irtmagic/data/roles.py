@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from statistics import median_low
 
 import pandas as pd
@@ -29,6 +30,7 @@ _ITEM = {"item", "item id", "item name", "question", "question id"}
 _RESPONSE = {"resp", "response", "score", "answer", "value"}
 
 
+@lru_cache(maxsize=4096)
 def words(name: str) -> str:
     """``StudentID``, ``student_id`` and ``Student ID 2`` all give ``student id``."""
     return " ".join(re.findall(r"[^\W\d_]+", re.sub("([a-z])([A-Z])", r"\1 \2", name))).casefold()
@@ -59,20 +61,22 @@ def long_columns(names: Sequence[str]) -> tuple[str, str, str] | None:
     return (persons[0], items[0], responses[0]) if len(persons) == len(responses) == 1 else None
 
 
-def sort_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+def sort_columns(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the columns that are likely items, and the doubtful ones. The rest are not items."""
-    stems = {name: re.split(r"\d", name)[0].casefold() for name in frame if re.search(r"\d", name)}
+    stems = {
+        name: re.split(r"\d", name)[0].casefold() for name in columns if re.search(r"\d", name)
+    }
     sizes = Counter(stems.values())
     numbered = {name for name in stems if sizes[stems[name]] > 1}  # such as E1, E2, ...
-    known = {name for name in frame if _COVARIATE.fullmatch(words(name))}
-    series = (numbered | set(filter(_ITEM_CODE.fullmatch, frame))) - known or numbered
-    names = [name for name in frame if name in series or name in numbered or name not in known]
+    known = {name for name in columns if _COVARIATE.fullmatch(words(name))}
+    series = (numbered | set(filter(_ITEM_CODE.fullmatch, columns))) - known or numbered
+    names = [name for name in columns if name in series or name in numbered or name not in known]
     lone = [name for name in names if name not in series]
     if not lone:
         return names, []
 
     sample = frame.iloc[:: len(frame) // limits.ANSWERS + 1]
-    seen = {name: Cells.of(sample[name]).seen() for name in frame}
+    seen = {name: Cells.of(sample[name]).seen() for name in columns}
     if len(lone) <= len(series):
         # Beside a numbered series, a lone name is in doubt unless its values rule an item out.
         scored = all(_are_scores(seen[name]) for name in series)
@@ -88,7 +92,7 @@ def sort_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
     # Among items that are named by words, "school" on the items' own scale may be one of them.
     doubtful += [
         name
-        for name in frame
+        for name in columns
         if name not in names and set(seen[name]) == usual and words(name) not in _NEVER_ITEMS
     ]
     return [name for name in names if name not in doubtful], doubtful

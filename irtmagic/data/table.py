@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from irtmagic.data.options import as_list, column_named, find, refuse_repeats, s
 from irtmagic.data.persons import ROW_NAMES, id_column, read_ids, without_blank_rows
 from irtmagic.data.responses import Responses
 from irtmagic.errors import DataError, listing
+
+SMALL = 10**6  # cells
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,22 +51,36 @@ class Table:
 
     @cached_property
     def _sorted(self) -> tuple[Sequence[str], Sequence[str]]:
+        return (self.columns, ()) if self.chosen else roles.sort_columns(self.frame, self.columns)
+
+    @cached_property
+    def _numbers(self) -> dict[str, np.ndarray]:
+        """The columns of a small table of numbers, where making a Series of each would dominate."""
+        kinds = set(self.frame.dtypes) if self.frame.size <= SMALL else set()
+        plain = len(kinds) == 1 and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds)
         return (
-            (self.columns, ()) if self.chosen else roles.sort_columns(self.frame[[*self.columns]])
+            dict(zip(self.frame.columns.tolist(), self.frame.to_numpy().T, strict=True))
+            if plain
+            else {}
         )
 
     def cells(self, name: str) -> Cells:
         """The answers in one column."""
-        return self.answers[name] if name in self.answers else Cells.of(self.frame[name])
+        if name in self.answers:
+            return self.answers[name]
+        numbers = self._numbers.get(name)
+        return Cells.of(self.frame[name]) if numbers is None else Cells.of_array(name, numbers)
 
     def _without(self, items: Sequence[str]) -> pd.DataFrame:
         """A copy of every other column."""
+        used = set(items)
         others = {
             name: as_typed(self.frame[name]) if self.is_text else self.frame[name]
-            for name in self.frame.columns.difference(items, sort=False)
+            for name in self.frame.columns.tolist()
+            if name not in used
         }
         for name, cells in self.answers.items():
-            if name not in items:
+            if name not in used:
                 values = cells.spread(cells.values, None, object)
                 others[name] = pd.Series(values.tolist(), self.frame.index)
         return pd.DataFrame(others, index=self.frame.index, copy=True)
@@ -134,10 +151,11 @@ def _raw_table(source: Any, id: Any, long: Any, items: Any, like: Coding | None)
     if frame.empty:
         raise DataError("the data are empty: they need a row for each person.")
 
-    named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    names = [_name(column, place, named) for place, column in enumerate(frame.columns)]
-    refuse_repeats(pd.Index(names), "more than one column is called {}. Give each its own name.")
-    frame = frame.set_axis(names, axis=1)
+    given = frame.columns.tolist()
+    named = any(not isinstance(name, Real) or name != place for place, name in enumerate(given))
+    names = [_name(column, place, named) for place, column in enumerate(given)]
+    refuse_repeats(names, "more than one column is called {}. Give each its own name.")
+    frame = frame.set_axis(pd.Index(names, dtype=object), axis=1)
 
     if id is False or (id == "False" and id not in names):
         id, frame = False, frame.reset_index(drop=True)

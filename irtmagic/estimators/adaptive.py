@@ -7,11 +7,14 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import roots_genlaguerre
 
-from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.lookup import Lookup, Responses, read
+from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.estimators.posterior import Posterior, exponentiate
 from irtmagic.estimators.threads import Result, add_up, parallel
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
+
+NEAR_THE_MODE = 0.01  # the squared length of a step, in posterior SDs, after which none follows
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,20 @@ class PersonNodes:
     modes : (pattern, trait)
     factors : (pattern, trait, trait)
         A square root of the posterior covariance.
+    volumes : (pattern,)
+        Its log determinant.
     offsets, log_weights : (trait, node) and (node,)
         A rule for the standard normal distribution.
     """
 
     modes: np.ndarray
     factors: np.ndarray
+    volumes: np.ndarray
     offsets: np.ndarray
     log_weights: np.ndarray
     level: int = 0
     tolerance: float = 1.0
+    precision: float = 0.067
 
     @property
     def description(self) -> str:
@@ -41,32 +48,58 @@ class PersonNodes:
     def each(
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
-        dtype = items.thresholds.dtype
+        return self.looked_up(Lookup(items, self.level), patterns, lambda run, *_: work(run))
+
+    def looked_up(
+        self,
+        lookup: Lookup,
+        patterns: Patterns,
+        work: Callable[[Posterior, Responses, np.ndarray], Result],
+    ) -> Iterator[Result]:
+        """Like `each`; `work` also gets the run's responses, and their places in the tables."""
+        items, table = lookup.items, lookup.log_probabilities
         common = self.log_weights + (self.offsets**2).sum(axis=0) / 2
+        offsets = self.offsets.astype(np.float32)
 
         def run(rows: slice) -> Result:
-            nodes = self.modes[rows, :, None] + self.factors[rows] @ self.offsets
-            curves = Curves(items, nodes.astype(dtype))
-            given = patterns.one_hot(rows).astype(dtype)[:, :, None, :]
-            joint = (given @ curves.log_probabilities).sum(axis=(0, 2))
-            volume = np.linalg.slogdet(self.factors[rows]).logabsdet
-            joint += common + volume[:, None] - (nodes**2).sum(axis=1) / 2
-            weights, total, log_likelihood = exponentiate(joint, axis=1)
-            return work(Posterior(rows, curves, weights / total[:, None], log_likelihood))
+            nodes = self.modes[rows, :, None] + self.factors[rows] @ offsets
+            responses = lookup.responses(patterns.scores[rows])
+            places = lookup.places(responses, nodes.swapaxes(1, 2))
+            joint = np.einsum("pnr->pn", read(table, places))
+            joint -= np.einsum("pdn,pdn->pn", nodes, nodes) / 2
+            weights, total, log_likelihood = exponentiate(joint + common, axis=1)
+            weights = (weights / total[:, None]).astype(items.slopes.dtype, copy=False)
+            posterior = Posterior(
+                rows, Curves(items, nodes), weights, log_likelihood + self.volumes[rows]
+            )
+            return work(posterior, responses, places)
 
-        return parallel(run, patterns.runs(patterns.scores.shape[1] * len(common)))
+        return parallel(run, patterns.runs(patterns.longest * len(common), 2 * CACHED_NUMBERS))
 
     def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
         """The nodes follow `items`: a sharp posterior soon leaves nodes that stay behind."""
+        lookup = Lookup(items, self.level)
+        scores = lookup.scores
 
-        def work(run: Posterior) -> tuple[float, np.ndarray]:
+        def work(run: Posterior, responses: Responses, places: np.ndarray) -> tuple:
             persons = patterns.counts[run.rows]
-            weights = run.weights * persons[:, None].astype(run.weights.dtype)
-            counts = patterns.one_hot(run.rows)[..., None] * weights[:, None, :]
-            return run.log_likelihood @ persons, run.curves.gradient(counts).astype(float)
+            sums = lookup.sums(scores, responses, places, moments(run, persons))
+            return run.log_likelihood @ persons, sums
 
         rule = person_nodes(items, patterns, self.level, start=self.modes)
-        return add_up(rule.each(items.astype(np.float32), patterns, work))
+        value, sums = add_up(rule.looked_up(lookup, patterns, work))
+        return value, packed_gradient(sums)
+
+
+def packed_gradient(sums: np.ndarray) -> np.ndarray:
+    """From the totals of a lookup's scores under the `moments`."""
+    return np.hstack([sums[:, 1:, 0], sums[:, 0, 1:]])
+
+
+def moments(run: Posterior, persons: np.ndarray) -> np.ndarray:
+    """The persons at each node, and those times each trait: (pattern, 1 + trait, node)."""
+    weights = (run.weights * persons[:, None]).astype(np.float32)[:, None]
+    return np.concatenate([weights, weights * run.curves.nodes], axis=1)
 
 
 def person_nodes(
@@ -83,48 +116,66 @@ def person_nodes(
     Unless `turned` is false each pattern's nodes are rotated at random, so that the patterns'
     errors cancel in the total; without it a pattern's result is the same in any company.
     """
-    modes, precisions = laplace(items, patterns, start)
-    factors = np.linalg.cholesky(np.linalg.inv(precisions))
+    modes, factors = laplace(items, patterns, start)
+    volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1, dtype=float)
     if turned:
         factors = factors @ _rotations(len(patterns), items.dimensions, seed)
-    return PersonNodes(modes, factors, *_normal_rule(items.dimensions, level, seed), level)
+    # The errors are random, so like standard errors they grow with the root of the persons.
+    tolerance = round(max(patterns.persons / 5000, 1) ** 0.5, 1)
+    rule = _normal_rule(items.dimensions, level, seed)
+    return PersonNodes(modes, factors, volumes, *rule, level, tolerance)
 
 
 def laplace(
     items: Items, patterns: Patterns, start: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pattern's posterior mode (pattern, trait) and the precision there, by Fisher scoring."""
-    slopes, traits = items.slopes, items.dimensions
-    outer = (slopes[:, :, None] * slopes[:, None, :]).reshape(len(slopes), -1)
-    modes = np.zeros((len(patterns), traits)) if start is None else start.copy()
-    precisions = np.empty((len(patterns), traits, traits))
+    """Each pattern's posterior mode, and a triangular root of the covariance; by Fisher scoring."""
+    traits, lookup = items.dimensions, Lookup(items)
+    table, slopes = lookup.steering, items.slopes.astype(np.float32)
+    modes = np.zeros((len(patterns), traits), np.float32) if start is None else start.copy()
+    factors = np.empty((len(patterns), traits, traits), np.float32)
 
     def seek(rows: slice) -> None:
         active = np.arange(len(patterns))[rows]
+        responses = lookup.responses(patterns.scores[rows])
         for iteration in range(50):
-            given = patterns.one_hot(active).swapaxes(1, 2).astype(slopes.dtype)
-            curves = Curves(items, modes[active].T.astype(slopes.dtype))
-            information = (curves.information() * sum(given)).T @ outer
-            precisions[active] = precision = np.eye(traits) + information.reshape(
-                -1, traits, traits
-            )
-            gradient = curves.composite_gradient(given).T @ slopes - modes[active]
-            step = np.linalg.solve(precision, gradient[..., None])[..., 0]
+            found = read(table, lookup.places(responses, modes[active, None]))[:, 0]
+            loadings = slopes.take(responses.items, axis=0)
+            precision = (loadings * found[..., 1:]).swapaxes(1, 2) @ loadings
+            factors[active] = factor = _inverse_root(precision + np.eye(traits, dtype=np.float32))
+            gradient = np.einsum("pr,prd->pd", found[..., 0], loadings) - modes[active]
+            scaled = np.einsum("pd,pde->pe", gradient, factor)
+            step = np.einsum("pde,pe->pd", factor, scaled)
             # Steep items make full steps overshoot, so the longest step allowed shrinks.
             longest = 4 / (1 + iteration / 2)
-            moved = np.abs(step @ slopes.T).max(axis=1, keepdims=True)
+            moved = np.abs(np.einsum("prd,pd->pr", loadings, step)).max(axis=1, keepdims=True)
             modes[active] += step * longest / np.maximum(moved, longest)
-            active = active[(step * gradient).sum(axis=1) > 0.003]
-            if not active.size:
+            far = np.einsum("pe,pe->p", scaled, scaled) > NEAR_THE_MODE
+            if not far.any():
                 break
+            active, responses = active[far], Responses(*(part[far] for part in responses))
 
-    list(parallel(seek, patterns.runs(len(slopes) * patterns.width)))
-    return modes, precisions
+    list(parallel(seek, patterns.runs(patterns.longest * 2)))
+    return modes, factors
 
 
-@lru_cache(maxsize=4)
+def _inverse_root(precisions: np.ndarray) -> np.ndarray:
+    """Upper triangular roots of the inverses. LAPACK, one small matrix at a time, is far slower."""
+    rest = np.ascontiguousarray(precisions.T)  # the patterns last
+    root = np.eye(len(rest), dtype=rest.dtype)[..., None] + 0 * rest
+    for d in range(len(rest)):
+        pivot = np.maximum(rest[d, d], 1)  # which the prior guarantees, but for rounding
+        ratios = rest[d, d + 1 :] / pivot
+        rest[d + 1 :, d + 1 :] -= rest[d + 1 :, d, None] * ratios
+        root[: d + 1, d + 1 :] -= root[: d + 1, d, None] * ratios
+        root[: d + 1, d] /= np.sqrt(pivot)
+    return np.moveaxis(root, -1, 0)
+
+
+@lru_cache(maxsize=2)
 def _rotations(count: int, traits: int, seed: int) -> np.ndarray:
-    return np.linalg.qr(np.random.default_rng(seed).normal(size=(count, traits, traits))).Q
+    normal = np.random.default_rng(seed).standard_normal((count, traits, traits), np.float32)
+    return np.linalg.qr(normal).Q
 
 
 @lru_cache(maxsize=256)

@@ -62,7 +62,7 @@ def why_unidentified(spec: QSpec, tied: bool = False) -> str | None:
 def why_undetermined(model: QModel, patterns: Patterns) -> str | None:
     """Why these data cannot determine the model: as `why_unidentified`, or for want of overlap."""
     spec = model.spec
-    if (reason := why_unidentified(spec, model.tied)) or not len(patterns):
+    if (reason := why_unidentified(spec, model.tied)) or not (len(patterns) and spec.correlated):
         return reason
     reached = np.array(
         [(patterns.scores[:, members] >= 0).any(axis=1) for members in spec.matrix.T]
@@ -124,6 +124,6 @@ def require_rising(
         verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
         raise DataError(
             f"{listing(found, 30)} {verb} against the other items of the same trait, and this "
-            f"model's items must rise with their traits. Reverse {them} (reverse={found!r}, or "
-            f"--reverse in a magic), check the key, or leave {them} out{remedy}."
+            f"model's items must rise with their traits. Reverse {them} (reverse={found!r}), "
+            f"check the key, or leave {them} out{remedy}."
         )

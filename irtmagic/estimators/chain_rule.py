@@ -18,6 +18,7 @@ STEP = 1e-5
 class Linearised(NamedTuple):
     """A model near a point. A direction is a column of cells or a shared coordinate."""
 
+    coordinates: np.ndarray
     items: Items
     log_prior: np.ndarray  # (item,)
     d_items: np.ndarray  # (direction, item, packed parameter)
@@ -40,6 +41,8 @@ class ChainRule:
         columns = model.free.shape[1]
         direction = np.concatenate([np.nonzero(model.free)[1], columns + np.arange(model.shared)])
         self.directions = np.arange(columns + model.shared)[:, None] == direction
+        self._shifts = np.zeros((1 + 2 * len(self.directions), model.size))
+        self._shifts[1::2], self._shifts[2::2] = STEP * self.directions, -STEP * self.directions
 
     def _at(self, coordinates: np.ndarray) -> tuple[Items, np.ndarray]:
         point = self.model.point(coordinates)
@@ -47,18 +50,17 @@ class ChainRule:
         return self.model.items(point.values), prior
 
     def linearised(self, coordinates: np.ndarray) -> Linearised:
-        shifts = STEP * self.directions
-        items, prior = self._at(coordinates + np.vstack([0 * coordinates, shifts, -shifts]))
+        items, prior = self._at(coordinates + self._shifts)
         d_items, d_prior = (
-            np.subtract(*np.split(array[1:], 2)) / (2 * STEP) for array in (items.packed(), prior)
+            (array[1::2] - array[2::2]) / (2 * STEP) for array in (items.packed(), prior)
         )
-        return Linearised(items[0], prior[0], d_items, d_prior)
+        return Linearised(coordinates, items[0], prior[0], d_items, d_prior)
 
     def collect(self, derivatives: np.ndarray) -> np.ndarray:
-        """From (direction, item) to one derivative a coordinate."""
+        """From (..., direction, item) to one derivative a coordinate."""
         columns = self.model.free.shape[1]
-        cells = derivatives[:columns].T[self.model.free]
-        return np.concatenate([cells, derivatives[columns:].sum(axis=1)])
+        cells = derivatives[..., :columns, :].swapaxes(-1, -2)[..., self.model.free]
+        return np.concatenate([cells, derivatives[..., columns:, :].sum(axis=-1)], axis=-1)
 
     def _owners(self) -> np.ndarray:
         """Which items each coordinate moves, as (item, coordinate)."""

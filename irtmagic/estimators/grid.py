@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
+from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior, exponentiate
 from irtmagic.estimators.threads import Result, add_up, parallel
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
-
-FEWEST_IN_A_RUN = 256  # patterns; matrix products slow down below this
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Grid:
     axes: Array | None = None
     level: float = 0
     tolerance: float = 0.25
+    precision: float = 0.004
+    single: bool = False  # whether `each` rounds its table to single precision, for speed
 
     @property
     def description(self) -> str:
@@ -51,40 +53,45 @@ class Grid:
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
         curves, table = self._table(items, patterns)
+        table = table.astype(np.float32) if self.single else table
 
-        def run(rows: slice) -> Result:
-            joint = table.T @ patterns.indicators[:, rows].astype(table.dtype)
+        def run(block: tuple[slice, Any]) -> Result:
+            joint = table.T @ block[1].astype(table.dtype, copy=False)
             weights, total, log_likelihood = exponentiate(joint, axis=0)
             weights /= total
-            return work(Posterior(rows, curves, weights.T, log_likelihood))
+            return work(Posterior(block[0], curves, weights.T, log_likelihood))
 
-        return parallel(run, _runs(table, patterns))
+        return parallel(run, patterns.blocks(table.shape[1]))
 
-    def expected_counts(self, items: Items, patterns: Patterns) -> tuple[float, Curves, np.ndarray]:
+    def expected_counts(
+        self, items: Items, patterns: Patterns, dtype: type = float
+    ) -> tuple[float, Curves, np.ndarray]:
         """The log-likelihood, the curves, and the responses expected at (category, item, node)."""
-        curves, table = self._table(items, patterns)
+        curves, exact = self._table(items, patterns)
+        table: np.ndarray = exact.astype(dtype)
 
-        def run(rows: slice) -> tuple[float, np.ndarray]:
-            indicators, counts = patterns.indicators[:, rows], patterns.counts[rows]
-            log_likelihood, sums = node_sums(table, indicators.astype(table.dtype), counts)
+        def run(block: tuple[slice, Any]) -> tuple[float, np.ndarray]:
+            indicators, counts = block[1].astype(dtype, copy=False), patterns.counts[block[0]]
+            log_likelihood, sums = node_sums(table, indicators, counts.astype(dtype))
             return log_likelihood @ counts, sums
 
-        value, sums = add_up(parallel(run, _runs(table, patterns)))
+        value, sums = add_up(parallel(run, patterns.blocks(table.shape[1])), (0.0, 0 * exact))
+        value += np.vdot(exact - table, sums)  # the table's rounding would add up over persons
         return value, curves, patterns.contrasts.counts(sums)
 
     def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
-        value, curves, counts = self.expected_counts(items, patterns)
+        value, curves, counts = self.expected_counts(items, patterns, np.float32)
         return value, curves.gradient(counts)
-
-
-def _runs(table: np.ndarray, patterns: Patterns) -> list[slice]:
-    return patterns.runs(min(max(table.shape), CACHED_NUMBERS // FEWEST_IN_A_RUN))
 
 
 def node_sums(table: Array, indicators: Array, counts: Array) -> tuple[Array, Array]:
     """Each pattern's log-likelihood, and the indicators (column, node) expected at each node."""
     weights, total, log_likelihood = exponentiate(table.T @ indicators, axis=0)
-    return log_likelihood, (indicators * (counts / total)) @ weights.T
+    if issparse(indicators) or table.shape[0] > table.shape[1]:  # scale whichever is cheaper
+        weights *= counts / total
+    else:
+        indicators = indicators * (counts / total)
+    return log_likelihood, indicators @ weights.T
 
 
 def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Grid | None:
@@ -130,7 +137,7 @@ def line_grid(items: Items, patterns: Patterns, level: float) -> Grid:
 def _demands(patterns: Patterns, level: float) -> tuple[float, np.ndarray]:
     """The accuracy that so many persons need, and the share of them who answered each item."""
     persons = max(patterns.persons, 1)
-    return max(3 + np.log(persons) / 2 + 2 * level, 2), patterns.totals.sum(axis=0) / persons
+    return max(3 + np.log(persons) / 2 + 2 * level, 2), patterns.answers / persons
 
 
 def _axis(information: float, accuracy: float, fewest: int) -> tuple[np.ndarray, np.ndarray]:

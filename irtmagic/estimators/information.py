@@ -1,12 +1,16 @@
 """The observed information, by Louis's identity: complete less missing information."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from irtmagic.estimators.adaptive import moments, packed_gradient, person_nodes
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Objective
 from irtmagic.estimators.grid import Grid
+from irtmagic.estimators.lookup import Lookup, Responses, read
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior, Rule
 from irtmagic.estimators.threads import add_up
@@ -15,6 +19,8 @@ from irtmagic.models.items import Items
 
 NEGLIGIBLE_WEIGHT = 1e-7
 STEP = 1e-7
+COSTLY = 1e8  # responses times nodes
+ENOUGH = 12_000  # patterns, with the fewest nodes
 
 
 def information(
@@ -24,26 +30,77 @@ def information(
     linear = chain.linearised(coordinates)
     items, jacobian = linear.items, chain.matrix(linear)
     used = np.flatnonzero(np.diff(jacobian.indptr))
-    table = None
-    if isinstance(rule, Grid):
-        _, curves, counts = rule.expected_counts(items, patterns)
-        table = _score_table(curves)
-
-    def work(run: Posterior) -> tuple[np.ndarray, np.ndarray | float]:
-        missing = _score_covariance(run, patterns, table, used)
-        if run.shared:
-            return missing, 0.0
-        persons = run.weights * patterns.counts[run.rows, None]
-        own_counts = patterns.one_hot(run.rows)[..., None] * persons[:, None, :]
-        return missing, _derivatives(
-            items, lambda at: Curves(at, run.curves.nodes).gradient(own_counts)
-        )
-
-    missing, derivatives = add_up(rule.each(items, patterns, work))
-    if table is not None:
-        derivatives = _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts))
+    rule = _affordable(rule, items, patterns)
+    parts = _on_grid if isinstance(rule, Grid) else _around_persons
+    derivatives, missing = parts(rule, items, patterns, used)
     complete = _complete(chain, coordinates, derivatives)
     return complete - jacobian[used].T @ (jacobian[used].T @ missing).T
+
+
+def _affordable(rule: Rule, items: Items, patterns: Patterns) -> Rule:
+    """A costly rule gives way to a few nodes around each person, whose errors average out.
+
+    They move a standard error by up to about 1%.
+    """
+    nodes, level = rule.log_weights.size, max(int(np.ceil(np.log2(ENOUGH / len(patterns)))), 0)
+    # Of a grid, only about a quarter counts for any one person.
+    fewer = 40 * 2**level < nodes / 4 if isinstance(rule, Grid) else level < rule.level
+    if items.dimensions > 1 and fewer and patterns.scores.size * nodes > COSTLY:
+        return person_nodes(items, patterns, level)
+    return rule
+
+
+def _on_grid(
+    grid: Any, items: Items, patterns: Patterns, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    _, curves, counts = grid.expected_counts(items, patterns)
+    # Scores as (node, item, category, parameter), with zeros for a last, missing category.
+    scores = curves.category_scores().transpose(3, 1, 0, 2)
+    table = np.pad(scores, [(0, 0), (0, 0), (0, 1), (0, 0)]).astype(np.float32, order="C")
+    _, count, categories, width = table.shape
+
+    def work(run: Posterior) -> np.ndarray:
+        places = np.arange(count) * categories + patterns.scores[run.rows] % categories
+
+        def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
+            flat = node[:, None] * (count * categories) + places[pattern]
+            return table.reshape(-1, width).take(flat, axis=0)
+
+        return _score_covariance(run, patterns, at, used)
+
+    missing = sum(grid.each(items, patterns, work), np.zeros(1))
+    return _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts)), missing
+
+
+def _around_persons(
+    rule: Any, items: Items, patterns: Patterns, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    lookup, traits = Lookup(items, rule.level), items.dimensions
+    scores, seconds = lookup.scores, lookup.second_derivatives
+    width, first = scores.shape[1], seconds[:, :1].copy()
+
+    def work(run: Posterior, responses: Responses, places: np.ndarray) -> tuple[np.ndarray, ...]:
+        nodes = run.curves.nodes
+
+        def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
+            in_order = np.zeros((len(node), len(items.slopes)), dtype=np.intp)
+            np.put_along_axis(in_order, responses.items[pattern], places[pattern, node], axis=1)
+            found = read(scores, in_order)
+            return np.dstack([found[..., :1] * nodes[pattern, None, :, node], found[..., 1:]])
+
+        weights = moments(run, patterns.counts[run.rows])
+        squares = (weights[:, 1:, None] * nodes[:, None]).reshape(len(nodes), traits**2, -1)
+        tables = (scores, weights), (seconds, weights), (first, squares)
+        sums = (lookup.sums(table, responses, places, by) for table, by in tables)
+        return _score_covariance(run, patterns, at, used), *sums
+
+    missing, once, twice, of_slopes = add_up(rule.looked_up(lookup, patterns, work))
+    twice = twice.reshape(-1, 1 + traits, width, width)
+    mixed = twice[:, 1:, 0, 1:]
+    hessians = np.block(
+        [[of_slopes.reshape(-1, traits, traits), mixed], [mixed.mT, twice[:, 0, 1:, 1:]]]
+    )
+    return np.vstack([packed_gradient(once)[None], hessians.swapaxes(0, 1)]), missing
 
 
 def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objective) -> np.ndarray:
@@ -67,39 +124,29 @@ def _derivatives(items: Items, gradient: Callable[[Items], np.ndarray]) -> np.nd
     return gradients
 
 
-def _score_table(curves: Curves) -> np.ndarray:
-    """Scores as (node, item, category, parameter), with zeros for a last, missing category."""
-    scores = curves.category_scores().transpose(3, 1, 0, 2)
-    return np.pad(scores, [(0, 0), (0, 0), (0, 1), (0, 0)]).astype(np.float32, order="C")
-
-
 def _score_covariance(
-    run: Posterior, patterns: Patterns, table: np.ndarray | None, used: np.ndarray
+    run: Posterior,
+    patterns: Patterns,
+    at: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    used: np.ndarray,
 ) -> np.ndarray:
-    """The sum over persons of the posterior covariance of their scores, for parameters `used`."""
-    own = None
-    if table is None:
-        columns = run.curves.node_gradients(patterns.one_hot(run.rows).astype(float)[..., None])
-        own = np.stack(columns, axis=-1, dtype=np.float32).swapaxes(1, 2)
-    responses, counts = patterns.scores[run.rows], patterns.counts[run.rows]
+    """The sum over persons of the posterior covariance of their scores, for parameters `used`.
+
+    `at` gives the scores (pair, item, parameter) of pairs of a pattern and a node.
+    """
+    counts = patterns.counts[run.rows]
     kept = run.weights > NEGLIGIBLE_WEIGHT
     total = np.zeros((len(used), len(used)))
     # Batches of about equal work: enough rows for a fast product, few enough to stay in cache.
-    batch = np.cumsum(kept.sum(axis=1)) // 4096
+    batch = np.cumsum(kept.sum(axis=1)) // max(1024, 2**18 // len(used))
     for rows in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(batch)) + 1):
         within, node = np.nonzero(kept[rows])
         pattern = rows[within]
-        if own is not None:
-            scores = own[pattern, node]
-        elif table is not None:
-            _, items, categories, width = table.shape
-            place = np.arange(items) * categories + responses[rows] % categories
-            flat = node[:, None] * (items * categories) + place[within]
-            scores = table.reshape(-1, width).take(flat, axis=0)
-        scores = scores.reshape(len(node), -1).take(used, axis=1)
+        scores = at(pattern, node).reshape(len(node), -1)
+        scores = scores.take(used, axis=1) if len(used) < scores.shape[1] else scores
         weights = run.weights[pattern, node].astype(np.float32)
-        spread = (within == np.arange(len(rows))[:, None]) * weights
-        scores -= (spread @ scores)[within]
+        starts = np.searchsorted(within, np.arange(len(rows) + 1))
+        scores -= (csr_array((weights, np.arange(len(node)), starts)) @ scores)[within]
         scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
         total += scores.T @ scores
     return total

@@ -1,13 +1,14 @@
 """The maximum of the marginal likelihood or posterior, on a rule that is checked and refined."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from irtmagic.estimators.adaptive import PersonNodes, person_nodes
 from irtmagic.estimators.chain_rule import ChainRule
-from irtmagic.estimators.climbing import Tick, climb
-from irtmagic.estimators.grid import shaped_grid
+from irtmagic.estimators.climbing import Climb, Tick, climb
+from irtmagic.estimators.grid import Grid, shaped_grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Rule, pattern_log_likelihood
 from irtmagic.estimators.results import Estimate
@@ -17,6 +18,8 @@ from irtmagic.models.items import UNUSED, Items
 MOST_NODES = 4000  # a larger grid is slower than importance sampling
 FINEST_LEVEL = 5
 MOST_ROUNDS = 25
+ROUGH_ANSWERS = 1500  # to each item, in the first climb
+ROUNDING = 2e-7  # of a log-likelihood in single precision, for each response
 RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or rising from there on
 
 
@@ -34,9 +37,16 @@ def checked(items: Items, patterns: Patterns, rule: Rule) -> tuple[np.ndarray, f
     if isinstance(rule, PersonNodes):
         rule = choose_rule(items, patterns, rule.level, rule)
     finer = choose_rule(items, patterns, rule.level + 2, rule)
+    if isinstance(finer, Grid) and items.dimensions > 1 and ROUNDING * patterns.answers.sum() < 1:
+        finer = replace(finer, single=True)
     coarse, fine = (pattern_log_likelihood(r, items, patterns) for r in (rule, finer))
     errors = (fine - coarse) * patterns.counts
-    return fine, float(max(abs(errors.sum()), np.linalg.norm(errors)))  # they may cancel by luck
+    noise = np.linalg.norm(errors)
+    error = float(max(abs(errors.sum()), noise))  # they may cancel by luck
+    if noise > 1 and error <= rule.tolerance:  # the estimates can bear it, but a BIC should not
+        finest = choose_rule(items, patterns, rule.level + 4, rule)
+        fine = pattern_log_likelihood(finest, items, patterns)
+    return fine.astype(float), error
 
 
 def log_likelihoods(items: Items, patterns: Patterns) -> np.ndarray:
@@ -49,13 +59,34 @@ def log_likelihoods(items: Items, patterns: Patterns) -> np.ndarray:
     return values
 
 
+def approach(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
+    """A point nearer the mode, from a short climb on a coarse rule and a sample of the persons."""
+    sample = patterns.thinned(ROUGH_ANSWERS)
+    rule = choose_rule(chain.model.items_at(start), sample, -1)
+    return _climb_on(rule, chain, sample, start, 1.0, 12, tick).coordinates
+
+
 def rough_mode(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
-    """A point near the mode, from short climbs on unchecked rules."""
-    for level, precision, steps in (-1, 1.0, 12), (0, 0.2, 40):
-        rule = choose_rule(chain.model.items_at(start), patterns, level)
-        objective = partial(rule.expectation, patterns=patterns)
-        start = climb(chain, patterns, objective, start, precision, steps, tick).coordinates
-    return start
+    """A point near the mode, on an unchecked rule."""
+    start = approach(chain, patterns, start, tick)
+    rule = choose_rule(chain.model.items_at(start), patterns, 0)
+    return _climb_on(rule, chain, patterns, start, 0.2, 40, tick).coordinates
+
+
+def _climb_on(
+    rule: Rule,
+    chain: ChainRule,
+    patterns: Patterns,
+    start: np.ndarray,
+    precision: float,
+    steps: int,
+    tick: Tick,
+) -> Climb:
+    noise = ROUNDING * patterns.answers.sum() + (
+        rule.tolerance if isinstance(rule, PersonNodes) else 0
+    )
+    objective = partial(rule.expectation, patterns=patterns)
+    return climb(chain, patterns, objective, start, precision, steps, tick, noise)
 
 
 def find_mode(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tick) -> Estimate:
@@ -65,13 +96,13 @@ def find_mode(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tic
     steps = 150 if items.polynomial is None else 25  # a polynomial's curvature changes as it goes
     for rounds_left in reversed(range(MOST_ROUNDS)):
         rule = choose_rule(items, patterns, level)
-        objective, precision = partial(rule.expectation, patterns=patterns), rule.tolerance**2 / 15
-        coordinates, gain, slope = climb(
-            chain, patterns, objective, coordinates, precision, steps, tick
+        precision = rule.precision
+        coordinates, gain, slope = _climb_on(
+            rule, chain, patterns, coordinates, precision, steps, tick
         )
         items = model.items_at(coordinates)
         # A line search stops short once the rule's own error outweighs what is left to gain.
-        stalled = gain < precision and slope <= rule.tolerance / 2
+        stalled = gain < precision and slope <= 2 * precision**0.5
         settled = slope <= precision or stalled
         runaway = runaway_items(items)
         if not (settled or runaway or gain < precision) and rounds_left:
@@ -79,8 +110,8 @@ def find_mode(chain: ChainRule, patterns: Patterns, start: np.ndarray, tick: Tic
         values, error = checked(items, patterns, rule)
         if runaway or (settled and error <= rule.tolerance) or level >= FINEST_LEVEL:
             break
-        # After a long climb the rule may only be out of date, not too coarse.
-        level += int(gain < 1 or error > 10 * rule.tolerance)
+        # After a long climb a grid may only be out of date, not too coarse.
+        level += int(gain < 1 or error > 10 * rule.tolerance or isinstance(rule, PersonNodes))
     return Estimate(
         coordinates=model.oriented(coordinates),
         log_likelihood=float(values @ patterns.counts),

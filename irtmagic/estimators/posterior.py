@@ -35,12 +35,20 @@ class Rule(Protocol):
     """A way to integrate over the traits."""
 
     @property
+    def log_weights(self) -> np.ndarray:
+        """Of the nodes."""
+
+    @property
     def level(self) -> float:
         """Higher is finer."""
 
     @property
     def tolerance(self) -> float:
         """The error in the whole log-likelihood that a fit accepts of this rule."""
+
+    @property
+    def precision(self) -> float:
+        """How near to the maximum, in standard errors, it is worth climbing on this rule."""
 
     @property
     def description(self) -> str:
@@ -60,9 +68,18 @@ def pattern_log_likelihood(rule: Rule, items: Items, patterns: Patterns) -> np.n
 
 
 def exponentiate(joint: Array, axis: int) -> tuple[Array, Array, Array]:
-    """Unnormalised weights of log densities `joint`, their total, and the log of the true total."""
+    """Unnormalised weights of log densities `joint`, their total, and the log of the true total.
+
+    A NumPy `joint` is overwritten.
+    """
     xp = namespace(joint)
     largest = joint.max(axis=axis, keepdims=True)
-    weights = xp.exp(joint - largest)
+    joint -= largest
+    if xp is np:  # the floor keeps out subnormal numbers, which are many times slower
+        weights = np.exp(
+            np.maximum(joint, -60 if joint.itemsize == 4 else -600, out=joint), out=joint
+        )
+    else:
+        weights = xp.exp(joint)
     total = weights.sum(axis=axis)
     return weights, total, largest.squeeze(axis) + xp.log(total)

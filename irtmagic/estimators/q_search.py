@@ -7,12 +7,14 @@ import numpy as np
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Tick
 from irtmagic.estimators.fmp_search import Search
-from irtmagic.estimators.mode import choose_rule, find_mode, rough_mode
+from irtmagic.estimators.mode import approach, choose_rule, find_mode, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.results import Estimate
 from irtmagic.estimators.starts import factor_start
 from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.qmodel import QModel
+
+SMALL = 500_000  # possible responses: with one trait and fewer, a first, coarse climb saves nothing
 
 
 def start_values(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray:
@@ -68,4 +70,8 @@ def maximum(model: QModel, patterns: Patterns, start: np.ndarray, tick: Tick) ->
     chain = ChainRule(model)
     if model.priors:  # the Jacobian is a barrier: without it a slope that nears its bound sticks
         start = rough_mode(ChainRule(model, jacobian=True), patterns, start, tick)
-    return find_mode(chain, patterns, rough_mode(chain, patterns, start, tick), tick)
+    if any(model.form.k):
+        start = rough_mode(chain, patterns, start, tick)
+    elif model.traits > 1 or patterns.scores.size * patterns.width > SMALL:
+        start = approach(chain, patterns, start, tick)
+    return find_mode(chain, patterns, start, tick)

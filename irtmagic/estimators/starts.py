@@ -1,6 +1,7 @@
 """Start values from the items' correlations."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.models.items import Items
@@ -11,24 +12,27 @@ MOST_PATTERNS = 20_000  # enough for start values, and to see that an item runs 
 def item_correlations(patterns: Patterns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairwise correlations (item, item), the persons behind each, and the items' SDs."""
     rows = slice(None, None, -(-len(patterns) // MOST_PATTERNS))
-    scores, counts = patterns.scores[rows], patterns.counts[rows, None]
-    answered = (scores >= 0).astype(float)
-    pairs = answered.T @ (answered * counts)
-    means = (np.maximum(scores, 0) * counts).sum(axis=0) / np.maximum(np.diag(pairs), 1)
-    centred = (scores - means) * answered
-    covariance = centred.T @ (centred * counts) / np.maximum(pairs, 1)
+    scores, counts = patterns.scores[rows], patterns.counts[rows]
+    means = np.arange(patterns.width) @ patterns.totals / np.maximum(patterns.answers, 1)
+    answered = (scores >= 0) * np.sqrt(counts, dtype=np.float32)[:, None]
+    centred = (scores - means.astype(np.float32)) * answered
+    pairs = (answered.T @ answered).astype(float)
+    covariance = centred.T @ centred / np.maximum(pairs, 1)
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-6))
     return np.clip(covariance / np.outer(spread, spread), -1, 1), pairs, spread
 
 
 def leading_loadings(correlations: np.ndarray) -> np.ndarray:
     """Loadings on the first common factor, turned so that most items load positively."""
-    loadings = np.full(len(correlations), 0.5)
-    reduced = correlations.copy()
-    for _ in range(3):
-        np.fill_diagonal(reduced, np.minimum(loadings**2, 0.8))
-        sizes, axes = np.linalg.eigh(reduced)
-        loadings = axes[:, -1] * np.sqrt(max(sizes[-1], 0.01))
+    reduced, last = correlations.copy(), len(correlations) - 1
+    np.fill_diagonal(reduced, 0.25)
+    (size,), axes = eigh(reduced, subset_by_index=(last, last), check_finite=False)
+    axis = axes[:, 0]
+    for _ in range(3):  # the communalities change the axis little, so a power step follows each
+        np.fill_diagonal(reduced, np.clip(size * axis**2, 1e-6, 0.8))
+        size = np.linalg.norm(pulled := reduced @ axis)
+        axis = pulled / size
+    loadings = axis * np.sqrt(max(size, 0.01))
     return loadings * (-1 if (np.sign(loadings).sum() or loadings.sum()) < 0 else 1)
 
 

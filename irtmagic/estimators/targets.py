@@ -54,7 +54,7 @@ class Persons(NamedTuple):
     reference: Array  # the packed items
     modes: Array  # (trait, person)
     covariances: Array  # (trait, trait, person)
-    factors: Array  # their Cholesky factors
+    factors: Array  # their triangular roots
     residuals: Array  # (item, person), the composites' gradient at the modes
     d_residuals: Array  # (packed parameter, item, person)
     weights: Array  # (item,), the mean information about the composite
@@ -133,18 +133,15 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
         return np.stack(np.split(np.pad(array, ends), count, axis=-1))
 
     centre = pattern_log_likelihood(grid, items, patterns)
-    runs = tuple(map(in_runs, (patterns.indicators, patterns.counts, centre)))
+    runs = tuple(map(in_runs, (patterns.indicators(), patterns.counts, centre)))
     return Target(Marginal(patterns.contrasts), single((nodes, log_weights, grid.axes, runs)), 0)
 
 
 def joint_target(items: Items, patterns: Patterns) -> Target:
-    modes, precisions = laplace(items, patterns)
+    modes, factors = (array[patterns.of_person] for array in laplace(items, patterns))
     persons = patterns.of_person
-    covariances = np.linalg.inv(precisions)
-    covariances, factors = (
-        a[persons].transpose(1, 2, 0) for a in (covariances, np.linalg.cholesky(covariances))
-    )
-    given, theta = patterns.one_hot(persons).swapaxes(1, 2), modes[persons].T
+    covariances, factors = (a.transpose(1, 2, 0) for a in (factors @ factors.mT, factors))
+    given, theta = patterns.one_hot(persons).swapaxes(1, 2), modes.T.astype(float)
     curves, packed, step = Curves(items, theta), items.packed(), 1e-6
     centre = (given * curves.log_probabilities).sum(axis=(0, 1))
     centre -= ((theta**2).sum(axis=0) + items.dimensions) / 2

@@ -62,6 +62,6 @@ def parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[
     return _pool(os.getpid()).map(work, tasks)
 
 
-def add_up(results: Iterable[tuple]) -> tuple:
+def add_up(results: Iterable[tuple], *start: tuple) -> tuple:
     """The sum of each place of these tuples."""
-    return reduce(lambda total, result: tuple(map(add, total, result)), results)
+    return reduce(lambda total, result: tuple(map(add, total, result)), results, *start)

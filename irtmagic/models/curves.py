@@ -20,15 +20,23 @@ class Curves:
     """
 
     def __init__(self, items: Items, nodes: Array) -> None:
-        self.xp = xp = namespace(items.thresholds)
+        self.xp = namespace(items.thresholds)
         self.items, self.nodes = items, nodes
         self.family = family_for(items.thresholds.shape[-1] + 1, items.graded)
-        self.composite = predictor = items.slopes @ nodes
+
+    @cached_property
+    def composite(self) -> Array:
+        return self.items.slopes @ self.nodes
+
+    @cached_property
+    def _bare(self) -> Array:
+        """Log-probabilities before any asymptotes."""
+        xp, items, predictor = self.xp, self.items, self.composite
         if items.polynomial is not None:
-            predictor = self.composite * _horner(items.polynomial, self.composite)
+            predictor = predictor * _horner(items.polynomial, predictor)
         leading = tuple(range(1, predictor.ndim - 1))
         steps = predictor - xp.expand_dims(items.thresholds.T, (*leading, -1))
-        self._bare = self.family.log_probabilities(xp.clip(steps, -LARGEST_STEP, LARGEST_STEP))
+        return self.family.log_probabilities(xp.clip(steps, -LARGEST_STEP, LARGEST_STEP))
 
     @cached_property
     def _bare_probabilities(self) -> Array:
@@ -70,13 +78,11 @@ class Curves:
         """Gradient for each item's composite of the traits, as (..., item, node)."""
         return sum(self._step_gradients(counts)[0]) * self._steepness
 
-    def node_gradients(self, counts: Array) -> list[Array]:
-        """Each node's share of the gradient: a (..., item, node) for each packed parameter."""
+    def _composite_columns(self, counts: Array) -> list[Array]:
+        """Each node's share of the gradient: for the composite, then for all but the slopes."""
         steps, asymptotes = self._step_gradients(counts)
-        predictor = sum(steps)
-        composite = predictor * self._steepness
-        columns = [composite * self.nodes[..., None, d, :] for d in range(self.items.dimensions)]
-        columns.extend(-steps)
+        predictor = sum(steps[1:], steps[0])
+        columns = [predictor * self._steepness, *-steps]
         if self.items.polynomial is not None:
             for _ in range(self.items.polynomial.shape[-1]):
                 predictor = predictor * self.composite
@@ -84,9 +90,10 @@ class Curves:
         return columns + asymptotes
 
     def gradient(self, counts: Array) -> Array:
-        """Gradient for the packed parameters, as (item, parameter)."""
-        others = (*range(self.composite.ndim - 2), -1)
-        return self.xp.stack([c.sum(axis=others) for c in self.node_gradients(counts)], axis=-1)
+        """Gradient (item, packed parameter), where the nodes are (trait, node)."""
+        composite, *others = self._composite_columns(counts)
+        others = self.xp.stack([column.sum(axis=-1) for column in others], axis=-1)
+        return self.xp.concat([composite @ self.nodes.T, others], axis=-1)
 
     def one_of_each(self) -> Array:
         """For each category in turn, the counts of one response in that category."""
@@ -100,13 +107,25 @@ class Curves:
             for probability, one in zip(self.probabilities, self.one_of_each(), strict=True)
         )
 
-    def category_scores(self) -> Array:
-        """Gradient of each log-probability, as (category, item, parameter, node)."""
-        return np.stack([np.stack(self.node_gradients(one), -2) for one in self.one_of_each()])
+    def composite_scores(self) -> Array:
+        """Gradient of each log-probability for the composite, and for all but the slopes.
+
+        The shape is (category, item, parameter, node).
+        """
+        return np.stack([np.stack(self._composite_columns(one), -2) for one in self.one_of_each()])
+
+    def category_scores(self, constant: bool = False) -> Array:
+        """The same for the packed parameters, after that for a `constant` in the composite."""
+        scores = self.composite_scores()
+        first, others = scores[:, :, :1], scores[:, :, 1:]
+        return np.concatenate([first] * constant + [first * self.nodes, others], axis=2)
 
     def parameter_information(self, persons: Array) -> Array:
-        """Fisher information (item, parameter, parameter), given `persons` (item, node)."""
-        scores = self.category_scores()
+        """Fisher information (item, 1 + parameter, 1 + parameter), given `persons` (item, node).
+
+        The first parameter is a constant added to the item's composite.
+        """
+        scores = self.category_scores(constant=True)
         weighted = scores * (self.probabilities * persons)[:, :, None, :]
         return (weighted @ scores.swapaxes(-1, -2)).sum(axis=0)
 

@@ -81,14 +81,13 @@ def read_frame(q: Any, items: Items) -> Draft:
     if frame.empty:
         raise SpecError("the Q-matrix is empty. It needs a row for each item.")
     frame = _with_first_row_restored(frame, items)
-    headed = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    labelled = not frame.index.equals(pd.RangeIndex(len(frame)))
+    labelled, headed = (not axis.equals(pd.RangeIndex(len(axis))) for axis in frame.axes)
     header = [Token("")] * labelled + [Token(str(name) if headed else "") for name in frame]
-    rows = []
+    rows, exact = [], set(items.names)
     for number, values in enumerate(frame.itertuples(index=labelled, name=None), 1):
         line = Line(f"row {number} of the Q-matrix")
         texts = ["" if pd.isna(value) is True else str(value) for value in values]
-        rows.append([Token(text if text in items.names else text.strip(), line) for text in texts])
+        rows.append([Token(text if text in exact else text.strip(), line) for text in texts])
     return _read_table(header, rows, labelled, headed, items)
 
 

@@ -25,7 +25,8 @@ class Names:
         self._exact = {name: index for index, name in enumerate(self.names)}
         self._folded: dict[str, int | None] = {}
         for name, index in self._exact.items():
-            self._folded[fold(name)] = None if fold(name) in self._folded else index
+            folded = fold(name)
+            self._folded[folded] = None if folded in self._folded else index
         self._longest = max(map(len, self.names), default=0)
 
     def __len__(self) -> int:
@@ -33,7 +34,7 @@ class Names:
 
     def find(self, name: str) -> int | None:
         """The index of the exact name, else of the only one that is the same when folded."""
-        return self._exact.get(name, self._folded.get(fold(name)))
+        return self._exact[name] if name in self._exact else self._folded.get(fold(name))
 
     def index(self, token: Token) -> int:
         """The index of the name in `token`, which must exist."""

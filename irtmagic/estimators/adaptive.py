@@ -7,9 +7,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import roots_genlaguerre
 
+from irtmagic.estimators.contrasts import exponentiate
 from irtmagic.estimators.lookup import Lookup, Responses, read
 from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
-from irtmagic.estimators.posterior import Posterior, exponentiate
+from irtmagic.estimators.posterior import Posterior
 from irtmagic.estimators.threads import Result, add_up, parallel
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
+from irtmagic.estimators.contrasts import Product, linear_basis
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import Posterior, exponentiate
+from irtmagic.estimators.posterior import Posterior
 from irtmagic.estimators.threads import Result, add_up, parallel
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
+
+SPARSE = 0.05  # the share of indicators set, below which a sparse product is the faster
 
 
 @dataclass(frozen=True)
@@ -43,55 +45,56 @@ class Grid:
         frame, _ = namespace(items.slopes).linalg.qr(items.slopes.T @ self.axes)
         return replace(self, nodes=frame @ self.nodes, axes=None)
 
-    def _table(self, items: Items, patterns: Patterns) -> tuple[Curves, np.ndarray]:
-        dtype = items.thresholds.dtype
+    def _product(
+        self, items: Items, patterns: Patterns
+    ) -> tuple[Curves, Product, list[tuple[slice, Any]]]:
+        dtype, contrasts = items.thresholds.dtype, patterns.contrasts
         curves = Curves(items, self.fixed(items).nodes.astype(dtype))
-        table = patterns.contrasts.table(curves.log_probabilities, self.log_weights.astype(dtype))
-        return curves, table
+        table = contrasts.table(curves.log_probabilities, self.log_weights.astype(dtype))
+        dense_rows = contrasts.size - contrasts.odds * items.straight
+        sparse = 2 * patterns.answers.sum() < SPARSE * dense_rows * patterns.counts.sum()
+        basis = self._basis if items.straight and not sparse else None
+        product = Product.of(contrasts, table, basis)
+        return curves, product, patterns.blocks(table.shape[1], sparse)
+
+    @cached_property
+    def _basis(self) -> np.ndarray:
+        return linear_basis(self.nodes)
 
     def each(
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
-        curves, table = self._table(items, patterns)
-        table = table.astype(np.float32) if self.single else table
+        curves, product, blocks = self._product(items, patterns)
+        dtype = np.float32 if self.single else items.thresholds.dtype
+        product = product.astype(dtype)
 
         def run(block: tuple[slice, Any]) -> Result:
-            joint = table.T @ block[1].astype(table.dtype, copy=False)
-            weights, total, log_likelihood = exponentiate(joint, axis=0)
+            weights, total, log_likelihood = product.posterior(block[1].astype(dtype, copy=False))
             weights /= total
+            if self.single:  # a long sum in single precision drops its small terms
+                log_likelihood = log_likelihood + np.log(weights.sum(axis=0, dtype=float))
             return work(Posterior(block[0], curves, weights.T, log_likelihood))
 
-        return parallel(run, patterns.blocks(table.shape[1]))
+        return parallel(run, blocks)
 
     def expected_counts(
         self, items: Items, patterns: Patterns, dtype: type = float
     ) -> tuple[float, Curves, np.ndarray]:
-        """The log-likelihood, the curves, and the responses expected at (category, item, node)."""
-        curves, exact = self._table(items, patterns)
-        table: np.ndarray = exact.astype(dtype)
+        """The log-likelihood, the curves, and counts (category, item, node) to differentiate."""
+        curves, product, blocks = self._product(items, patterns)
+        product = product.astype(dtype)
 
         def run(block: tuple[slice, Any]) -> tuple[float, np.ndarray]:
             indicators, counts = block[1].astype(dtype, copy=False), patterns.counts[block[0]]
-            log_likelihood, sums = node_sums(table, indicators, counts.astype(dtype))
+            log_likelihood, sums = product.sums(indicators, counts.astype(dtype))
             return log_likelihood @ counts, sums
 
-        value, sums = add_up(parallel(run, patterns.blocks(table.shape[1])), (0.0, 0 * exact))
-        value += np.vdot(exact - table, sums)  # the table's rounding would add up over persons
+        value, sums = add_up(parallel(run, blocks), (0.0, np.zeros(1)))
         return value, curves, patterns.contrasts.counts(sums)
 
     def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
         value, curves, counts = self.expected_counts(items, patterns, np.float32)
         return value, curves.gradient(counts)
-
-
-def node_sums(table: Array, indicators: Array, counts: Array) -> tuple[Array, Array]:
-    """Each pattern's log-likelihood, and the indicators (column, node) expected at each node."""
-    weights, total, log_likelihood = exponentiate(table.T @ indicators, axis=0)
-    if issparse(indicators) or table.shape[0] > table.shape[1]:  # scale whichever is cheaper
-        weights *= counts / total
-    else:
-        indicators = indicators * (counts / total)
-    return log_likelihood, indicators @ weights.T
 
 
 def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Grid | None:

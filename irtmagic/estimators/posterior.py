@@ -7,7 +7,6 @@ import numpy as np
 
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.threads import Result
-from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
@@ -65,21 +64,3 @@ class Rule(Protocol):
 
 def pattern_log_likelihood(rule: Rule, items: Items, patterns: Patterns) -> np.ndarray:
     return np.concatenate(list(rule.each(items, patterns, lambda run: run.log_likelihood)))
-
-
-def exponentiate(joint: Array, axis: int) -> tuple[Array, Array, Array]:
-    """Unnormalised weights of log densities `joint`, their total, and the log of the true total.
-
-    A NumPy `joint` is overwritten.
-    """
-    xp = namespace(joint)
-    largest = joint.max(axis=axis, keepdims=True)
-    joint -= largest
-    if xp is np:  # the floor keeps out subnormal numbers, which are many times slower
-        weights = np.exp(
-            np.maximum(joint, -60 if joint.itemsize == 4 else -600, out=joint), out=joint
-        )
-    else:
-        weights = xp.exp(joint)
-    total = weights.sum(axis=axis)
-    return weights, total, largest.squeeze(axis) + xp.log(total)

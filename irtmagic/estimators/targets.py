@@ -15,8 +15,9 @@ from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
 
 from irtmagic.estimators.adaptive import laplace
-from irtmagic.estimators.grid import Grid, node_sums
-from irtmagic.estimators.patterns import Contrasts, Patterns
+from irtmagic.estimators.contrasts import Contrasts, Product, linear_basis
+from irtmagic.estimators.grid import Grid
+from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
@@ -33,14 +34,15 @@ class Marginal:
     contrasts: Contrasts
 
     def __call__(self, items: Items, persons: Array, data: Any) -> Array:
-        nodes, log_weights, axes, runs = data
+        nodes, log_weights, axes, basis, runs = data
         still = items.unpacked(stop_gradient(items.packed()))
         curves = Curves(still, Grid(nodes, log_weights, axes).fixed(still).nodes)
         table = self.contrasts.table(curves.log_probabilities, log_weights)
+        product = Product.of(self.contrasts, table, basis)
 
         def add(total: Array, run: Any) -> tuple[Array, Array]:
             indicators, counts, centre = run
-            log_likelihood, sums = node_sums(table, indicators, counts)
+            log_likelihood, sums = product.sums(indicators, counts)
             return total + sums, (log_likelihood - centre) @ counts
 
         sums, values = jax.lax.scan(add, jnp.zeros_like(table), runs)
@@ -85,7 +87,8 @@ class Joint:
 
         still, nodes = items.unpacked(stop_gradient(packed)), stop_gradient(theta)
         curves = Curves(still, nodes)
-        each = (data.given * curves.log_probabilities).sum(axis=(0, 1)) - (nodes**2).sum(axis=0) / 2
+        chosen = sum(map(jnp.multiply, data.given, curves.log_probabilities))
+        each = chosen.sum(axis=0) - (nodes**2).sum(axis=0) / 2
         d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
         slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)
         return (each - data.centre).sum() + volume + slopes
@@ -133,8 +136,11 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
         return np.stack(np.split(np.pad(array, ends), count, axis=-1))
 
     centre = pattern_log_likelihood(grid, items, patterns)
-    runs = tuple(map(in_runs, (patterns.indicators(), patterns.counts, centre)))
-    return Target(Marginal(patterns.contrasts), single((nodes, log_weights, grid.axes, runs)), 0)
+    indicators = patterns.contrasts.indicators(patterns.scores)
+    runs = tuple(map(in_runs, (indicators, patterns.counts, centre)))
+    basis = linear_basis(nodes) if items.straight else None
+    data = single((nodes, log_weights, grid.axes, basis, runs))
+    return Target(Marginal(patterns.contrasts), data, 0)
 
 
 def joint_target(items: Items, patterns: Patterns) -> Target:

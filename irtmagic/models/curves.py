@@ -40,7 +40,8 @@ class Curves:
 
     @cached_property
     def _bare_probabilities(self) -> Array:
-        return self.xp.exp(self._bare)
+        # Row by row, since XLA does not vectorise a function of stacked rows.
+        return self.xp.stack([self.xp.exp(row) for row in self._bare])
 
     @cached_property
     def probabilities(self) -> Array:

@@ -41,6 +41,12 @@ class Items:
     def dimensions(self) -> int:
         return int(self.slopes.shape[-1])
 
+    @property
+    def straight(self) -> bool:
+        """Whether the log-odds of any two categories are linear in the traits."""
+        cumulative = self.graded and self.thresholds.shape[-1] > 1
+        return self.polynomial is None and self.asymptotes is None and not cumulative
+
     def _parts(self) -> dict[str, Array]:
         named = {name: getattr(self, name) for name in ARRAYS}
         return {name: part for name, part in named.items() if part is not None}

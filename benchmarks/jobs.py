@@ -5,6 +5,7 @@ for Stan's.
 """
 
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -103,7 +104,7 @@ def numpyro(job: str, case: cases.Case) -> dict[str, float]:
     return mixing(seconds, draws["a"], draws["b"])
 
 
-def cmdstan(job: str, case: cases.Case) -> dict[str, float]:
+def cmdstan(job: str, case: cases.Case, seed: int) -> dict[str, float]:
     from cmdstanpy import CmdStanModel
 
     item, trait = np.nonzero(case.q.to_numpy())
@@ -112,8 +113,10 @@ def cmdstan(job: str, case: cases.Case) -> dict[str, float]:
     data["y"] = case.responses.to_numpy(int).ravel("F")
     with TemporaryDirectory() as folder:
         model = CmdStanModel(stan_file=shutil.copy(HERE / "m2plq.stan", folder))
-        options = {"chains": 2, "iter_warmup": 500, "seed": 1, "show_progress": False}
-        fit, seconds = timed(lambda: model.sample(data, output_dir=folder, **options))
+        options = {"chains": 2, "iter_warmup": 500, "seed": seed, "show_progress": False}
+        compiling = os.times().children_user
+        fit = model.sample(data, output_dir=folder, **options)
+        seconds = (os.times().children_user - compiling) / 2  # at most the wall clock's
         wanted = [name.startswith(("a[", "b[")) for name in fit.column_names]
         return mixing(seconds, fit.draws()[..., wanted].swapaxes(0, 1))
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer import hmc_util
 
-from irtmagic.estimators.targets import Joint, Marginal, Target, potential, single
+from irtmagic.estimators.targets import Joint, Marginal, Target, on_device, potential
 from irtmagic.estimators.threads import CORES
 from irtmagic.models.arrays import Array
 from irtmagic.models.model import Model
@@ -78,13 +78,13 @@ class Chains:
     def place(self, coordinates: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
         """Set the metric, and put the chains at `coordinates` (chain, size)."""
         self.centre, self.scale = centre, scale
-        self._arguments = (self.target.data, *single((centre, scale)))
+        self._arguments = (self.target.data, *on_device((centre, scale), self.target.dtype))
         positions = np.hstack([np.linalg.solve(scale, (coordinates - centre).T).T, self._persons])
 
         def settle(chain: int) -> Any:
             # A step of no length from an endless energy is always taken, and so finds the true
             # energy and gradient without a second compilation.
-            state = single((positions[chain], 1e30, 0 * positions[chain]))
+            state = on_device((positions[chain], 1e30, 0 * positions[chain]), self.target.dtype)
             with _tracing:
                 return self._move(chain, state, 0.0, 1)[0]
 
@@ -118,16 +118,17 @@ class Chains:
         return Draws(coordinates, records[..., size:-4], *np.moveaxis(records[..., -4:], -1, 0))
 
     def _move(self, chain: int, state: Any, step: float, depth: int) -> Any:
-        rng = self.generators[chain]
-        momentum = rng.standard_normal(state[0].shape, dtype=np.float32)
+        rng, dtype = self.generators[chain], self.target.dtype
+        momentum = rng.standard_normal(state[0].shape, np.float32).astype(dtype, copy=False)
         noise = momentum, rng.integers(2**32, size=2, dtype=np.uint32)
         transition = _transition(self.model, self.target.likelihood)
-        state, record = transition(state, noise, np.float32(step), depth, self._arguments)
+        state, record = transition(state, noise, dtype(step), depth, self._arguments)
         return state, np.asarray(record)
 
     def _side_by_side(self, work: Callable[[int], Any]) -> list[Any]:
         def scoped(chain: int) -> Any:
-            with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+            double = self.target.dtype is np.float64
+            with jax.enable_x64(double), jax.default_matmul_precision("highest"):
                 return work(chain)
 
         pool = ThreadPoolExecutor(CORES, thread_name_prefix="irtmagic-chain")

@@ -15,6 +15,7 @@ from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
+ROUNDING = 2e-7  # the most that single precision adds to a log-likelihood, for each response
 SPARSE = 0.05  # the share of indicators set, below which a sparse product is the faster
 
 
@@ -44,6 +45,10 @@ class Grid:
             return self
         frame, _ = namespace(items.slopes).linalg.qr(items.slopes.T @ self.axes)
         return replace(self, nodes=frame @ self.nodes, axes=None)
+
+    def hurried(self, patterns: Patterns) -> "Grid":
+        """This grid in single precision, if that leaves the log-likelihood as it is."""
+        return replace(self, single=bears_rounding(patterns))
 
     def _product(
         self, items: Items, patterns: Patterns
@@ -97,11 +102,19 @@ class Grid:
         return value, curves.gradient(counts)
 
 
-def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Grid | None:
+def bears_rounding(patterns: Patterns) -> bool:
+    """Whether a table in single precision will do. Its errors add up over the persons."""
+    return bool(ROUNDING * patterns.answers.sum() < 0.05)
+
+
+def shaped_grid(
+    items: Items, patterns: Patterns, level: float, most: int, easing: float = 1
+) -> Grid | None:
     """The grid for these items, or None if it needs more than `most` nodes.
 
     Its axes are the eigenvectors of the test information. Each gets the nodes that hold one
-    person's error to ``exp(-accuracy)`` if the likelihood is normal with that information.
+    person's error to ``exp(-accuracy)`` if the likelihood is normal with that information. The
+    first axis's accuracy is multiplied by `easing`.
     """
     if items.dimensions == 1:
         grid = line_grid(items, patterns, level)
@@ -117,7 +130,8 @@ def shaped_grid(items: Items, patterns: Patterns, level: float, most: int) -> Gr
     )
     nodes, weights = np.zeros((0, 1)), np.ones(1)
     for eigenvalue in np.pad(singular**2, (0, items.dimensions - len(singular))):
-        points, masses = _axis(eigenvalue, accuracy, fewest=2 + max(round(level / 2), 0))
+        own_accuracy = accuracy * (1 if len(nodes) else easing)
+        points, masses = _axis(eigenvalue, own_accuracy, fewest=2 + max(round(level / 2), 0))
         product = np.outer(weights, masses)
         old, new = np.nonzero(product > product.max() * np.exp(-accuracy - 2.5))
         if len(old) > most:

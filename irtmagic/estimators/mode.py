@@ -1,6 +1,5 @@
 """The maximum of the marginal likelihood or posterior, on a rule that is checked and refined."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from irtmagic.estimators.adaptive import PersonNodes, person_nodes
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Climb, Tick, climb
-from irtmagic.estimators.grid import Grid, shaped_grid
+from irtmagic.estimators.grid import ROUNDING, Grid, shaped_grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Rule, pattern_log_likelihood
 from irtmagic.estimators.results import Estimate
@@ -19,7 +18,6 @@ MOST_NODES = 4000  # a larger grid is slower than importance sampling
 FINEST_LEVEL = 5
 MOST_ROUNDS = 25
 ROUGH_ANSWERS = 1500  # to each item, in the first climb
-ROUNDING = 2e-7  # of a log-likelihood in single precision, for each response
 RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or rising from there on
 
 
@@ -37,8 +35,8 @@ def checked(items: Items, patterns: Patterns, rule: Rule) -> tuple[np.ndarray, f
     if isinstance(rule, PersonNodes):
         rule = choose_rule(items, patterns, rule.level, rule)
     finer = choose_rule(items, patterns, rule.level + 2, rule)
-    if isinstance(finer, Grid) and items.dimensions > 1 and ROUNDING * patterns.answers.sum() < 1:
-        finer = replace(finer, single=True)
+    if isinstance(finer, Grid) and items.dimensions > 1:
+        finer = finer.hurried(patterns)
     coarse, fine = (pattern_log_likelihood(r, items, patterns) for r in (rule, finer))
     errors = (fine - coarse) * patterns.counts
     noise = np.linalg.norm(errors)

@@ -88,15 +88,26 @@ def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float
     for trial in np.arange(level, FINEST_LEVEL, 0.25):
         grid = shaped_grid(items, patterns, trial, MOST_NODES)
         if grid is None or check.error(grid) <= GRID_TOLERANCE / 3:
-            return grid
+            return grid and _eased(grid, check)
     return None
+
+
+def _eased(grid: Grid, check: "_GridCheck") -> Grid:
+    """The weak axes often set the level, and then many nodes on the first buy nothing."""
+    allowed = min(1.2 * check.error(grid), GRID_TOLERANCE / 3)
+    for easing in (0.85, 0.7, 0.6) if grid.axes is not None else ():
+        eased = shaped_grid(check.items, check.patterns, grid.level, MOST_NODES, easing)
+        if eased is None or check.error(eased) > allowed:
+            break
+        grid = eased
+    return grid
 
 
 class _GridCheck:
     """Compares grids for `items` with a finer one, at `probes` drawn from the posterior."""
 
     def __init__(self, items: Items, probes: Items, patterns: Patterns) -> None:
-        self.items, self.probes, self.patterns = items, probes.astype(np.float32), patterns
+        self.items, self.probes, self.patterns = items, probes, patterns
         self._known: dict[bytes, np.ndarray] = {}
 
     def error(self, grid: Grid) -> float:
@@ -110,6 +121,7 @@ class _GridCheck:
     def _log_likelihoods(self, grid: Grid) -> np.ndarray:
         key, counts = grid.nodes.tobytes(), self.patterns.counts
         if key not in self._known:
+            grid = grid.hurried(self.patterns)
             each = (pattern_log_likelihood(grid, probe, self.patterns) for probe in self.probes)
             self._known[key] = np.array([values @ counts for values in each])
         return self._known[key]

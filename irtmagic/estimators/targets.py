@@ -16,7 +16,7 @@ from jax.scipy.linalg import solve_triangular
 
 from irtmagic.estimators.adaptive import laplace
 from irtmagic.estimators.contrasts import Contrasts, Product, linear_basis
-from irtmagic.estimators.grid import Grid
+from irtmagic.estimators.grid import Grid, bears_rounding
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.models.arrays import Array, namespace
@@ -24,7 +24,7 @@ from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 from irtmagic.models.model import Model
 
-RUN = 2**20  # patterns times nodes held at once
+RUN = 2**18  # patterns times nodes or rows held at once
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,18 @@ class Marginal:
         still = items.unpacked(stop_gradient(items.packed()))
         curves = Curves(still, Grid(nodes, log_weights, axes).fixed(still).nodes)
         table = self.contrasts.table(curves.log_probabilities, log_weights)
-        product = Product.of(self.contrasts, table, basis)
+        product = Product.of(self.contrasts, table, basis).astype(jnp.float32)
 
         def add(total: Array, run: Any) -> tuple[Array, Array]:
             indicators, counts, centre = run
-            log_likelihood, sums = product.sums(indicators, counts)
+            log_likelihood, sums = product.sums(indicators.astype(counts.dtype), counts)
             return total + sums, (log_likelihood - centre) @ counts
 
         sums, values = jax.lax.scan(add, jnp.zeros_like(table), runs)
-        return values.sum() + _slope(items.packed(), curves.gradient(self.contrasts.counts(sums)))
+        value = values.sum()
+        if table.dtype != jnp.float32:
+            value += ((table - product.astype(table.dtype).table()) * sums).sum()
+        return value + _slope(items.packed(), curves.gradient(self.contrasts.counts(sums)))
 
 
 class Persons(NamedTuple):
@@ -120,6 +123,7 @@ class Target(NamedTuple):
     likelihood: Marginal | Joint
     data: Any
     latent: int  # how many coordinates the persons add
+    dtype: type = np.float32  # of all but the work on the persons
 
 
 def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
@@ -128,7 +132,7 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
     nodes = np.pad(grid.nodes, [(0, 0), (0, extra)])
     log_weights = np.pad(grid.log_weights, (0, extra), constant_values=-1e4)
     total = _padded(len(patterns), 64)
-    count = -(-total // max(RUN // len(log_weights), 128))
+    count = -(-total // max(RUN // max(len(log_weights), patterns.contrasts.size), 256))
     length = -(-total // count // 16) * 16
 
     def in_runs(array: np.ndarray) -> np.ndarray:
@@ -139,8 +143,9 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
     indicators = patterns.contrasts.indicators(patterns.scores)
     runs = tuple(map(in_runs, (indicators, patterns.counts, centre)))
     basis = linear_basis(nodes) if items.straight else None
-    data = single((nodes, log_weights, grid.axes, basis, runs))
-    return Target(Marginal(patterns.contrasts), data, 0)
+    dtype = np.float32 if bears_rounding(patterns) else np.float64
+    data = *on_device((nodes, log_weights, grid.axes, basis), dtype), on_device(runs)
+    return Target(Marginal(patterns.contrasts), data, 0, dtype)
 
 
 def joint_target(items: Items, patterns: Patterns) -> Target:
@@ -157,7 +162,7 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
     weights = (curves.information() * given.any(axis=0)).mean(axis=1)
     root = _precision_root(items, weights)
     data = Persons(
-        given,
+        given.astype(np.float32),
         packed,
         theta,
         covariances,
@@ -168,12 +173,17 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
         root,
         centre,
     )
-    return Target(Joint(), single(data), theta.size)
+    return Target(Joint(), on_device(data), theta.size)
 
 
-def single(arrays: Any) -> Any:
-    """A tree of arrays on the device, in single precision."""
-    return jax.device_put(jax.tree.map(lambda a: np.asarray(a, np.float32, order="C"), arrays))
+def on_device(arrays: Any, dtype: type = np.float32) -> Any:
+    """A tree of arrays on the device, as `dtype` unless they are boolean."""
+
+    def typed(array: Any) -> np.ndarray:
+        return np.asarray(array, bool if np.result_type(array).kind == "b" else dtype, order="C")
+
+    with jax.enable_x64(dtype is np.float64):
+        return jax.device_put(jax.tree.map(typed, arrays))
 
 
 def potential(

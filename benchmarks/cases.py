@@ -105,6 +105,11 @@ SHAPES = [
     Shape(50_000, 24, traits=3),
     Shape(50_000, 36, traits=6),
 ]
+ECPE, SEEDS = ("one", "expert", "global"), range(3)
+# Plain NumPyro would take hours on the larger shapes.
+SAMPLED = ["fractions", "bfi", *(s.name for s in SHAPES if s.persons * s.items <= 25_000)]
+MILLION, FILE = Shape(1_000_000, 60).name, Shape(100_000, 100).name
+GROWING = Shape(100_000, 40).name, Shape(1_000_000, 40).name
 
 
 def one_trait(responses: pd.DataFrame) -> Case:

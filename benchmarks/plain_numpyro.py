@@ -28,7 +28,9 @@ def model(scores: np.ndarray, q: np.ndarray, correlated: bool) -> None:
     numpyro.sample("y", response, obs=np.nan_to_num(scores).astype(int))
 
 
-def sample(scores: np.ndarray, q: np.ndarray, correlated: bool) -> dict[str, np.ndarray]:
+def sample(
+    scores: np.ndarray, q: np.ndarray, correlated: bool, seed: int = 0
+) -> dict[str, np.ndarray]:
     """Two chains, side by side if JAX was started with two devices."""
     how = "parallel" if jax.local_device_count() > 1 else "sequential"
     mcmc = MCMC(
@@ -39,5 +41,5 @@ def sample(scores: np.ndarray, q: np.ndarray, correlated: bool) -> dict[str, np.
         chain_method=how,
         progress_bar=False,
     )
-    mcmc.run(jax.random.key(0))
+    mcmc.run(jax.random.key(seed))
     return jax.device_get(mcmc.get_samples(group_by_chain=True))

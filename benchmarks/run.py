@@ -1,106 +1,75 @@
-"""Time irtmagic beside plain NumPyro, R's mirt and CmdStan, and print the tables of the docs.
+"""Time irtmagic beside its peers, and print the tables of docs/benchmarks.md.
 
-mirt needs Rscript on PATH, and CmdStan needs cmdstanpy and the CMDSTAN variable. A tool that is
-left out or fails leaves its cells empty. Run it on an idle machine.
+mirt needs Rscript on PATH, pymirt the package mirt, and CmdStan needs cmdstanpy and the CMDSTAN
+variable. A tool that is left out or fails leaves its cells empty. Run it on an idle machine.
 """
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-TOOLS = ("irtmagic", "numpyro", "mirt", "cmdstan")
-NAMES = {
-    "one": "ECPE, one trait",
-    "expert": "ECPE, expert Q",
-    "global": "ECPE, expert Q and a global trait",
-    "fractions": "Fractions, 8 traits",
-}
-ECPE = ("one", "expert", "global")
-FLEXMET = {"fixed": ("Six items, fixed effects, with errors", 52), "link": ("Cubic link", 31)}
-PLAN = [
-    *((tool, "nuts", case) for case in NAMES for tool in ("irtmagic", "numpyro")),
-    *(("irtmagic", "default", case) for case in NAMES),
-    *((tool, "ml", case) for case in ECPE for tool in ("irtmagic", "mirt")),
-    *((tool, job, "one") for job in ("1", "2", "diagnostics") for tool in ("irtmagic", "mirt")),
-    ("irtmagic", "auto", "one"),
-    ("irtmagic", "flexmet", "one"),
-    *(("cmdstan", "nuts", case) for case in ECPE),
-]
-Results = dict[str, dict[str, float]]
+import cases
+from tables import Results, tables
+
+TOOLS = ("irtmagic", "numpyro", "mirt", "pymirt", "cmdstan")
+Step = tuple[str, str, str, int]  # tool, job, case and seed
 
 
-def figure(value: float) -> str:
-    return "" if value != value else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def plan() -> Iterator[Step]:
+    for case in *cases.ECPE, *(shape.name for shape in cases.SHAPES):
+        yield from ((tool, "ml", case, 0) for tool in ("irtmagic", "mirt", "pymirt"))
+        if case[0].isdigit() and int(case.split("x")[2]) > 3:
+            yield "mirt", "mhrm", case, 0
+    yield from ((tool, "scores", cases.MILLION, 0) for tool in ("irtmagic", "mirt"))
+    for job in "k1", "k2", "diagnostics":
+        yield from ((tool, job, "one", 0) for tool in ("irtmagic", "mirt"))
+    yield from (("irtmagic", job, "one", 0) for job in ("auto", "flexmet"))
+    for seed in cases.SEEDS:
+        for case in cases.ECPE:
+            yield from ((tool, "nuts", case, seed) for tool in ("irtmagic", "numpyro", "cmdstan"))
+        yield "irtmagic", "default", "global", seed
+    yield from (("irtmagic", "default", case, 0) for case in ("one", "expert", "fractions"))
+    for case in cases.SAMPLED:
+        yield from ((tool, "nuts", case, 0) for tool in ("irtmagic", "numpyro"))
+    yield from (("irtmagic", "growth", case, 0) for case in cases.GROWING)
+    yield "irtmagic", "refits", "expert", 0
+    yield "irtmagic", "everyday", cases.FILE, 0
+    yield from (("irtmagic", "notebook", shape.name, 0) for shape in cases.SHAPES)
 
 
-def table(title: str, header: str, rows: list[list[str | float]]) -> str:
-    cells = ([cell if isinstance(cell, str) else figure(cell) for cell in row] for row in rows)
-    lines = [header, "|".join(["---"] + ["--:"] * header.count("|")), *map(" | ".join, cells)]
-    return f"\n## {title}\n\n" + "\n".join(f"| {line} |" for line in lines)
-
-
-def tables(results: Results) -> list[str]:
-    def get(*key: str) -> dict[str, float]:
-        return defaultdict(lambda: float("nan"), results.get(" ".join(key), {}))
-
-    def peer(found: dict[str, float]) -> str:
-        return f"{figure(found['rate'])} ({found['rhat']:.2f})" if found["rate"] > 0 else ""
-
-    nuts, default, ml = [], [], []
-    for case, name in NAMES.items():
-        ours, plain, stan = (get(tool, "nuts", case) for tool in ("irtmagic", "numpyro", "cmdstan"))
-        ratios = [ours["rate"] / other["rate"] for other in (plain, stan)]
-        nuts.append([name, peer(ours), ours["second"], peer(plain), peer(stan), *ratios])
-        own = get("irtmagic", "default", case)
-        verdict = "yes" if own["converged"] == 1 else "no"
-        default.append([name, own["seconds"], verdict, own["criteria"], own["gigabytes"]])
-    models = [(NAMES[case], "ml", case) for case in ECPE]
-    for name, job, case in models + [(f"ECPE, FMP, k = {k}", k, "one") for k in ("1", "2", "auto")]:
-        ours, mirt = get("irtmagic", job, case), get("mirt", job, case)
-        times = [ours["seconds"], ours["second"], mirt["seconds"]]
-        fits = [f"{each['log_likelihood']:.1f}".replace("nan", "") for each in (ours, mirt)]
-        ml.append([name, *times, times[2] / times[0], times[2] / times[1], ours["errors"], *fits])
-    ours, mirt = (get(tool, "diagnostics", "one") for tool in ("irtmagic", "mirt"))
-    diagnostics = [[f"`{name}`", ours[name], mirt[name], mirt[name] / ours[name]] for name in ours]
-    ours = get("irtmagic", "flexmet", "one")
-    flexmet = [
-        [name, ours[job], known, known / ours[job]] for job, (name, known) in FLEXMET.items()
-    ]
-    return [
-        table(
-            "NUTS",
-            "model | irtmagic | second fit | plain NumPyro | CmdStan | × NumPyro | × CmdStan",
-            nuts,
-        ),
-        table("Default fits", "model | seconds | converged | criteria, s | peak GB", default),
-        table(
-            "Maximum likelihood",
-            "model | first, s | second, s | mirt, s | × first | × second | errors, s "
-            "| log-likelihood | mirt's",
-            ml,
-        ),
-        table("Diagnostics", "method | irtmagic, s | mirt, s | ×", diagnostics),
-        table("flexmet's cases", "case | irtmagic, s | flexmet, s | ×", flexmet),
-    ]
+def patience(results: Results, step: Step) -> float:
+    """Seconds that a peer may take: 50 times ours, and no more than a faster peer needs."""
+    _, job, case, _ = step
+    job = job.replace("mhrm", "ml")
+    ours = results.get(f"irtmagic {job} {case} 0", {}).get("second", 1)
+    limit = 150 if case in cases.ECPE else min(max(50 * ours, 10), 150)
+    known = results.get(f"mirt {job} {case} 0", {}).get("seconds", limit)
+    return round(min(limit, max(known, 10)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tools", nargs="*", choices=TOOLS, default=TOOLS)
-    parser.add_argument("--results", type=Path, help="a JSON file to add the measurements to")
+    parser.add_argument("--results", type=Path, help="a JSON file: a run adds what it lacks")
     options = parser.parse_args()
     saved = options.results
     results: Results = json.loads(saved.read_text()) if saved and saved.exists() else {}
-    for step in (step for step in PLAN if step[0] in options.tools):
-        command = [sys.executable, str(Path(__file__).with_name("jobs.py")), *step]
+    for step in plan():
+        key, limit = " ".join(map(str, step)), patience(results, step)
+        if step[0] not in options.tools or key in results:
+            continue
+        command = [sys.executable, Path(__file__).with_name("jobs.py"), *key.split(), str(limit)]
         done = subprocess.run(command, capture_output=True, text=True)
         last = (done.stderr if done.returncode else done.stdout).splitlines()[-1:]
-        print(*step, *last, file=sys.stderr, flush=True)
-        if not done.returncode:
-            results[" ".join(step)] = json.loads(last[0])
+        print(key, *last, file=sys.stderr, flush=True)
+        if done.returncode == -signal.SIGALRM:
+            results[key] = {"seconds": limit, "stopped": True}
+        elif not done.returncode:
+            results[key] = json.loads(last[0])
         if saved:
             saved.write_text(json.dumps(results, indent=1))
     print(*tables(results), sep="\n")

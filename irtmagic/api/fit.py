@@ -23,7 +23,7 @@ from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models.arguments import numbers
 from irtmagic.report import estimation
-from irtmagic.report.display import Display, Table
+from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.report.export import export_table
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Diagnostics, ABC):
+class Fit(Diagnostics, Displayed, ABC):
     """A fitted model. It never changes: every table that it returns is a new one.
 
     Attributes
@@ -272,9 +272,3 @@ class Fit(Diagnostics, ABC):
             )
         problems = estimation.problems(result, self.data.items)
         return Display(title, problems, facts, [*notes, *self.data.notes], tables)
-
-    def __repr__(self) -> str:
-        return self._display().text()
-
-    def _repr_html_(self) -> str:
-        return self._display().html()

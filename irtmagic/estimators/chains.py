@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -32,7 +33,10 @@ class Draws(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def _transition(model: Model, likelihood: Marginal | Joint) -> Any:
+def _transition(model: Model, likelihood: Marginal | Joint, dtype: type) -> Any:
+    # JAX remembers the precision in which it first met an array, so each `dtype` gets its own.
+    model, likelihood = deepcopy((model, likelihood))
+
     def transition(state: Any, noise: Any, step: Array, depth: Array, arguments: Any) -> Any:
         (position, energy, gradient), (momentum, key) = state, noise
         kinetic = hmc_util.euclidean_kinetic_energy
@@ -121,7 +125,7 @@ class Chains:
         rng, dtype = self.generators[chain], self.target.dtype
         momentum = rng.standard_normal(state[0].shape, np.float32).astype(dtype, copy=False)
         noise = momentum, rng.integers(2**32, size=2, dtype=np.uint32)
-        transition = _transition(self.model, self.target.likelihood)
+        transition = _transition(self.model, self.target.likelihood, dtype)
         state, record = transition(state, noise, dtype(step), depth, self._arguments)
         return state, np.asarray(record)
 

@@ -44,11 +44,12 @@ class Patterns:
         return part
 
     def thinned(self, answers: int) -> "Patterns":
-        """Evenly spaced persons, enough for so many `answers` to each item, if far fewer."""
+        """A stratified sample of persons with so many `answers` to each item, if far smaller."""
         step = int(self.answers.min() / answers)
         if len(self) < 3 * self.persons / max(step, 1):
             return self
-        persons = np.arange(step / 2, self.counts.sum(), step)
+        count = int(self.counts.sum()) // step
+        persons = step * (np.arange(count) + np.random.default_rng(0).random(count))
         rows, counts = np.unique(np.searchsorted(self.counts.cumsum(), persons), return_counts=True)
         part = self.part(rows)
         part.counts = counts.astype(float)

@@ -1,0 +1,177 @@
+"""Each way of saving work gives what the plain computation gives."""
+
+import brute_force
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import logsumexp, softmax
+
+import irtmagic as irt
+from irtmagic.estimators import chains, targets
+from irtmagic.estimators.adaptive import laplace, person_nodes
+from irtmagic.estimators.chain_rule import ChainRule
+from irtmagic.estimators.grid import shaped_grid
+from irtmagic.estimators.information import information
+from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.posterior import pattern_log_likelihood
+from irtmagic.estimators.progress import Progress
+from irtmagic.models.curves import Curves
+from irtmagic.models.items import UNUSED, Items
+
+
+def problem(seed, traits, categories, missing, kind="straight", count=30):
+    """Items of mixed lengths, and answers that need not follow them."""
+    rng = np.random.default_rng(seed)
+    lengths = np.append(rng.integers(2, categories + 1, count - 1), categories)
+    steps = np.sort(rng.normal(size=(count, categories - 1)))
+    steps[np.arange(1, categories) >= lengths[:, None]] = UNUSED
+    bent = np.tile([1, 0.1, 0.05], (count, 1)) if kind == "bent" else None
+    items = Items(rng.uniform(-0.2, 0.7, (count, traits)), steps, bent, graded=kind == "graded")
+    scores = rng.integers(0, lengths, (120, count))
+    scores[:, 1:][rng.random((120, count - 1)) < missing] = -1
+    return items, Patterns(scores, lengths)
+
+
+def plain(items, patterns, grid):
+    """Log-likelihoods and the gradient, from every response at every node."""
+    curves, chosen = Curves(items, grid.nodes), patterns.one_hot()
+    joint = np.einsum("cpj,cjn->pn", chosen, curves.log_probabilities) + grid.log_weights
+    counts = np.einsum("cpj,pn,p->cjn", chosen, softmax(joint, axis=1), patterns.counts)
+    return logsumexp(joint, axis=1), curves.gradient(counts)
+
+
+KINDS = st.sampled_from(["straight", "graded", "bent"])
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 999), st.integers(1, 2), st.integers(2, 4), st.sampled_from([0, 0.4]), KINDS)
+def test_a_product_is_the_plain_sum(seed, traits, categories, missing, kind):
+    items, patterns = problem(seed, traits, categories, missing, kind)
+    grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
+    values, gradient = plain(items, patterns, grid)
+    np.testing.assert_allclose(pattern_log_likelihood(grid, items, patterns), values, atol=1e-9)
+    value, found = grid.expectation(items, patterns)
+    assert value == pytest.approx(values @ patterns.counts, abs=2e-3)
+    np.testing.assert_allclose(found, gradient, atol=2e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["straight", "graded"])
+def test_so_is_a_sparse_one(kind):
+    items, patterns = problem(0, 1, 3, 0.99, kind, count=300)
+    grid = shaped_grid(items, patterns, 0, 10**5)
+    values, gradient = plain(items, patterns, grid)
+    np.testing.assert_allclose(grid.expectation(items, patterns)[1], gradient, atol=1e-4)
+    np.testing.assert_allclose(pattern_log_likelihood(grid, items, patterns), values, atol=1e-9)
+    assert not isinstance(patterns._blocks[1][0][1], np.ndarray)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 999), st.integers(2, 4), st.sampled_from([0, 0.8]), KINDS)
+def test_tabulated_curves_give_the_integral_and_its_gradient(seed, categories, missing, kind):
+    items, patterns = problem(seed, 2, categories, missing, kind)
+    values, gradient = plain(items, patterns, shaped_grid(items, patterns, 2, 10**5).fixed(items))
+    value, found = person_nodes(items, patterns, 3).expectation(items, patterns)
+    assert value == pytest.approx(values @ patterns.counts, abs=0.15)
+    np.testing.assert_allclose(found, gradient, atol=0.3, rtol=0.03)
+
+
+def test_laplace_finds_the_modes_and_their_covariances():
+    items, patterns = problem(3, 4, 2, 0.3)
+    modes, factors = laplace(items, patterns)
+    right = Curves(items, modes.T.astype(float)).probabilities[1].T
+    answered = patterns.scores >= 0
+    slope = ((patterns.scores - right) * answered) @ items.slopes - modes
+    assert np.abs(slope).max() < 0.03
+    weights = right * (1 - right) * answered
+    precisions = np.eye(4) + np.einsum("pj,jd,je->pde", weights, items.slopes, items.slopes)
+    np.testing.assert_allclose(factors @ factors.mT, np.linalg.inv(precisions), atol=0.02)
+
+
+@pytest.mark.parametrize("family", ["gpcm", "graded"])
+def test_the_information_around_persons_is_the_grids(family):
+    q = np.eye(2)[np.arange(10) % 2]
+    scores, _ = brute_force.simulate(1500, 1.2 * q, np.tile([-0.6, 0.6], (10, 1)), 0.4, 0.2)
+    fit = irt.fit_qmatrix(scores, q, method="ml", family=family, correlated=True, progress=False)
+    items, patterns, chain = (
+        fit.solution.items,
+        fit.solution.patterns,
+        ChainRule(fit.solution.model),
+    )
+    rules = shaped_grid(items, patterns, 1, 10**5).fixed(items), person_nodes(items, patterns, 2)
+    matrices = (information(chain, fit.solution.result.coordinates, r, patterns) for r in rules)
+    exact, found = (np.sqrt(np.diag(np.linalg.inv(matrix))) for matrix in matrices)
+    np.testing.assert_allclose(found, exact, rtol=0.01)
+
+
+@given(st.integers(0, 999), st.sampled_from([3, 70]))
+def test_patterns_restore_the_scores(seed, count):
+    scores = np.random.default_rng(seed).integers(-1, 2, (20, count)).repeat([1, 3] * 10, axis=0)
+    patterns = Patterns(scores, np.full(count, 2))
+    assert (patterns.scores[patterns.of_person] == scores).all()
+    assert len(patterns) == len(np.unique(scores, axis=0))
+    assert (patterns.totals == [(scores == c).sum(axis=0) for c in (0, 1)]).all()
+
+
+def test_a_thinned_sample_keeps_the_proportions():
+    scores, _ = brute_force.simulate(20_000, np.ones((20, 1)), np.linspace(-2, 2, 20)[:, None])
+    sample = Patterns(scores, np.full(20, 2)).thinned(1000)
+    assert sample.persons == 1000
+    np.testing.assert_allclose(sample.totals[1] / 1000, scores.mean(axis=0), atol=0.04)
+
+
+def test_a_long_test_takes_few_steps():
+    class Steps(Progress):
+        made = 0
+
+        def tick(self):
+            self.made += 1
+
+    rng = np.random.default_rng(0)
+    scores, _ = brute_force.simulate(600, rng.uniform(1, 2, (200, 1)), rng.normal(size=(200, 1)))
+    assert irt.fit_qmatrix(scores, method="ml", progress=(steps := Steps())).converged
+    assert steps.made <= 12
+
+
+def test_the_samplers_likelihood_of_many_persons_is_smooth():
+    rng = np.random.default_rng(0)
+    items = Items(rng.uniform(1, 2, (40, 1)), np.sort(rng.normal(size=(40, 3))))
+    scores, _ = brute_force.simulate(3000, items.slopes, items.thresholds)
+    patterns = Patterns(scores, np.full(40, 4))
+    patterns.counts *= 10
+    grid = shaped_grid(items, patterns, 0, 10**5)
+    target, errors = targets.marginal_target(items, patterns, grid), []
+    found = jax.jit(lambda packed: target.likelihood(items.unpacked(packed), None, target.data))
+    for packed in items.packed() + 0.005 * rng.normal(size=(8, 40, 4)):
+        exact = pattern_log_likelihood(grid, items.unpacked(packed), patterns) @ patterns.counts
+        with jax.enable_x64(True):
+            errors.append(float(found(packed)) - exact)
+    assert np.std(errors) < 0.05
+
+
+@pytest.mark.parametrize("way", ["grid", "grid in double precision", "joint"])
+def test_every_matrix_product_of_the_sampler_asks_for_full_precision(way, ecpe, monkeypatch):
+    """A GPU would otherwise round them to ten bits."""
+    real, programs = chains._transition, []
+
+    class Seen(Exception):
+        pass
+
+    def spy(*key):
+        def transition(*arguments):
+            programs.append(real(*key).lower(*arguments).as_text())
+            raise Seen
+
+        return transition
+
+    monkeypatch.setattr(chains, "_transition", spy)
+    monkeypatch.setattr(targets, "bears_rounding", lambda patterns: way == "grid")
+    if way == "joint":
+        monkeypatch.setattr("irtmagic.estimators.nuts.MOST_NODES", 0)
+    with pytest.raises(Seen):
+        irt.fit_qmatrix(ecpe.responses[:99], ecpe.q, correlated=True, chains=1, progress=False)
+    products = [line for line in programs[0].splitlines() if "dot_general" in line]
+    assert len(products) > 5
+    assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
+    assert ("xf64>" in programs[0]) == ("double" in way)

@@ -7,6 +7,7 @@ paper; there the mean over each person's traits is taken by quadrature within ev
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import logsumexp
@@ -97,14 +98,22 @@ def _by_response(
 ) -> tuple[np.ndarray, np.ndarray]:
     answered = patterns.scores >= 0
 
+    @cache
+    def places(start: int, stop: int) -> np.ndarray:
+        """Where a run's responses are in a flattened (category, pattern, item)."""
+        scores = patterns.scores[start:stop].ravel()
+        given = np.flatnonzero(scores >= 0)
+        return scores[given].astype(int) * len(scores) + given
+
     def work(run: Posterior) -> np.ndarray:
         logs = np.maximum(run.curves.log_probabilities, -80)  # so that 1/p stays finite
-        given = np.maximum(patterns.scores[run.rows], 0)[None]
         tables = logs, logs**2, np.exp(logs), np.exp(-logs)
-        return np.vstack([np.take_along_axis(run.mean(table), given, axis=0) for table in tables])
+        return np.stack(
+            [run.mean(table).take(places(run.rows.start, run.rows.stop)) for table in tables]
+        )
 
     def means(items: Items) -> np.ndarray:
-        return np.hstack(list(rule(items).each(items, patterns, work)))[:, answered]
+        return np.hstack(list(rule(items).each(items, patterns, work)))
 
     total, inverses = np.zeros((3, answered.sum())), []
     for each in parallel(means, draws):

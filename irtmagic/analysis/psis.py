@@ -6,7 +6,7 @@ all at once, and is tested against it.
 """
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 
 def leave_one_out(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -23,7 +23,9 @@ def leave_one_out(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         survival = np.log1p(-(np.arange(size) + 0.5) / size)
         quantiles = scale[:, None] * np.expm1(-shape[:, None] * survival) / shape[:, None]
         log_ratios[:, -size:] = np.minimum(np.log(cutoff + quantiles), 0)
-    return logsumexp(log_ratios + ordered, axis=1) - logsumexp(log_ratios, axis=1), shape
+    ratios, lowest = np.exp(log_ratios), ordered[:, -1]
+    densities = np.exp(np.minimum(ordered - lowest[:, None], 700))
+    return lowest + np.log(np.vecdot(ratios, densities) / ratios.sum(axis=1)), shape
 
 
 def _pareto_fit(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +33,8 @@ def _pareto_fit(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = 30 + int(np.sqrt(size))
     quartile = excess[:, int(size / 4 + 0.5) - 1, None]
     rates = 1 / excess[:, -1:] + (1 - np.sqrt(count / (np.arange(count) + 0.5))) / (3 * quartile)
-    shapes = np.stack([np.log1p(-rate[:, None] * excess).mean(axis=1) for rate in rates.T], axis=1)
+    tails = excess.T.copy()  # NumPy is slow along a short last axis
+    shapes = np.stack([np.log1p(-rate * tails).mean(axis=0) for rate in rates.T], axis=1)
     weights = softmax(size * (np.log(-rates / shapes) - shapes - 1), axis=1)
     rate = (weights * rates).sum(axis=1)
     shape = np.log1p(-rate[:, None] * excess).mean(axis=1)

@@ -16,6 +16,7 @@ from scipy.special import chdtrc, xlogy
 from irtmagic.analysis.diagnostics.significance import LEVEL, discoveries
 from irtmagic.analysis.diagnostics.subject import Subject, trait_estimates
 from irtmagic.estimators.patterns import Patterns
+from irtmagic.estimators.threads import parallel
 
 FEWEST_IN_A_GROUP = 10  # answers to the item; a group with fewer sits that item out
 RIDGE = 1e-4  # keeps coefficients finite when a group's answers are all alike
@@ -36,11 +37,11 @@ def dif(subject: Subject, groups: np.ndarray, labels: Sequence[str]) -> pd.DataF
         return trait_estimates(items, kept)[kept.of_person[patterns.of_person]]
 
     def screen(trusted: np.ndarray) -> pd.DataFrame:
-        rows = []
-        for item in places:
+        def row(item: int) -> dict[str, float]:
             theta = estimates(tuple(comparable[item] & trusted | (places == item)))
-            rows.append(_screen(scores[:, item], theta, items.slopes[item], groups))
-        return pd.DataFrame(rows, columns=FIGURES)
+            return _screen(scores[:, item], theta, items.slopes[item], groups)
+
+        return pd.DataFrame(parallel(row, places), columns=FIGURES)
 
     table = screen(np.ones(len(places), dtype=bool))
     # Biased items bias the estimates, and make fair items look biased the other way. So the worst

@@ -24,6 +24,7 @@ from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 from irtmagic.models.model import Model
 
+FOLLOWED = 0.3  # the change of a parameter past which a linear guess at the modes only misleads
 RUN = 2**18  # patterns times nodes or rows held at once
 
 
@@ -77,11 +78,12 @@ class Joint:
 
     def __call__(self, items: Items, persons: Array, data: Persons) -> Array:
         packed = items.packed()
-        change = (packed - data.reference).T[..., None]
+        change = FOLLOWED * jnp.tanh((packed - data.reference) / FOLLOWED)
+        followed = items.unpacked(data.reference + change)
         residuals = data.residuals + sum(
-            d * c for d, c in zip(data.d_residuals, change, strict=True)
+            d * c for d, c in zip(data.d_residuals, change.T[..., None], strict=True)
         )
-        pull = items.slopes.T @ residuals - data.modes
+        pull = followed.slopes.T @ residuals - data.modes
         modes = data.modes + _times(data.covariances, pull)
         root = _precision_root(items, data.weights)
         narrowing = solve_triangular(root.T, data.root.T)

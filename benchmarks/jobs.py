@@ -17,4 +17,4 @@ if __name__ == "__main__":
         found = getattr(import_module("ours"), job)(case, int(seed))
     else:
         found = getattr(import_module("peers"), tool)(job, case, int(seed), float(limit))
-    print(json.dumps({key: float(value) for key, value in found.items()}))
+    print("\n" + json.dumps({key: float(value) for key, value in found.items()}))

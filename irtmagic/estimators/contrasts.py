@@ -125,9 +125,7 @@ def exponentiate(joint: Array, axis: int) -> tuple[Array, Array, Array]:
     largest = joint.max(axis=axis, keepdims=True)
     joint -= largest
     if xp is np:  # the floor keeps out subnormal numbers, which are many times slower
-        weights = np.exp(
-            np.maximum(joint, -60 if joint.itemsize == 4 else -600, out=joint), out=joint
-        )
+        weights = np.exp(joint.clip(-60 if joint.itemsize == 4 else -600, 0, out=joint), out=joint)
     else:
         weights = xp.exp(joint)
     total = weights.sum(axis=axis)

@@ -35,7 +35,9 @@ def checked(items: Items, patterns: Patterns, rule: Rule) -> tuple[np.ndarray, f
     if isinstance(rule, PersonNodes):
         rule = choose_rule(items, patterns, rule.level, rule)
     finer = choose_rule(items, patterns, rule.level + 2, rule)
-    if isinstance(finer, Grid) and items.dimensions > 1:
+    if isinstance(rule, Grid):
+        rule = rule.hurried(patterns)
+    if isinstance(finer, Grid) and items.dimensions > 1:  # with one trait, the saving is slight
         finer = finer.hurried(patterns)
     coarse, fine = (pattern_log_likelihood(r, items, patterns) for r in (rule, finer))
     errors = (fine - coarse) * patterns.counts

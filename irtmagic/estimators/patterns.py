@@ -125,4 +125,7 @@ def _distinct(scores: np.ndarray, values: int) -> tuple[np.ndarray, np.ndarray, 
         rows = np.einsum("pj,j->p", scores, values ** np.arange(items)[::-1])
     else:
         rows = scores.view(f"V{items}")[:, 0]
-    return np.unique(rows, return_index=True, return_inverse=True, return_counts=True)[1:]
+    _, kinds, counts = np.unique(rows, return_inverse=True, return_counts=True)
+    examples = np.empty_like(counts)
+    examples[kinds] = np.arange(len(kinds))
+    return examples, kinds, counts

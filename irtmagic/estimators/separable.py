@@ -11,6 +11,8 @@ from irtmagic.estimators.threads import add_up, parallel
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
+FAINT = 1e-18  # the least weight or ratio, so that their products stay within single precision
+
 
 class Separable(ABC):
     @abstractmethod
@@ -49,23 +51,30 @@ class OthersHeld(Separable):
     """
 
     def __init__(self, items: Items, patterns: Patterns, grid: Grid) -> None:
-        def keep(run: Posterior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            given = patterns.one_hot(run.rows).swapaxes(1, 2).reshape(-1, len(run.weights))
-            return np.ascontiguousarray(run.weights.T), given, patterns.counts[run.rows]
+        def keep(run: Posterior) -> tuple[np.ndarray, ...]:
+            weights = np.where(run.weights > FAINT, run.weights, 0).T.astype(np.float32, order="C")
+            given = np.flatnonzero(patterns.one_hot(run.rows).swapaxes(1, 2)).astype(np.int32)
+            row, pattern = np.divmod(given, weights.shape[1])
+            persons = patterns.counts[run.rows].astype(np.float32)[pattern]
+            return weights, given, persons, *np.unique(row, return_index=True)
 
         self.nodes, self.runs = grid.nodes, list(grid.each(items, patterns, keep))
         self.old = Curves(items, grid.nodes).log_probabilities
 
     def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
-        curves = Curves(items, self.nodes)
-        ratios = np.exp(np.clip(curves.log_probabilities - self.old, -200, 200))
-        table = ratios.reshape(-1, ratios.shape[-1])
+        curves, most = Curves(items, self.nodes), -np.log(FAINT)
+        ratios = np.exp(np.clip(curves.log_probabilities - self.old, -most, most))
+        table = ratios.reshape(-1, ratios.shape[-1]).astype(np.float32)
 
-        def work(run: tuple[np.ndarray, np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-            weights, given, persons = run
+        def work(run: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+            weights, given, persons, rows, starts = run
             means = table @ weights
-            return (np.log(means) * given) @ persons, (given * persons / means) @ weights.T
+            theirs, gains = means.take(given), np.zeros(len(table))
+            gains[rows] = np.add.reduceat(persons * np.log(theirs), starts, dtype=float)
+            means[:] = 0
+            means.ravel()[given] = persons / theirs
+            return gains, means @ weights.T
 
-        gains, sums = add_up(parallel(work, self.runs))
+        gains, sums = add_up(parallel(work, self.runs), (0.0, np.zeros(1)))
         counts = sums.reshape(ratios.shape) * ratios
         return gains.reshape(ratios.shape[:2]).sum(axis=0), curves.gradient(counts)

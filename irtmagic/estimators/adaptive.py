@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import roots_genlaguerre
 
 from irtmagic.estimators.contrasts import exponentiate
-from irtmagic.estimators.lookup import Lookup, Responses, read
+from irtmagic.estimators.lookup import Answers, Lookup, read
 from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.estimators.posterior import Posterior
 from irtmagic.estimators.threads import Result, add_up, parallel
@@ -55,7 +55,7 @@ class PersonNodes:
         self,
         lookup: Lookup,
         patterns: Patterns,
-        work: Callable[[Posterior, Responses, np.ndarray], Result],
+        work: Callable[[Posterior, Answers, np.ndarray], Result],
     ) -> Iterator[Result]:
         """Like `each`; `work` also gets the run's responses, and their places in the tables."""
         items, table = lookup.items, lookup.log_probabilities
@@ -82,7 +82,7 @@ class PersonNodes:
         lookup = Lookup(items, self.level)
         scores = lookup.scores
 
-        def work(run: Posterior, responses: Responses, places: np.ndarray) -> tuple:
+        def work(run: Posterior, responses: Answers, places: np.ndarray) -> tuple:
             persons = patterns.counts[run.rows]
             sums = lookup.sums(scores, responses, places, moments(run, persons))
             return run.log_likelihood @ persons, sums
@@ -141,20 +141,20 @@ def laplace(
         responses = lookup.responses(patterns.scores[rows])
         for iteration in range(50):
             found = read(table, lookup.places(responses, modes[active, None]))[:, 0]
-            loadings = slopes.take(responses.items, axis=0)
-            precision = (loadings * found[..., 1:]).swapaxes(1, 2) @ loadings
+            directions = responses.directions
+            precision = (directions * found[:, None, :, 1]) @ directions.mT
             factors[active] = factor = _inverse_root(precision + np.eye(traits, dtype=np.float32))
-            gradient = np.einsum("pr,prd->pd", found[..., 0], loadings) - modes[active]
+            gradient = np.einsum("pr,pdr->pd", found[..., 0], directions) - modes[active]
             scaled = np.einsum("pd,pde->pe", gradient, factor)
             step = np.einsum("pde,pe->pd", factor, scaled)
             # Steep items make full steps overshoot, so the longest step allowed shrinks.
             longest = 4 / (1 + iteration / 2)
-            moved = np.abs(np.einsum("prd,pd->pr", loadings, step)).max(axis=1, keepdims=True)
+            moved = np.abs(step @ slopes.T).max(axis=1, keepdims=True)
             modes[active] += step * longest / np.maximum(moved, longest)
             far = np.einsum("pe,pe->p", scaled, scaled) > NEAR_THE_MODE
             if not far.any():
                 break
-            active, responses = active[far], Responses(*(part[far] for part in responses))
+            active, responses = active[far], Answers(*(part[far] for part in responses))
 
     list(parallel(seek, patterns.runs(patterns.longest * 2)))
     return modes, factors

@@ -32,7 +32,7 @@ class Draws(NamedTuple):
     diverging: np.ndarray
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)  # each holds about 30 MB
 def _transition(model: Model, likelihood: Marginal | Joint, dtype: type) -> Any:
     # JAX remembers the precision in which it first met an array, so each `dtype` gets its own.
     model, likelihood = deepcopy((model, likelihood))

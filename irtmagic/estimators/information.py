@@ -10,7 +10,7 @@ from irtmagic.estimators.adaptive import moments, packed_gradient, person_nodes
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Objective
 from irtmagic.estimators.grid import Grid
-from irtmagic.estimators.lookup import Lookup, Responses, read
+from irtmagic.estimators.lookup import Answers, Lookup, read
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior, Rule
 from irtmagic.estimators.threads import add_up
@@ -19,6 +19,7 @@ from irtmagic.models.items import Items
 
 NEGLIGIBLE_WEIGHT = 1e-7
 STEP = 1e-7
+HELD_NUMBERS = 2**23
 COSTLY = 1e8  # responses times nodes
 ENOUGH = 12_000  # patterns, with the fewest nodes
 
@@ -76,10 +77,9 @@ def _around_persons(
     rule: Any, items: Items, patterns: Patterns, used: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     lookup, traits = Lookup(items, rule.level), items.dimensions
-    scores, seconds = lookup.scores, lookup.second_derivatives
-    width, first = scores.shape[1], seconds[:, :1].copy()
+    scores = lookup.scores
 
-    def work(run: Posterior, responses: Responses, places: np.ndarray) -> tuple[np.ndarray, ...]:
+    def work(run: Posterior, responses: Answers, places: np.ndarray) -> tuple[np.ndarray, ...]:
         nodes = run.curves.nodes
 
         def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
@@ -88,14 +88,27 @@ def _around_persons(
             found = read(scores, in_order)
             return np.dstack([found[..., :1] * nodes[pattern, None, :, node], found[..., 1:]])
 
-        weights = moments(run, patterns.counts[run.rows])
-        squares = (weights[:, 1:, None] * nodes[:, None]).reshape(len(nodes), traits**2, -1)
-        tables = (scores, weights), (seconds, weights), (first, squares)
-        sums = (lookup.sums(table, responses, places, by) for table, by in tables)
-        return _score_covariance(run, patterns, at, used), *sums
+        sums = lookup.sums(scores, responses, places, moments(run, patterns.counts[run.rows]))
+        return _score_covariance(run, patterns, at, used), sums
 
-    missing, once, twice, of_slopes = add_up(rule.looked_up(lookup, patterns, work))
-    twice = twice.reshape(-1, 1 + traits, width, width)
+    def second_derivatives(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Totals under the moments; and of the first column, under the traits' products."""
+        table = lookup.score_changes(parameters)
+        first = table[:, :1].copy()
+
+        def totals(run: Posterior, responses: Answers, places: np.ndarray) -> tuple:
+            weights, nodes = moments(run, patterns.counts[run.rows]), run.curves.nodes
+            squares = (weights[:, 1:, None] * nodes[:, None]).reshape(len(nodes), traits**2, -1)
+            pairs = (table, weights), (first, squares)
+            return tuple(lookup.sums(each, responses, places, by) for each, by in pairs)
+
+        return add_up(rule.looked_up(lookup, patterns, totals))
+
+    missing, once = add_up(rule.looked_up(lookup, patterns, work))
+    width = scores.shape[1]
+    groups = np.array_split(np.arange(width), min(1 + width * scores.size // HELD_NUMBERS, width))
+    parts, (of_slopes, *_) = zip(*map(second_derivatives, groups), strict=True)
+    twice = np.concatenate(parts, axis=-1).reshape(-1, 1 + traits, width, width)
     mixed = twice[:, 1:, 0, 1:]
     hessians = np.block(
         [[of_slopes.reshape(-1, traits, traits), mixed], [mixed.mT, twice[:, 0, 1:, 1:]]]

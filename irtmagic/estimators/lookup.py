@@ -18,7 +18,7 @@ STEP = 1e-7
 REACH = 7  # SDs of the composite
 
 
-class Responses(NamedTuple):
+class Answers(NamedTuple):
     """The responses of some patterns, moved to the left. Those that pad a row read as zero."""
 
     items: np.ndarray  # (pattern, response)
@@ -37,16 +37,16 @@ class Lookup:
         directions = items.slopes / np.where(own.slopes == 0, 1, own.slopes)
         self._directions = (directions * self._half / REACH).astype(np.float32)
 
-    def responses(self, scores: np.ndarray) -> Responses:
+    def responses(self, scores: np.ndarray) -> Answers:
         """From scores (pattern, item), with -1 for missing."""
         longest = max((scores >= 0).sum(axis=1).max(), 1)
         item = np.argsort(scores < 0, axis=1, kind="stable")[:, :longest]
         category = np.take_along_axis(scores, item, axis=1).astype(np.intp)
         curve = np.where(category < 0, 0, 1 + category * scores.shape[1] + item)
         middles = curve * self._line.size + self._half
-        return Responses(item, self._directions[item].swapaxes(1, 2).copy(), middles[:, None])
+        return Answers(item, self._directions[item].swapaxes(1, 2).copy(), middles[:, None])
 
-    def places(self, responses: Responses, nodes: np.ndarray) -> np.ndarray:
+    def places(self, responses: Answers, nodes: np.ndarray) -> np.ndarray:
         """The rows (pattern, node, response) for `nodes` (pattern, node, trait)."""
         points = nodes.astype(np.float32, copy=False) @ responses.directions
         np.rint(points.clip(-self._half, self._half, out=points), out=points)
@@ -63,9 +63,8 @@ class Lookup:
         """Gradients of those: for the composite, then for each packed parameter but the slopes."""
         return _rows(self._curves.composite_scores())
 
-    @cached_property
-    def second_derivatives(self) -> np.ndarray:
-        """The derivative of each column of the scores for each of their parameters."""
+    def score_changes(self, parameters: np.ndarray) -> np.ndarray:
+        """The derivatives of all columns of the scores, for each of these columns' `parameters`."""
         own = self.items.along_own_direction().astype(float)
         packed = own.packed()
 
@@ -74,20 +73,18 @@ class Lookup:
             curves.composite = own.slopes * self._line + shift[0]
             return curves.composite_scores()
 
-        here = scores(np.zeros(packed.shape[1]))
-        changes = [scores(shift) - here for shift in STEP * np.eye(packed.shape[1])]
-        return _rows(np.concatenate(changes, axis=2) / STEP)
+        here, shifts = scores(np.zeros(packed.shape[1])), STEP * np.eye(packed.shape[1])[parameters]
+        return np.hstack([_rows((scores(shift) - here) / STEP) for shift in shifts])
 
     @cached_property
     def steering(self) -> np.ndarray:
-        """The gradient for the composite, and the Fisher information about it."""
-        curves = self._curves
-        gradients = np.stack([curves.composite_gradient(one) for one in curves.one_of_each()])
-        information = (curves.probabilities * gradients**2).sum(axis=0)
+        """The rough gradient for the composite in points, and the Fisher information about it."""
+        gradients = np.gradient(self._curves.log_probabilities, axis=-1)
+        information = (self._curves.probabilities * gradients**2).sum(axis=0)
         return _rows(np.stack(np.broadcast_arrays(gradients, information), axis=2))
 
     def sums(
-        self, table: np.ndarray, responses: Responses, places: np.ndarray, weights: np.ndarray
+        self, table: np.ndarray, responses: Answers, places: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Totals (item, weight, column) of `table` under `weights` (pattern, weight, node)."""
         found = read(table, places).reshape(*places.shape[:2], -1)

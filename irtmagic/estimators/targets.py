@@ -92,7 +92,7 @@ class Joint:
 
         still, nodes = items.unpacked(stop_gradient(packed)), stop_gradient(theta)
         curves = Curves(still, nodes)
-        chosen = sum(map(jnp.multiply, data.given, curves.log_probabilities))
+        chosen: Array = sum(map(jnp.multiply, data.given, curves.log_probabilities))
         each = chosen.sum(axis=0) - (nodes**2).sum(axis=0) / 2
         d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
         slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)

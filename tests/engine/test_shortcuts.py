@@ -90,7 +90,9 @@ def test_laplace_finds_the_modes_and_their_covariances():
 
 
 @pytest.mark.parametrize("family", ["gpcm", "graded"])
-def test_the_information_around_persons_is_the_grids(family):
+def test_the_information_around_persons_is_the_grids(family, monkeypatch):
+    if family == "graded":  # a parameter at a time, as with many categories
+        monkeypatch.setattr("irtmagic.estimators.information.HELD_NUMBERS", 1)
     q = np.eye(2)[np.arange(10) % 2]
     scores, _ = brute_force.simulate(1500, 1.2 * q, np.tile([-0.6, 0.6], (10, 1)), 0.4, 0.2)
     fit = irt.fit_qmatrix(scores, q, method="ml", family=family, correlated=True, progress=False)

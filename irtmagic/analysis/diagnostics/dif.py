@@ -41,7 +41,7 @@ def dif(subject: Subject, groups: np.ndarray, labels: Sequence[str]) -> pd.DataF
             theta = estimates(tuple(comparable[item] & trusted | (places == item)))
             return _screen(scores[:, item], theta, items.slopes[item], groups)
 
-        return pd.DataFrame(parallel(row, places), columns=FIGURES)
+        return pd.DataFrame(parallel(row, places.tolist()), columns=FIGURES)
 
     table = screen(np.ones(len(places), dtype=bool))
     # Biased items bias the estimates, and make fair items look biased the other way. So the worst

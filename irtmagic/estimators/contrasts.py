@@ -80,12 +80,6 @@ class Product(NamedTuple):
     def astype(self, dtype: type) -> "Product":
         return Product(*(part if part is None else part.astype(dtype) for part in self))
 
-    def table(self) -> Array:
-        if self.weights is None:
-            return self.rows
-        basis, rest = self.rows[: len(self.weights)], self.rows[len(self.weights) :]
-        return namespace(rest).concat([self.weights.T @ basis, rest])
-
     def posterior(self, indicators: Array) -> tuple[Array, Array, Array]:
         """Unnormalised weights (node, pattern), their total, and each pattern's log-likelihood."""
         if self.weights is not None:

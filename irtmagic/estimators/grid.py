@@ -48,7 +48,7 @@ class Grid:
 
     def hurried(self, patterns: Patterns) -> "Grid":
         """This grid in single precision, if that leaves the log-likelihood as it is."""
-        return replace(self, single=bears_rounding(patterns))
+        return replace(self, single=bool(ROUNDING * patterns.answers.sum() < 0.05))
 
     def _product(
         self, items: Items, patterns: Patterns
@@ -100,11 +100,6 @@ class Grid:
     def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
         value, curves, counts = self.expected_counts(items, patterns, np.float32)
         return value, curves.gradient(counts)
-
-
-def bears_rounding(patterns: Patterns) -> bool:
-    """Whether a table in single precision will do. Its errors add up over the persons."""
-    return bool(ROUNDING * patterns.answers.sum() < 0.05)
 
 
 def shaped_grid(

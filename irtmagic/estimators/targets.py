@@ -1,7 +1,7 @@
 """The two densities that NUTS can sample: with the traits integrated out, or beside the items.
 
 Each log-likelihood comes with its gradient in closed form, which compiles and runs faster than
-a derived one. They are summed in single precision, so each person's is first centred.
+a derived one. They are mostly summed in single precision, so each person's is first centred.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from jax.scipy.linalg import solve_triangular
 
 from irtmagic.estimators.adaptive import laplace
 from irtmagic.estimators.contrasts import Contrasts, Product, linear_basis
-from irtmagic.estimators.grid import Grid, bears_rounding
+from irtmagic.estimators.grid import ROUNDING, Grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.models.arrays import Array, namespace
@@ -25,6 +25,7 @@ from irtmagic.models.items import Items
 from irtmagic.models.model import Model
 
 FOLLOWED = 0.3  # the change of a parameter past which a linear guess at the modes only misleads
+BEARABLE = 0.2  # rounding of the energy; more would have the sampler shorten its steps
 RUN = 2**18  # patterns times nodes or rows held at once
 
 
@@ -39,7 +40,7 @@ class Marginal:
         still = items.unpacked(stop_gradient(items.packed()))
         curves = Curves(still, Grid(nodes, log_weights, axes).fixed(still).nodes)
         table = self.contrasts.table(curves.log_probabilities, log_weights)
-        product = Product.of(self.contrasts, table, basis).astype(jnp.float32)
+        product = Product.of(self.contrasts, table, basis)
 
         def add(total: Array, run: Any) -> tuple[Array, Array]:
             indicators, counts, centre = run
@@ -47,10 +48,7 @@ class Marginal:
             return total + sums, (log_likelihood - centre) @ counts
 
         sums, values = jax.lax.scan(add, jnp.zeros_like(table), runs)
-        value = values.sum()
-        if table.dtype != jnp.float32:
-            value += ((table - product.astype(table.dtype).table()) * sums).sum()
-        return value + _slope(items.packed(), curves.gradient(self.contrasts.counts(sums)))
+        return values.sum() + _slope(items.packed(), curves.gradient(self.contrasts.counts(sums)))
 
 
 class Persons(NamedTuple):
@@ -125,7 +123,7 @@ class Target(NamedTuple):
     likelihood: Marginal | Joint
     data: Any
     latent: int  # how many coordinates the persons add
-    dtype: type = np.float32  # of all but the work on the persons
+    dtype: type = np.float32
 
 
 def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
@@ -145,8 +143,8 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
     indicators = patterns.contrasts.indicators(patterns.scores)
     runs = tuple(map(in_runs, (indicators, patterns.counts, centre)))
     basis = linear_basis(nodes) if items.straight else None
-    dtype = np.float32 if bears_rounding(patterns) else np.float64
-    data = *on_device((nodes, log_weights, grid.axes, basis), dtype), on_device(runs)
+    dtype = np.float32 if ROUNDING * patterns.answers.sum() < BEARABLE else np.float64
+    data = on_device((nodes, log_weights, grid.axes, basis, runs), dtype)
     return Target(Marginal(patterns.contrasts), data, 0, dtype)
 
 

@@ -139,9 +139,8 @@ def test_a_long_test_takes_few_steps():
 def test_the_samplers_likelihood_of_many_persons_is_smooth():
     rng = np.random.default_rng(0)
     items = Items(rng.uniform(1, 2, (40, 1)), np.sort(rng.normal(size=(40, 3))))
-    scores, _ = brute_force.simulate(3000, items.slopes, items.thresholds)
+    scores, _ = brute_force.simulate(30_000, items.slopes, items.thresholds)
     patterns = Patterns(scores, np.full(40, 4))
-    patterns.counts *= 10
     grid = shaped_grid(items, patterns, 0, 10**5)
     target, errors = targets.marginal_target(items, patterns, grid), []
     found = jax.jit(lambda packed: target.likelihood(items.unpacked(packed), None, target.data))
@@ -149,7 +148,7 @@ def test_the_samplers_likelihood_of_many_persons_is_smooth():
         exact = pattern_log_likelihood(grid, items.unpacked(packed), patterns) @ patterns.counts
         with jax.enable_x64(True):
             errors.append(float(found(packed)) - exact)
-    assert np.std(errors) < 0.05
+    assert np.std(errors) < 0.001  # single precision would give 0.1
 
 
 @pytest.mark.parametrize("way", ["grid", "grid in double precision", "joint"])
@@ -168,7 +167,7 @@ def test_every_matrix_product_of_the_sampler_asks_for_full_precision(way, ecpe, 
         return transition
 
     monkeypatch.setattr(chains, "_transition", spy)
-    monkeypatch.setattr(targets, "bears_rounding", lambda patterns: way == "grid")
+    monkeypatch.setattr(targets, "BEARABLE", float(way == "grid"))
     if way == "joint":
         monkeypatch.setattr("irtmagic.estimators.nuts.MOST_NODES", 0)
     with pytest.raises(Seen):

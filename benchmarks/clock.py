@@ -30,8 +30,8 @@ def peak_gigabytes() -> float:
 
 
 def mixing(seconds: float, *draws: np.ndarray) -> Figures:
-    """The worst diagnostics among arrays of shape (chain, draw, ...)."""
+    """The worst diagnostics among arrays of shape (chain, draw, ...). Unused steps are NaN."""
     flat = np.concatenate([each.reshape(*each.shape[:2], -1) for each in draws], axis=2)
-    chains = np.moveaxis(flat, -1, 0)
+    chains = np.moveaxis(flat[..., ~np.isnan(flat).all(axis=(0, 1))], -1, 0)
     ess, rhat = array_stats.ess(chains).min(), array_stats.rhat(chains).max()
     return {"seconds": seconds, "ess": ess, "rhat": rhat, "rate": ess / seconds}

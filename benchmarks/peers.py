@@ -62,10 +62,13 @@ def mirt(job: str, case: Case, seed: int, limit: float) -> Figures:
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             process.stdout.readline()
             try:
-                return json.loads(process.communicate(timeout=limit)[0].splitlines()[-1])
+                printed = process.communicate(timeout=limit)[0]
             except subprocess.TimeoutExpired:
                 process.kill()
                 return {"seconds": limit, "stopped": True}
+        if process.returncode:
+            raise SystemExit("mirt cannot fit this model")
+        return json.loads(printed.splitlines()[-1])
 
 
 def pymirt(job: str, case: Case, seed: int, limit: float) -> Figures:

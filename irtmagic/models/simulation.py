@@ -40,10 +40,18 @@ def draw_thresholds(categories: np.ndarray, b: Range, random: np.random.Generato
     return np.sort(np.where(exists, random.uniform(*b, exists.shape), np.nan), axis=1)
 
 
+def categories_at(curves: Curves, uniform: np.ndarray) -> np.ndarray:
+    """The responses (item, node) for these `uniform` numbers, which are overwritten."""
+    scores = np.zeros(uniform.shape, dtype=np.int8)
+    for probability in curves.probabilities[:0:-1]:
+        uniform -= probability  # from the top, so that rounding never reaches an unused category
+        scores += uniform < 0
+    return scores
+
+
 def draw_categories(curves: Curves, random: np.random.Generator) -> np.ndarray:
-    """A response to each item at each node, as (item, node)."""
-    below = np.cumsum(curves.probabilities[:-1], axis=0)
-    return (below < random.random(below.shape[:0:-1]).T).sum(axis=0)
+    """A response to each item at each node, as (item, node), drawn node by node."""
+    return categories_at(curves, 1 - random.random(curves.composite.shape[::-1]).T).astype(int)
 
 
 def draw_responses(items: Items, theta: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -11,6 +11,7 @@ from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.threads import parallel
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
+from irtmagic.models.simulation import categories_at
 
 MOST_ITEMS = 500
 MOST_CELLS = 1_000_000  # persons x items; larger data are sampled
@@ -33,11 +34,8 @@ def sampled_scores(patterns: Patterns, seed: int, wanted: str) -> np.ndarray:
 def replicate(items: Items, answered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """New persons' scores (item, person), with -1 where not `answered`."""
     theta = rng.standard_normal((items.dimensions, answered.shape[1]), dtype=np.float32)
-    left = rng.random(answered.shape, dtype=np.float32)
-    scores = np.zeros(answered.shape, dtype=np.int8)
-    for probability in Curves(items.astype(np.float32), theta).probabilities[:0:-1]:
-        left -= probability  # from the top, so that rounding never reaches an unused category
-        scores += left < 0
+    uniform = rng.random(answered.shape, dtype=np.float32)
+    scores = categories_at(Curves(items.astype(np.float32), theta), uniform)
     return np.where(answered, scores, np.int8(-1))
 
 

@@ -1,6 +1,5 @@
 """Fitting filtered monotonic polynomial items."""
 
-from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,7 +82,7 @@ def fit_fmp(
     ----------
     Feuerstahler, doi:10.3390/psych3030031.
     """
-    check_reading(reading, list(signature(fit_fmp).parameters))
+    check_reading(reading, fit_fmp)
     method, options = (
         choice("method", method, ("ml", "fixed", "nuts")),
         sampling(draws, chains, seed),
@@ -186,7 +185,7 @@ def _sampled(state: State, patterns: Patterns, options: Sampling, progress: Prog
 
 def surrogates(data: Any, **reading: Any) -> pd.Series:
     """Stand-ins for theta: each person's normal score on the first principal component."""
-    check_reading(reading, [])
+    check_reading(reading, surrogates)
     responses = read_responses(data, **reading)
     values = stand_ins.surrogates(Patterns(responses.scores, responses.categories))
     return pd.Series(values, responses.index, name="theta")

@@ -1,6 +1,7 @@
 """Checks of the options that both fit functions take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from inspect import signature
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -54,7 +55,8 @@ def sampling(draws: Any, chains: Any, seed: Any) -> Sampling:
     )
 
 
-def check_reading(reading: Mapping[str, Any], own: Sequence[str]) -> None:
-    """Refuse a keyword that is neither for reading the data nor one of a function's `own`."""
+def check_reading(reading: Mapping[str, Any], function: Callable[..., object]) -> None:
+    """Refuse a keyword of `function` that is neither its own nor for reading the data."""
     for name in reading.keys() - set(READING):
-        raise SpecError(f"there is no option '{name}'.{suggestion(name, [*own, *READING])}")
+        known = [*signature(function).parameters, *READING]
+        raise SpecError(f"there is no option '{name}'.{suggestion(name, known)}")

@@ -4,7 +4,6 @@ import functools
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -94,7 +93,7 @@ def fit_qmatrix(
     ----------
     da Silva, Liu, Huggins-Manley and Bazán, doi:10.1177/0013164418814898.
     """
-    check_reading(reading, list(signature(fit_qmatrix).parameters))
+    check_reading(reading, fit_qmatrix)
     method, options = choice("method", method, ("nuts", "ml")), sampling(draws, chains, seed)
     model_options = {
         "correlated": correlated,

@@ -23,6 +23,9 @@ class Contrasts:
         self._incomplete = np.flatnonzero(~self._complete)
         self.odds = len(self._item)
         self.size = self.odds + len(self._incomplete) + 1
+        self._odds_row = np.maximum(np.cumsum(self._higher).reshape(self._higher.shape) - 1, 0)
+        own_row = self.odds + np.cumsum(~self._complete)
+        self._lowest_row = np.where(self._complete, self.size, own_row) - 1
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -47,12 +50,8 @@ class Contrasts:
     def counts(self, sums: Array) -> Array:
         """From the indicators' weighted sums (row, node) to counts (category, item, node)."""
         xp = namespace(sums)
-        place = np.maximum(np.cumsum(self._higher).reshape(self._higher.shape) - 1, 0)
-        higher = xp.where(self._higher[..., None], sums[place], 0)
-        answers = sums[
-            np.where(self._complete, self.size, self.odds + np.cumsum(~self._complete)) - 1
-        ]
-        return xp.concat([(answers - higher.sum(axis=0))[None], higher])
+        higher = xp.where(self._higher[..., None], sums[self._odds_row], 0)
+        return xp.concat([(sums[self._lowest_row] - higher.sum(axis=0))[None], higher])
 
 
 def linear_basis(nodes: np.ndarray) -> np.ndarray:

@@ -31,12 +31,11 @@ class Curves:
     @cached_property
     def _bare(self) -> Array:
         """Log-probabilities before any asymptotes."""
-        xp, items, predictor = self.xp, self.items, self.composite
+        items, predictor = self.items, self.composite
         if items.polynomial is not None:
             predictor = predictor * _horner(items.polynomial, predictor)
-        leading = tuple(range(1, predictor.ndim - 1))
-        steps = predictor - xp.expand_dims(items.thresholds.T, (*leading, -1))
-        return self.family.log_probabilities(xp.clip(steps, -LARGEST_STEP, LARGEST_STEP))
+        steps = predictor - items.thresholds.T[:, *[None] * (predictor.ndim - 2), :, None]
+        return self.family.log_probabilities(steps.clip(-LARGEST_STEP, LARGEST_STEP))
 
     @cached_property
     def _bare_probabilities(self) -> Array:

@@ -81,11 +81,11 @@ def _given(k: Any, items: Items) -> list[int | None]:
     if isinstance(k, str):
         line = Line("k", k)
         values = [Token(m[0], line, *m.span()) for m in re.finditer(r"[^\s,\[\]]+", k)]
-        values *= len(items) if len(values) == 1 else 1
+        for_all = len(values) == 1
     else:
-        entries = list(k) if np.iterable(k) else [k] * len(items)
-        values = [Token("auto" if entry is None else str(entry)) for entry in entries]
-    ks = [_k(value) for value in values]
+        for_all = not np.iterable(k)
+        values = [Token("auto" if each is None else str(each)) for each in ([k] if for_all else k)]
+    ks = [_k(value) for value in values] * (len(items) if for_all else 1)
     if len(ks) != len(items):
         raise SpecError(
             f"k has {len(ks)} values, and the data have {len(items)} items. "

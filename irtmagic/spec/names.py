@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from irtmagic.errors import SpecError, listing, suggestion
@@ -23,11 +24,15 @@ class Names:
         self.noun = noun
         self.notes: list[str] = []
         self._exact = {name: index for index, name in enumerate(self.names)}
-        self._folded: dict[str, int | None] = {}
+        self._longest = max(map(len, self.names), default=0)
+
+    @cached_property
+    def _folded(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
         for name, index in self._exact.items():
             folded = fold(name)
-            self._folded[folded] = None if folded in self._folded else index
-        self._longest = max(map(len, self.names), default=0)
+            found[folded] = None if folded in found else index
+        return found
 
     def __len__(self) -> int:
         return len(self.names)

@@ -20,9 +20,9 @@ KEPT_FITS = 30  # older models stay in the history, and are fitted again when re
 
 def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
     """Remove from `options` those that say how to read the data, and return them."""
-    own = list(signature(fit_function).parameters)
+    own = signature(fit_function).parameters
     reading = {name: options.pop(name) for name in list(options) if name not in own}
-    check_reading(reading, own)
+    check_reading(reading, fit_function)
     return reading
 
 

@@ -44,7 +44,7 @@ def plan() -> Iterator[Step]:
 def patience(results: Results, step: Step) -> float:
     """Seconds that a peer's ML may take: 50 times ours, and no more than a faster peer needs."""
     _, job, case, _ = step
-    job = job if job == "scores" else "ml"
+    job = job.replace("mhrm", "ml")
     ours = results.get(f"irtmagic {job} {case} 0", {}).get("second", 1)
     limit = 150 if case in cases.ECPE else min(max(50 * ours, 10), 150)
     known = results.get(f"mirt {job} {case} 0", {}).get("seconds", limit)

@@ -13,7 +13,7 @@ from irtmagic.estimators.grid import line_grid
 from irtmagic.estimators.mode import find_mode, log_likelihoods, rough_mode, runaway_items
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.results import Estimate
-from irtmagic.estimators.separable import KnownTraits, OthersHeld, Separable
+from irtmagic.estimators.separable import EVERY, KnownTraits, OthersHeld, Separable
 from irtmagic.estimators.starts import one_trait_start
 from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.items import Items
@@ -86,14 +86,16 @@ class Search:
         """From `state` to the fit with these `k`, one step of k at a time."""
         while (state.model.k < k).any():
             higher = np.minimum(state.model.k + 1, k)
-            state = self._settled(self._best(state, higher, self.separable(state))[0])
+            # An item that is not scored stays as it is, unless a prior pulls at it.
+            among = EVERY if state.model.priors else higher > state.model.k
+            state = self._settled(self._best(state, higher, self.separable(state, among))[0])
         return state
 
-    def separable(self, state: State) -> Separable:
+    def separable(self, state: State, among: np.ndarray | slice = EVERY) -> Separable:
         if self.known:
             return self.known
         items = state.items
-        return OthersHeld(items, self.patterns, line_grid(items, self.patterns, 0))
+        return OthersHeld(items, self.patterns, line_grid(items, self.patterns, 0), among)
 
     def alternatives(self, state: State, most: int) -> Alternatives:
         """Every item fitted at every k up to `most`, with the other items as in `state`."""

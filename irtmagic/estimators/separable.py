@@ -12,6 +12,7 @@ from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
 FAINT = 1e-18  # the least weight or ratio, so that their products stay within single precision
+EVERY = slice(None)
 
 
 class Separable(ABC):
@@ -48,23 +49,27 @@ class OthersHeld(Separable):
 
     A person's likelihood then changes by the posterior mean of the ratio of the new probability
     of their response to the old, so one matrix product scores every item's change exactly.
+    Only the items `among` are scored; the others' gain and gradient are zero.
     """
 
-    def __init__(self, items: Items, patterns: Patterns, grid: Grid) -> None:
+    def __init__(
+        self, items: Items, patterns: Patterns, grid: Grid, among: np.ndarray | slice = EVERY
+    ) -> None:
         def keep(run: Posterior) -> tuple[np.ndarray, ...]:
             weights = np.where(run.weights > FAINT, run.weights, 0).T.astype(np.float32, order="C")
-            given = np.flatnonzero(patterns.one_hot(run.rows).swapaxes(1, 2)).astype(np.int32)
+            one_hot = patterns.one_hot(run.rows).swapaxes(1, 2)[:, among]
+            given = np.flatnonzero(one_hot).astype(np.int32)
             row, pattern = np.divmod(given, weights.shape[1])
             persons = patterns.counts[run.rows].astype(np.float32)[pattern]
             return weights, given, persons, *np.unique(row, return_index=True)
 
         self.nodes, self.runs = grid.nodes, list(grid.each(items, patterns, keep))
-        self.old = Curves(items, grid.nodes).log_probabilities
+        self.old, self.among = Curves(items, grid.nodes).log_probabilities, among
 
     def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
         curves, most = Curves(items, self.nodes), -np.log(FAINT)
         ratios = np.exp(np.clip(curves.log_probabilities - self.old, -most, most))
-        table = ratios.reshape(-1, ratios.shape[-1]).astype(np.float32)
+        table = ratios[:, self.among].reshape(-1, ratios.shape[-1]).astype(np.float32)
 
         def work(run: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
             weights, given, persons, rows, starts = run
@@ -76,5 +81,7 @@ class OthersHeld(Separable):
             return gains, means @ weights.T
 
         gains, sums = add_up(parallel(work, self.runs), (0.0, np.zeros(1)))
-        counts = sums.reshape(ratios.shape) * ratios
-        return gains.reshape(ratios.shape[:2]).sum(axis=0), curves.gradient(counts)
+        values, counts = np.zeros(ratios.shape[1]), np.zeros(ratios.shape)
+        values[self.among] = gains.reshape(len(ratios), -1).sum(axis=0)
+        counts[:, self.among] = sums.reshape(len(ratios), -1, ratios.shape[-1])
+        return values, curves.gradient(counts * ratios)

@@ -17,6 +17,7 @@ from irtmagic.estimators.information import information
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.estimators.progress import Progress
+from irtmagic.estimators.separable import OthersHeld
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import UNUSED, Items
 
@@ -57,8 +58,21 @@ def test_a_product_is_the_plain_sum(seed, traits, categories, missing, kind):
     np.testing.assert_allclose(found, gradient, atol=2e-3, rtol=1e-4)
 
 
+@pytest.mark.parametrize("among", [np.ones(6, bool), np.arange(6) % 3 == 1])
+def test_an_item_gains_what_changing_it_alone_would(among):
+    old, patterns = problem(0, 1, 3, 0.4, "bent", count=6)
+    new, grid = old.unpacked(old.packed() + 0.1), shaped_grid(old, patterns, 0, 10**5)
+    gains, gradient = OthersHeld(old, patterns, grid, among).by_item(new)
+    for item, scored in enumerate(among):
+        alone = np.where(np.arange(6)[:, None] == item, new.packed(), old.packed())
+        values, slopes = plain(old.unpacked(alone), patterns, grid)
+        gain = (values - plain(old, patterns, grid)[0]) @ patterns.counts
+        assert gains[item] == pytest.approx(gain * scored, abs=1e-3)
+        np.testing.assert_allclose(gradient[item], slopes[item] * scored, atol=1e-3, rtol=1e-4)
+
+
 @pytest.mark.parametrize("kind", ["straight", "graded"])
-def test_so_is_a_sparse_one(kind):
+def test_a_sparse_product_is_the_plain_sum(kind):
     items, patterns = problem(0, 1, 3, 0.99, kind, count=300)
     grid = shaped_grid(items, patterns, 0, 10**5)
     values, gradient = plain(items, patterns, grid)

@@ -67,7 +67,7 @@ def mirt(job: str, case: Case, seed: int, limit: float) -> Figures:
                 process.kill()
                 return {"seconds": limit, "stopped": True}
         if process.returncode:
-            raise SystemExit("mirt cannot fit this model")
+            raise SystemExit(f"mirt.R failed with status {process.returncode}")
         return json.loads(printed.splitlines()[-1])
 
 

@@ -17,7 +17,7 @@ from irtmagic.analysis.solution import Solution
 from irtmagic.estimators.adaptive import laplace, person_nodes
 from irtmagic.estimators.grid import shaped_grid
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import Posterior, Rule, pattern_log_likelihood
+from irtmagic.estimators.posterior import Posterior, Rule
 from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import parallel
 from irtmagic.models.items import Items
@@ -52,7 +52,7 @@ def _rules(solution: Solution, sample: Sample, patterns: Patterns) -> Callable[[
 def _log_likelihoods(
     draws: Iterable[Items], patterns: Patterns, rule: Callable[[Items], Rule]
 ) -> np.ndarray:
-    each = parallel(lambda items: pattern_log_likelihood(rule(items), items, patterns), draws)
+    each = parallel(lambda items: rule(items).log_likelihoods(items, patterns), draws)
     return np.stack(list(each), axis=1, dtype=float)
 
 

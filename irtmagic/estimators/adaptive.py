@@ -11,7 +11,7 @@ from irtmagic.estimators.contrasts import exponentiate
 from irtmagic.estimators.lookup import Answers, Lookup, read
 from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.estimators.posterior import Posterior
-from irtmagic.estimators.threads import Result, add_up, parallel
+from irtmagic.estimators.threads import add_up, parallel
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
@@ -46,12 +46,15 @@ class PersonNodes:
     def description(self) -> str:
         return f"importance sampling with {self.log_weights.size:,} points around each person"
 
-    def each(
+    def each[Result](
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
         return self.looked_up(Lookup(items, self.level), patterns, lambda run, *_: work(run))
 
-    def looked_up(
+    def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
+        return np.concatenate(list(self.each(items, patterns, lambda run: run.log_likelihood)))
+
+    def looked_up[Result](
         self,
         lookup: Lookup,
         patterns: Patterns,

@@ -70,13 +70,13 @@ class Product(NamedTuple):
     weights: Array | None  # (basis row, log-odds row)
 
     @classmethod
-    def of(cls, contrasts: Contrasts, table: Array, basis: Array | None) -> "Product":
+    def of(cls, contrasts: Contrasts, table: Array, basis: Array | None) -> Product:
         if basis is None:
             return cls(table, None)
         odds, rest = table[: contrasts.odds], table[contrasts.odds :]
         return cls(namespace(table).concat([basis, rest]), basis @ odds.T)
 
-    def astype(self, dtype: type) -> "Product":
+    def astype(self, dtype: type) -> Product:
         return Product(*(part if part is None else part.astype(dtype) for part in self))
 
     def posterior(self, indicators: Array) -> tuple[Array, Array, Array]:

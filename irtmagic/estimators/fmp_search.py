@@ -28,7 +28,7 @@ class State(NamedTuple):
     cells: np.ndarray
 
     @classmethod
-    def of(cls, model: FmpModel, items: Items) -> "State":
+    def of(cls, model: FmpModel, items: Items) -> State:
         return cls(model, model.cells_of(items) * model.free)
 
     @property
@@ -39,10 +39,10 @@ class State(NamedTuple):
     def items(self) -> Items:
         return self.model.items_at(self.coordinates)
 
-    def at(self, coordinates: np.ndarray) -> "State":
+    def at(self, coordinates: np.ndarray) -> State:
         return State(self.model, self.model.split(coordinates)[0])
 
-    def with_k(self, k: np.ndarray, lean: float = 0.0) -> "State":
+    def with_k(self, k: np.ndarray, lean: float = 0.0) -> State:
         """Pairs are dropped, or added with a slight bend that has the sign of `lean`."""
         old, model = self.model, self.model.with_k(k)
         first, cells = model.first, np.zeros(model.free.shape)

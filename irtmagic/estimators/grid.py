@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from irtmagic.estimators.contrasts import Product, linear_basis
+from irtmagic.estimators.factored import LOG_FLOOR, Factored, Factors
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior
-from irtmagic.estimators.threads import Result, add_up, parallel
+from irtmagic.estimators.threads import add_up, parallel
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
 ROUNDING = 2e-7  # the most that single precision adds to a log-likelihood, for each response
 SPARSE = 0.05  # the share of indicators set, below which a sparse product is the faster
+FACTORED_FROM = 200_000  # complete patterns times nodes; below this, factoring saves nothing
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,21 @@ class Grid:
     tolerance: float = 0.25
     precision: float = 0.004
     single: bool = False  # whether `each` rounds its table to single precision, for speed
+    upright: np.ndarray | None = None  # the nodes of a product grid, before they were turned
+    frame: Array | None = None  # (trait, trait), the rotation from those to `nodes`
 
     @property
     def description(self) -> str:
         return f"a grid of {self.log_weights.size:,} nodes"
 
-    def fixed(self, items: Items) -> "Grid":
+    def fixed(self, items: Items) -> Grid:
         """This grid, turned to `items` and left there."""
         if self.axes is None:
             return self
         frame, _ = namespace(items.slopes).linalg.qr(items.slopes.T @ self.axes)
-        return replace(self, nodes=frame @ self.nodes, axes=None)
+        return replace(self, nodes=frame @ self.nodes, axes=None, frame=frame)
 
-    def hurried(self, patterns: Patterns) -> "Grid":
+    def hurried(self, patterns: Patterns) -> Grid:
         """This grid in single precision, if that leaves the log-likelihood as it is."""
         return replace(self, single=bool(ROUNDING * patterns.answers.sum() < 0.05))
 
@@ -66,7 +70,36 @@ class Grid:
     def _basis(self) -> np.ndarray:
         return linear_basis(self.nodes)
 
-    def each(
+    @cached_property
+    def factors(self) -> Factors:
+        return Factors.of(self.nodes if self.upright is None else self.upright)
+
+    def factored(self, items: Items) -> Factored:
+        """The factored kernel of straight `items` on this grid."""
+        grid = self.fixed(items)
+        frame = np.eye(1) if grid.frame is None else grid.frame
+        return Factored(Curves(items, grid.nodes), self.log_weights, self.factors, frame)
+
+    def _worth_factoring(self, items: Items, patterns: Patterns) -> bool:
+        work = patterns.complete.sum() * self.log_weights.size
+        return self.upright is not None and items.straight and work >= FACTORED_FROM
+
+    def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
+        if self._worth_factoring(items, patterns):
+            kernel, (whole, gapped) = self.factored(items.astype(float)), patterns.by_completeness
+            found = parallel(
+                lambda run: kernel.log_likelihoods(run[1]), whole.columns(self.factors.length)
+            )
+            own, log_totals = map(np.concatenate, zip(*found, strict=True))
+            if log_totals.min() > LOG_FLOOR / 2:
+                values = np.empty(len(patterns))
+                values[patterns.complete] = own - whole.passed_thresholds(items.thresholds)
+                if gapped:
+                    values[~patterns.complete] = self.log_likelihoods(items, gapped)
+                return values
+        return np.concatenate(list(self.each(items, patterns, lambda run: run.log_likelihood)))
+
+    def each[Result](
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
         curves, product, blocks = self._product(items, patterns)
@@ -98,6 +131,18 @@ class Grid:
         return value, curves, patterns.contrasts.counts(sums)
 
     def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+        if self._worth_factoring(items, patterns):
+            kernel, (whole, gapped) = self.factored(items), patterns.by_completeness
+
+            def work(run: tuple[slice, np.ndarray]) -> tuple:
+                own, log_totals, sums = kernel.sums(run[1], counts := whole.counts[run[0]])
+                return own @ counts, int(log_totals.min() <= LOG_FLOOR / 2), *sums
+
+            value, underflows, *sums = add_up(parallel(work, whole.columns(self.factors.length)))
+            if not underflows:
+                value -= (whole.passed * items.thresholds).sum()
+                rest = self.expectation(items, gapped) if gapped else (0, 0)
+                return value + rest[0], kernel.gradient(sums, whole.passed) + rest[1]
         value, curves, counts = self.expected_counts(items, patterns, np.float32)
         return value, curves.gradient(counts)
 
@@ -133,7 +178,7 @@ def shaped_grid(
             return None
         nodes, weights = np.vstack([nodes[:, old], points[new]]), product[old, new]
     axes = np.pad(root * left, [(0, 0), (0, items.dimensions - left.shape[1])])
-    return Grid(nodes, np.log(weights / weights.sum()), axes, level)
+    return Grid(nodes, np.log(weights / weights.sum()), axes, level, upright=nodes)
 
 
 def line_grid(items: Items, patterns: Patterns, level: float) -> Grid:

@@ -9,7 +9,7 @@ from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Climb, Tick, climb
 from irtmagic.estimators.grid import ROUNDING, Grid, shaped_grid
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import Rule, pattern_log_likelihood
+from irtmagic.estimators.posterior import Rule
 from irtmagic.estimators.results import Estimate
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import UNUSED, Items
@@ -39,13 +39,13 @@ def checked(items: Items, patterns: Patterns, rule: Rule) -> tuple[np.ndarray, f
         rule = rule.hurried(patterns)
     if isinstance(finer, Grid) and items.dimensions > 1:  # with one trait, the saving is slight
         finer = finer.hurried(patterns)
-    coarse, fine = (pattern_log_likelihood(r, items, patterns) for r in (rule, finer))
+    coarse, fine = (r.log_likelihoods(items, patterns) for r in (rule, finer))
     errors = (fine - coarse) * patterns.counts
     noise = np.linalg.norm(errors)
     error = float(max(abs(errors.sum()), noise))  # they may cancel by luck
     if noise > 1 and error <= rule.tolerance:  # the estimates can bear it, but a BIC should not
         finest = choose_rule(items, patterns, rule.level + 4, rule)
-        fine = pattern_log_likelihood(finest, items, patterns)
+        fine = finest.log_likelihoods(items, patterns)
     return fine.astype(float), error
 
 

@@ -1,5 +1,7 @@
 """A Bayesian fit: find the mode, choose the integration, warm up, and sample until converged."""
 
+from functools import partial
+
 import numpy as np
 
 from irtmagic.estimators.chain_rule import ChainRule
@@ -10,10 +12,10 @@ from irtmagic.estimators.information import information
 from irtmagic.estimators.metric import first_scale, hastening, rescaling
 from irtmagic.estimators.mode import FINEST_LEVEL, choose_rule, rough_mode
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.results import Sample, thinned
 from irtmagic.estimators.targets import joint_target, marginal_target
+from irtmagic.estimators.threads import parallel
 from irtmagic.models.items import Items
 from irtmagic.models.model import Model
 
@@ -47,21 +49,23 @@ def sample_posterior(
     items, level = model.items_at(centre), -1.25
     rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
     scale = first_scale(information(chain, centre, choose_rule(items, patterns, 0), patterns))
-    probes = centre + rng.normal(size=(max(chains, 12), model.size)) @ scale
+    starts = centre + rng.normal(size=(chains, model.size)) @ scale
+    # Every seed gets the same grid, and so shares its compiled code.
+    probes = centre + np.random.default_rng(0).normal(size=(12, model.size)) @ scale
     while True:
         progress.stage("choosing the grid")
         grid = _adequate_grid(items, model.items_at(probes), patterns, level)
         target = marginal_target(items, patterns, grid) if grid else joint_target(items, patterns)
         sampler = Chains(model, target, generators, progress.advance)
         progress.stage("compiling")
-        sampler.place(probes[:chains], centre, scale)
+        sampler.place(starts, centre, scale)
         warm_up = _warm_up(sampler, progress)
         kept, diagnosis = _sample(sampler, centre, draws, progress)
-        probes = thinned(kept.coordinates, max(chains, 24))
+        probes = thinned(kept.coordinates, 24)
         error = _GridCheck(items, model.items_at(probes), patterns).error(grid) if grid else 0.0
         if grid is None or error <= GRID_TOLERANCE:
             break
-        level = grid.level + 0.5
+        level, starts = grid.level + 0.5, kept.coordinates[:, -1]
     return Sample(
         coordinates=kept.coordinates,
         mode=centre,
@@ -92,7 +96,7 @@ def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float
     return None
 
 
-def _eased(grid: Grid, check: "_GridCheck") -> Grid:
+def _eased(grid: Grid, check: _GridCheck) -> Grid:
     """The weak axes often set the level, and then many nodes on the first buy nothing."""
     allowed = min(1.2 * check.error(grid), GRID_TOLERANCE / 3)
     for easing in (0.85, 0.7, 0.6) if grid.axes is not None else ():
@@ -122,7 +126,7 @@ class _GridCheck:
         key, counts = grid.nodes.tobytes(), self.patterns.counts
         if key not in self._known:
             grid = grid.hurried(self.patterns)
-            each = (pattern_log_likelihood(grid, probe, self.patterns) for probe in self.probes)
+            each = parallel(partial(grid.log_likelihoods, patterns=self.patterns), self.probes)
             self._known[key] = np.array([values @ counts for values in each])
         return self._known[key]
 

@@ -35,7 +35,7 @@ class Patterns:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def part(self, rows: slice | np.ndarray) -> "Patterns":
+    def part(self, rows: slice | np.ndarray) -> Patterns:
         """Some of these patterns, in their order."""
         if len(self.counts[rows]) == len(self):
             return self
@@ -43,7 +43,7 @@ class Patterns:
         part.counts = self.counts[rows]
         return part
 
-    def thinned(self, answers: int) -> "Patterns":
+    def thinned(self, answers: int) -> Patterns:
         """A stratified sample of persons with so many `answers` to each item, if far smaller."""
         step = int(self.answers.min() / answers)
         if len(self) < 3 * self.persons / max(step, 1):
@@ -87,6 +87,31 @@ class Patterns:
     def longest(self) -> int:
         """The most items that anyone answered, and at least 1."""
         return int(self._lengths.max(initial=1))
+
+    @cached_property
+    def complete(self) -> np.ndarray:
+        """Which patterns have a response to every item."""
+        return self._lengths == self.scores.shape[1]
+
+    @cached_property
+    def by_completeness(self) -> tuple[Patterns, Patterns | None]:
+        """The complete patterns, of which there must be some, and any others."""
+        return self.part(self.complete), None if self.complete.all() else self.part(~self.complete)
+
+    @cached_property
+    def passed(self) -> np.ndarray:
+        """The number of responses above each threshold, as (item, threshold)."""
+        return np.cumsum(self.totals[:0:-1], axis=0)[::-1].T
+
+    def passed_thresholds(self, thresholds: np.ndarray) -> np.ndarray:
+        """Each pattern's sum of the `thresholds` (item, threshold) that its responses are above."""
+        steps = enumerate(thresholds.T.astype(float))
+        return sum((np.einsum("pj,j->p", self.scores > c, b) for c, b in steps), np.zeros(1))
+
+    def columns(self, cost: int) -> list[tuple[slice, np.ndarray]]:
+        """Runs that fit the cache at `cost` doubles a pattern, with scores as (item, pattern)."""
+        runs = self.runs(cost + self.scores.shape[1], CACHED_NUMBERS // 2)
+        return [(rows, self.scores[rows].T) for rows in runs]
 
     def one_hot(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Whether each response was given, as (category, pattern, item)."""

@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.threads import Result
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
@@ -53,14 +52,13 @@ class Rule(Protocol):
     def description(self) -> str:
         """The rule in a few words."""
 
-    def each(
+    def each[Result](
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
         """Apply `work` to the posterior of each run of patterns, in the precision of `items`."""
 
+    def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
+        """Each pattern's marginal log-likelihood."""
+
     def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
         """The marginal log-likelihood, and its gradient for the packed items."""
-
-
-def pattern_log_likelihood(rule: Rule, items: Items, patterns: Patterns) -> np.ndarray:
-    return np.concatenate(list(rule.each(items, patterns, lambda run: run.log_likelihood)))

@@ -6,7 +6,7 @@ a derived one. They are mostly summed in single precision, so each person's is f
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,9 +16,10 @@ from jax.scipy.linalg import solve_triangular
 
 from irtmagic.estimators.adaptive import laplace
 from irtmagic.estimators.contrasts import Contrasts, Product, linear_basis
+from irtmagic.estimators.factored import Factored, Factors
 from irtmagic.estimators.grid import ROUNDING, Grid
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import pattern_log_likelihood
+from irtmagic.estimators.threads import add_up
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
@@ -27,28 +28,73 @@ from irtmagic.models.model import Model
 FOLLOWED = 0.3  # the change of a parameter past which a linear guess at the modes only misleads
 BEARABLE = 0.2  # rounding of the energy; more would have the sampler shorten its steps
 RUN = 2**18  # patterns times nodes or rows held at once
+SMALLEST_LOG_SUM = -55  # of the factored kernel at the mode; single precision ends at -87
+BOTH_KERNELS_FROM = 100_000  # complete patterns times nodes, to repay compiling a second kernel
+
+
+class CompletePatterns(NamedTuple):
+    """What the factored kernel needs."""
+
+    factors: Factors
+    runs: tuple[Array, Array, Array]  # of scores, counts and each pattern's value at the mode
+    passed: Array  # (item, threshold)
+    thresholds: Array  # at the mode
 
 
 @dataclass(frozen=True)
 class Marginal:
     """The likelihood on a grid. Equal instances share their compiled code."""
 
-    contrasts: Contrasts
+    contrasts: Contrasts | None  # of the patterns that the factored kernel does not take
 
     def __call__(self, items: Items, persons: Array, data: Any) -> Array:
-        nodes, log_weights, axes, basis, runs = data
+        nodes, log_weights, axes, complete, others = data
         still = items.unpacked(stop_gradient(items.packed()))
-        curves = Curves(still, Grid(nodes, log_weights, axes).fixed(still).nodes)
-        table = self.contrasts.table(curves.log_probabilities, log_weights)
-        product = Product.of(self.contrasts, table, basis)
+        grid = Grid(nodes, log_weights, axes).fixed(still)
+        curves, parts = Curves(still, grid.nodes), []
+        if complete:
+            parts.append(_factored(curves, grid, complete))
+        if self.contrasts:
+            parts.append(_general(curves, grid, self.contrasts, *others))
+        value, gradient = add_up(parts)
+        return value + _slope(items.packed(), gradient)
 
-        def add(total: Array, run: Any) -> tuple[Array, Array]:
-            indicators, counts, centre = run
-            log_likelihood, sums = product.sums(indicators.astype(counts.dtype), counts)
-            return total + sums, (log_likelihood - centre) @ counts
 
-        sums, values = jax.lax.scan(add, jnp.zeros_like(table), runs)
-        return values.sum() + _slope(items.packed(), curves.gradient(self.contrasts.counts(sums)))
+def _factored(curves: Curves, grid: Grid, data: CompletePatterns) -> tuple[Array, Array]:
+    frame = jnp.eye(1, dtype=grid.nodes.dtype) if grid.frame is None else grid.frame
+    kernel = Factored(curves, grid.log_weights, data.factors, frame)
+
+    def work(scores: Array, counts: Array, centre: Array) -> tuple:
+        log_likelihood, _, sums = kernel.sums(scores, counts)
+        return ((log_likelihood - centre) * counts).sum(), *sums
+
+    value, *sums = _summed(work, data.runs)
+    value -= (data.passed * (curves.items.thresholds - data.thresholds)).sum()
+    return value, kernel.gradient(sums, data.passed)
+
+
+def _general(
+    curves: Curves, grid: Grid, contrasts: Contrasts, basis: Array | None, runs: tuple
+) -> tuple[Array, Array]:
+    table = contrasts.table(curves.log_probabilities, grid.log_weights)
+    product = Product.of(contrasts, table, basis)
+
+    def work(indicators: Array, counts: Array, centre: Array) -> tuple:
+        log_likelihood, sums = product.sums(indicators.astype(counts.dtype), counts)
+        return ((log_likelihood - centre) * counts).sum(), sums
+
+    value, sums = _summed(work, runs)
+    return value, curves.gradient(contrasts.counts(sums))
+
+
+def _summed(work: Callable[..., tuple], runs: tuple) -> tuple:
+    """The sum of `work` over the first axis of `runs`, one run at a time."""
+    shapes = jax.eval_shape(work, *(array[0] for array in runs))
+
+    def add(total: tuple, run: tuple) -> tuple[tuple, None]:
+        return add_up([total, work(*run)]), None
+
+    return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), runs)[0]
 
 
 class Persons(NamedTuple):
@@ -90,7 +136,7 @@ class Joint:
 
         still, nodes = items.unpacked(stop_gradient(packed)), stop_gradient(theta)
         curves = Curves(still, nodes)
-        chosen: Array = sum(map(jnp.multiply, data.given, curves.log_probabilities))
+        chosen: Array = sum(map(jnp.multiply, data.given, curves.log_probabilities, strict=True))
         each = chosen.sum(axis=0) - (nodes**2).sum(axis=0) / 2
         d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
         slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)
@@ -131,21 +177,48 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
     extra = _padded(grid.log_weights.size, 16) - grid.log_weights.size
     nodes = np.pad(grid.nodes, [(0, 0), (0, extra)])
     log_weights = np.pad(grid.log_weights, (0, extra), constant_values=-1e4)
-    total = _padded(len(patterns), 64)
-    count = -(-total // max(RUN // max(len(log_weights), patterns.contrasts.size), 256))
-    length = -(-total // count // 16) * 16
-
-    def in_runs(array: np.ndarray) -> np.ndarray:
-        ends = [(0, 0)] * (array.ndim - 1) + [(0, count * length - len(patterns))]
-        return np.stack(np.split(np.pad(array, ends), count, axis=-1))
-
-    centre = pattern_log_likelihood(grid, items, patterns)
-    indicators = patterns.contrasts.indicators(patterns.scores)
-    runs = tuple(map(in_runs, (indicators, patterns.counts, centre)))
-    basis = linear_basis(nodes) if items.straight else None
+    complete = _complete_patterns(items, patterns, grid, len(log_weights))
+    rest, others = patterns.by_completeness[1] if complete else patterns, None
+    if rest:
+        arrays = rest.contrasts.indicators(rest.scores), grid.log_likelihoods(items, rest)
+        runs = _runs(*arrays, rest.counts, max(len(log_weights), rest.contrasts.size))
+        others = linear_basis(nodes) if items.straight else None, runs
     dtype = np.float32 if ROUNDING * patterns.answers.sum() < BEARABLE else np.float64
-    data = on_device((nodes, log_weights, grid.axes, basis, runs), dtype)
-    return Target(Marginal(patterns.contrasts), data, 0, dtype)
+    data = on_device((nodes, log_weights, grid.axes, complete, others), dtype)
+    return Target(Marginal(rest.contrasts if rest else None), data, 0, dtype)
+
+
+def _complete_patterns(
+    items: Items, patterns: Patterns, grid: Grid, nodes: int
+) -> CompletePatterns | None:
+    """The factored kernel's data for so many padded `nodes`, if it suits these items."""
+    enough = patterns.complete.all() or patterns.complete.sum() * nodes >= BOTH_KERNELS_FROM
+    if not (items.straight and enough and len(patterns)):
+        return None
+    whole, kernel = patterns.by_completeness[0], grid.factored(items)
+    found = (kernel.log_likelihoods(run) for _, run in whole.columns(grid.factors.length))
+    centre, log_totals = map(np.concatenate, zip(*found, strict=True))
+    if log_totals.min() < SMALLEST_LOG_SUM:
+        return None
+    left, right = grid.factors.node.shape
+    factors = grid.factors.padded((_padded(left, 4), _padded(right, 4)), nodes)
+    runs = _runs(whole.scores.T.astype(np.float32), centre, whole.counts, 2 * factors.length)
+    return CompletePatterns(factors, runs, whole.passed, items.thresholds)
+
+
+def _runs(
+    columns: np.ndarray, centre: np.ndarray, counts: np.ndarray, cost: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Patterns in runs of equal length, filled up with copies of the last that count for none."""
+    total = _padded(len(counts), 64)
+    count = -(-total // max(RUN // cost, 256))
+    extra = count * (-(-total // count // 16) * 16) - len(counts)
+
+    def split(array: np.ndarray, mode: Literal["edge", "constant"]) -> np.ndarray:
+        ends = [(0, 0)] * (array.ndim - 1) + [(0, extra)]
+        return np.stack(np.split(np.pad(array, ends, mode), count, axis=-1))
+
+    return split(columns, "edge"), split(counts, "constant"), split(centre, "edge")
 
 
 def joint_target(items: Items, patterns: Patterns) -> Target:
@@ -177,10 +250,11 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
 
 
 def on_device(arrays: Any, dtype: type = np.float32) -> Any:
-    """A tree of arrays on the device, as `dtype` unless they are boolean."""
+    """A tree of arrays on the device, as `dtype` unless they are boolean or indices."""
 
     def typed(array: Any) -> np.ndarray:
-        return np.asarray(array, bool if np.result_type(array).kind == "b" else dtype, order="C")
+        own = {"b": bool, "i": np.int32}.get(np.result_type(array).kind, dtype)
+        return np.asarray(array, own, order="C")
 
     with jax.enable_x64(dtype is np.float64):
         return jax.device_put(jax.tree.map(typed, arrays))
@@ -192,7 +266,7 @@ def potential(
     """Minus the log posterior of a position, where the coordinates are ``centre + scale @ u``."""
 
     def energy(position: Array) -> Array:
-        point = model.point(centre + scale @ position[: model.size])
+        point = model.point(centre + (scale * position[: model.size]).sum(axis=1))
         value = likelihood(model.items(point.values), position[model.size :], data)
         return -value - (model.log_prior(point) + point.log_jacobian).sum()
 

@@ -11,14 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, reduce
 from operator import add
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
@@ -54,7 +50,9 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(CORES, 8), thread_name_prefix="irtmagic-core")
 
 
-def parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def parallel[Task, Result](
+    work: Callable[[Task], Result], tasks: Iterable[Task]
+) -> Iterator[Result]:
     """Like ``map``. Results keep their order, so sums do not depend on the number of cores."""
     tasks = list(tasks)
     if len(tasks) < 3 or CORES == 1 or threading.current_thread().name.startswith("irtmagic-core"):
@@ -64,4 +62,6 @@ def parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[
 
 def add_up(results: Iterable[tuple], *start: tuple) -> tuple:
     """The sum of each place of these tuples."""
-    return reduce(lambda total, result: tuple(map(add, total, result)), results, *start)
+    return reduce(
+        lambda total, result: tuple(map(add, total, result, strict=True)), results, *start
+    )

@@ -8,7 +8,6 @@ from irtmagic.estimators.adaptive import person_nodes
 from irtmagic.estimators.grid import shaped_grid
 from irtmagic.estimators.mode import log_likelihoods
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.models.items import Items
 
 
@@ -36,7 +35,7 @@ def test_a_grid_too_coarse_for_sharp_items_is_refined():
     scores, _ = brute_force.simulate(3000, slopes, steps)
     items, patterns = Items(slopes, steps), Patterns(scores, np.full(8, 2))
     exact = brute_force.log_likelihood(scores, slopes, steps, np.eye(2), points=101)
-    coarse = pattern_log_likelihood(shaped_grid(items, patterns, 0, 10**5), items, patterns)
+    coarse = shaped_grid(items, patterns, 0, 10**5).log_likelihoods(items, patterns)
     assert abs(coarse @ patterns.counts - exact) > 0.25
     assert log_likelihoods(items, patterns) @ patterns.counts == pytest.approx(exact, abs=0.1)
 

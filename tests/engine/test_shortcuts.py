@@ -15,7 +15,6 @@ from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.grid import shaped_grid
 from irtmagic.estimators.information import information
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.separable import OthersHeld
 from irtmagic.models.curves import Curves
@@ -52,7 +51,7 @@ def test_a_product_is_the_plain_sum(seed, traits, categories, missing, kind):
     items, patterns = problem(seed, traits, categories, missing, kind)
     grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
     values, gradient = plain(items, patterns, grid)
-    np.testing.assert_allclose(pattern_log_likelihood(grid, items, patterns), values, atol=1e-9)
+    np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, atol=1e-9)
     value, found = grid.expectation(items, patterns)
     assert value == pytest.approx(values @ patterns.counts, abs=2e-3)
     np.testing.assert_allclose(found, gradient, atol=2e-3, rtol=1e-4)
@@ -77,7 +76,7 @@ def test_a_sparse_product_is_the_plain_sum(kind):
     grid = shaped_grid(items, patterns, 0, 10**5)
     values, gradient = plain(items, patterns, grid)
     np.testing.assert_allclose(grid.expectation(items, patterns)[1], gradient, atol=1e-4)
-    np.testing.assert_allclose(pattern_log_likelihood(grid, items, patterns), values, atol=1e-9)
+    np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, atol=1e-9)
     assert not isinstance(patterns._blocks[1][0][1], np.ndarray)
 
 
@@ -159,7 +158,7 @@ def test_the_samplers_likelihood_of_many_persons_is_smooth():
     target, errors = targets.marginal_target(items, patterns, grid), []
     found = jax.jit(lambda packed: target.likelihood(items.unpacked(packed), None, target.data))
     for packed in items.packed() + 0.005 * rng.normal(size=(8, 40, 4)):
-        exact = pattern_log_likelihood(grid, items.unpacked(packed), patterns) @ patterns.counts
+        exact = grid.log_likelihoods(items.unpacked(packed), patterns) @ patterns.counts
         with jax.enable_x64(True):
             errors.append(float(found(packed)) - exact)
     assert np.std(errors) < 0.001  # single precision would give 0.1
@@ -168,7 +167,7 @@ def test_the_samplers_likelihood_of_many_persons_is_smooth():
 @pytest.mark.parametrize("way", ["grid", "grid in double precision", "joint"])
 def test_every_matrix_product_of_the_sampler_asks_for_full_precision(way, ecpe, monkeypatch):
     """A GPU would otherwise round them to ten bits."""
-    real, programs = chains._transition, []
+    real, programs = chains._transitions, []
 
     class Seen(Exception):
         pass
@@ -180,7 +179,7 @@ def test_every_matrix_product_of_the_sampler_asks_for_full_precision(way, ecpe, 
 
         return transition
 
-    monkeypatch.setattr(chains, "_transition", spy)
+    monkeypatch.setattr(chains, "_transitions", spy)
     monkeypatch.setattr(targets, "BEARABLE", float(way == "grid"))
     if way == "joint":
         monkeypatch.setattr("irtmagic.estimators.nuts.MOST_NODES", 0)

@@ -12,7 +12,6 @@ from irtmagic.analysis.diagnostics.significance import LEVEL
 from irtmagic.analysis.solution import Solution
 from irtmagic.analysis.summary import summary_table
 from irtmagic.estimators.mode import choose_rule
-from irtmagic.estimators.posterior import pattern_log_likelihood
 from irtmagic.estimators.results import Sample, thinned
 from irtmagic.estimators.threads import parallel
 from irtmagic.models.items import Items
@@ -35,7 +34,7 @@ def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
 
     def log_likelihood(items: Items) -> float:
         rule = choose_rule(items, patterns, 0)
-        return pattern_log_likelihood(rule, items.astype(np.float32), patterns) @ patterns.counts
+        return rule.log_likelihoods(items.astype(np.float32), patterns) @ patterns.counts
 
     affordable = solution.affordable_draws(1e8 if sample.nodes else 5e6, 400, 2000)
     chosen = thinned(np.arange(len(prior))[None], affordable)

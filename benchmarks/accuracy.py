@@ -3,6 +3,7 @@
 Usage: ``python benchmarks/accuracy.py [CASE...]``. The bfi case needs R's psych::bfi as a CSV.
 """
 
+import os
 import sys
 
 import cases
@@ -10,6 +11,7 @@ import numpy as np
 import numpyro
 import plain_numpyro
 from arviz_stats.base import array_stats
+from clock import NO_LEAK
 
 import irtmagic as irt
 
@@ -43,6 +45,7 @@ def agreement(name: str) -> dict[str, str]:
 
 
 if __name__ == "__main__":
+    os.environ["XLA_FLAGS"] = NO_LEAK
     numpyro.set_host_device_count(2)
     names = sys.argv[1:] or ["class", "fractions", "long"] + ["bfi"] * cases.BFI.exists()
     for number, row in enumerate(map(agreement, names)):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
+NO_LEAK = "--xla_cpu_experimental_ynn_fusion_type="  # plain NumPyro needs this in XLA_FLAGS
 
 
 def timed(run: Callable[[], Any]) -> tuple[Any, float]:

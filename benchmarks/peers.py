@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from cases import Case
-from clock import Figures, again, mixing, timed
+from clock import NO_LEAK, Figures, again, mixing, timed
 
 HERE = Path(__file__).parent
 MOST_BYTES = 16 * 2**30  # a product grid over many traits would take all the machine has
@@ -21,6 +21,8 @@ MOST_BYTES = 16 * 2**30  # a product grid over many traits would take all the ma
 
 def numpyro(job: str, case: Case, seed: int, limit: float) -> Figures:
     """A second fit is taken to cost the first less its compilation."""
+    # Without this flag JAX 0.12.2 leaks gigabytes in NumPyro's loop, and is slower too.
+    os.environ["XLA_FLAGS"] = NO_LEAK
     import_module("numpyro").set_host_device_count(2)
     sample, compiling = import_module("plain_numpyro").sample, set()
 

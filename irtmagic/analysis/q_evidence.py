@@ -95,7 +95,7 @@ class Step(NamedTuple):
     def evidence(self) -> Evidence:
         return evidence(*self)
 
-    def refitted(self, spec: QSpec, tick: Tick) -> "Step | None":
+    def refitted(self, spec: QSpec, tick: Tick) -> Step | None:
         model, patterns = with_spec(self.model, spec), self.solution.patterns
         start = carried(self.estimate.coordinates, self.model, model, np.zeros(model.size))
         estimate = find_mode(ChainRule(model), patterns, start, tick)

@@ -24,7 +24,7 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
             )
     try:
         values = np.array(theta, dtype=float).squeeze()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError("theta must be numbers, one for each person.") from None
     if values.shape != (len(responses.scores),):
         raise DataError(

@@ -62,16 +62,16 @@ class Cells:
     order: tuple[Value, ...] = ()  # the levels of an ordered pandas Categorical
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Cells":
+    def of(cls, column: pd.Series) -> Cells:
         levels = column.cat.categories if getattr(column.dtype, "ordered", False) else ()
         order = tuple(value for value in map(value_of, levels) if value is not None)
         return cls.of_array(column.name, column.array, order)
 
     @classmethod
-    def of_array(cls, name: object, cells: Any, order: tuple[Value, ...] = ()) -> "Cells":
+    def of_array(cls, name: object, cells: Any, order: tuple[Value, ...] = ()) -> Cells:
         try:
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        except (TypeError, NotImplementedError):
+        except TypeError, NotImplementedError:
             raise DataError(
                 f"column '{name}' holds lists or other objects, not one answer in each "
                 "cell. Name the item columns with items=."

@@ -72,7 +72,7 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
         if suffix in _PARQUET:
             return _read_parquet(file, check), []
         return _read_delimited(file, check)
-    except (DataError, ImportError, MemoryError):
+    except DataError, ImportError, MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise DataError(f"cannot read '{path}': {error}") from None

@@ -93,7 +93,7 @@ class Responses:
         """
         return statistics.item_statistics(self)
 
-    def read_new(self, source: Any, **reading: Any) -> "Responses":
+    def read_new(self, source: Any, **reading: Any) -> Responses:
         """Code other persons exactly as these were; `reading` is as for `read_coded`."""
         from irtmagic.data.new_persons import read_coded  # which makes Responses
 

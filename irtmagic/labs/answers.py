@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from irtmagic.api.fit import Fit
 from irtmagic.errors import listing
-
-T = TypeVar("T")
 
 
 class NotYet(Exception):
@@ -22,7 +20,7 @@ def require(condition: object, message: str) -> None:
         raise NotYet(message)
 
 
-def instance(answer: Any, kind: type[T], wanted: str) -> T:
+def instance[T](answer: Any, kind: type[T], wanted: str) -> T:
     require(isinstance(answer, kind), f"It should be {wanted}, not {_described(answer)}.")
     return answer
 

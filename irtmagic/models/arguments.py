@@ -13,14 +13,14 @@ def numbers(values: Any, name: str) -> np.ndarray:
     """A user's `values` as a new array of floats, in which None is NaN."""
     try:
         return np.array(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SpecError(f"{name} must be numbers, in rows of equal length.") from None
 
 
 def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SpecError(f"seed must be a whole number from 0 up, not {seed!r}.") from None
 
 

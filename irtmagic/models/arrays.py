@@ -1,8 +1,8 @@
 """Arrays that may be NumPy's or JAX's."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Array: TypeAlias = Any
+type Array = Any
 
 
 def namespace(array: Array) -> Any:

@@ -47,7 +47,7 @@ class FmpModel(Model):
         self.axes |= dict.fromkeys(["alpha", "tau"], ("item", "pair"))
         super().__init__(np.hstack([self.steps, self.bounded, self.powers]), 0, priors, self.first)
 
-    def with_k(self, k: np.ndarray) -> "FmpModel":
+    def with_k(self, k: np.ndarray) -> FmpModel:
         return FmpModel(self.names, k, self.categories, self.priors, self.asymptotes)
 
     def point(self, coordinates: Array) -> Point:

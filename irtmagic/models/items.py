@@ -55,24 +55,24 @@ class Items:
         """All parameters side by side, as (item, parameter). Gradients have this layout too."""
         return namespace(self.thresholds).concat(list(self._parts().values()), axis=-1)
 
-    def unpacked(self, packed: Array) -> "Items":
+    def unpacked(self, packed: Array) -> Items:
         """Items of this layout with the values of `packed`."""
         parts = self._parts()
         ends = np.cumsum([part.shape[-1] for part in parts.values()])
         pieces = namespace(packed).split(packed, ends[:-1], axis=-1)
         return replace(self, **dict(zip(parts, pieces, strict=True)))
 
-    def __getitem__(self, index: Array) -> "Items":
+    def __getitem__(self, index: Array) -> Items:
         return replace(self, **{name: part[index] for name, part in self._parts().items()})
 
-    def __iter__(self) -> Iterator["Items"]:
+    def __iter__(self) -> Iterator[Items]:
         return (self[index] for index in range(len(self.slopes)))
 
-    def along_own_direction(self) -> "Items":
+    def along_own_direction(self) -> Items:
         """One-trait items: each on the standard normal combination of traits that it measures."""
         if self.dimensions == 1:
             return self
         return replace(self, slopes=np.linalg.norm(self.slopes, axis=-1, keepdims=True))
 
-    def astype(self, dtype: type) -> "Items":
+    def astype(self, dtype: type) -> Items:
         return self.unpacked(self.packed().astype(dtype))

@@ -78,7 +78,7 @@ class Metric:
     label: str = "θ"
     limits: tuple[float, float] = (-np.inf, np.inf)
 
-    def before(self, step: Series, **changes: Any) -> "Metric":
+    def before(self, step: Series, **changes: Any) -> Metric:
         """The metric of the values that `step` turns into this one's."""
         chains = [Chain((step, *chain.steps)) for chain in (self.to_items, self.to_normal)]
         return replace(Metric(chains[0], chains[1], "θ*"), **changes)

@@ -27,7 +27,7 @@ class FmpSpec:
     k: tuple[int | None, ...]  # None where k is to be chosen from the data
     priors: dict[str, Prior] = field(default_factory=dict, hash=False)  # only those given
 
-    def without(self, items: Iterable[str]) -> "FmpSpec":
+    def without(self, items: Iterable[str]) -> FmpSpec:
         """The same model with `items` dropped."""
         kept = remaining(self.items, items)
         if not kept:

@@ -53,7 +53,7 @@ class QSpec:
             groups.setdefault(column.tobytes(), []).append(trait)
         return tuple(tuple(group) for group in groups.values() if len(group) > 1)
 
-    def without(self, items: Iterable[str]) -> "QSpec":
+    def without(self, items: Iterable[str]) -> QSpec:
         """The same model with `items` dropped."""
         kept = remaining(self.items, items)
         for trait, column in zip(self.traits, self.matrix[kept].T, strict=True):

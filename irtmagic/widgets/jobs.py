@@ -19,13 +19,13 @@ class Cancelled(Exception):
 class Job(Progress):
     """Runs `work` on a thread of its own, so that a new job never waits for an old one."""
 
-    def __init__(self, work: Callable[["Job"], None], report: Callable[..., None]) -> None:
+    def __init__(self, work: Callable[[Job], None], report: Callable[..., None]) -> None:
         self.cancelled, self._report, self._reported = Event(), report, monotonic()
         self._status: dict[str, Any] = {"stage": "", "done": 0, "steps": 0}
         self.finished = Event()
         Thread(target=self._run, args=[work], name="irtmagic-widget", daemon=True).start()
 
-    def _run(self, work: Callable[["Job"], None]) -> None:
+    def _run(self, work: Callable[[Job], None]) -> None:
         try:
             with suppress(Cancelled):
                 if not self.cancelled.wait(SETTLE):

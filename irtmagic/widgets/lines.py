@@ -22,7 +22,7 @@ class Line:
     unnamed: dict[str, str] = field(default_factory=dict)  # the variable that a keyword awaits
 
     @classmethod
-    def of(cls, data: Any, options: Mapping[str, Any]) -> "Line":
+    def of(cls, data: Any, options: Mapping[str, Any]) -> Line:
         """The line for a call in Python. Values that cannot be typed go by their variables."""
         flags, unnamed = {}, {}
         for name, value in {"data": data, **options}.items():
@@ -34,7 +34,7 @@ class Line:
             flags[name] = text if name == "data" else f"--{name.replace('_', '-')} {text}".strip()
         return cls(flags.pop("data"), flags, unnamed)
 
-    def without(self, names: Collection[str]) -> "Line":
+    def without(self, names: Collection[str]) -> Line:
         flags, unnamed = (
             {name: text for name, text in part.items() if name not in names}
             for part in (self.flags, self.unnamed)

@@ -53,7 +53,7 @@ def dif(subject: Subject, groups: np.ndarray, labels: Sequence[str]) -> pd.DataF
     table = table.astype(float).astype({"n": int, "df": "Int64"})
     table["favours"] = table["favours"].map(dict(enumerate(labels))).fillna("")
     found = discoveries(table["p"].to_numpy())
-    table["flag"] = list(map(_flag, (row for _, row in table.iterrows()), found))
+    table["flag"] = list(map(_flag, (row for _, row in table.iterrows()), found, strict=True))
     return table.set_axis(pd.Index(subject.names, name="item"))
 
 

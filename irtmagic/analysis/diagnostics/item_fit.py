@@ -37,7 +37,7 @@ def item_fit(subject: Subject) -> pd.DataFrame:
         name, tables = "S_X2", by_total_score(Curves(items, nodes).probabilities, weights, patterns)
     else:
         name, tables = "R_X2", by_rest(items, patterns)
-    statistic, free_cells = np.transpose(list(map(pearson, *tables)))
+    statistic, free_cells = np.transpose(list(map(pearson, *tables, strict=True)))
     df = free_cells - _curve_parameters(subject)
     df = np.where(df > 0, df, np.nan)
     p, size = chdtrc(df, statistic), rmsea(statistic - df, df, persons)

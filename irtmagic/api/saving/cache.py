@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,10 +20,9 @@ from irtmagic.errors import SpecError
 from irtmagic.models.model import Model
 
 FOLDER = ".irtmagic-cache"
-AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
-def cached(
+def cached[AnyFit: Fit](
     cache: Any, fit: Callable[[], AnyFit], data: Responses, model: Model, settings: list[Any]
 ) -> AnyFit:
     """Call `fit`, unless the folder `cache` has its result. The responses are not stored."""

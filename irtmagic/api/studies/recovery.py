@@ -130,7 +130,7 @@ def _results(
 
 def _finished(
     jobs: dict[Key, Replicate], executor: Executor | None
-) -> Generator[tuple[Key, pd.DataFrame], None, None]:
+) -> Generator[tuple[Key, pd.DataFrame]]:
     if executor is None:
         yield from ((key, job.run()) for key, job in jobs.items())
         return

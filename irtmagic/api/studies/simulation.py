@@ -62,7 +62,7 @@ class Simulation(Shown):
 
     def replicate(
         self, seed: Any, persons: int | None = None, new_persons: bool = False
-    ) -> "Simulation":
+    ) -> Simulation:
         """New responses to the same items, by the same persons or by `new_persons`.
 
         Fewer `persons` than there are means the first ones; more are drawn to make up the number.

@@ -24,7 +24,8 @@ def leave_one_out(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         quantiles = scale[:, None] * np.expm1(-shape[:, None] * survival) / shape[:, None]
         log_ratios[:, -size:] = np.minimum(np.log(cutoff + quantiles), 0)
     ratios, lowest = np.exp(log_ratios), ordered[:, -1]
-    densities = np.exp(np.minimum(ordered - lowest[:, None], 700))
+    above = ordered - lowest[:, None]  # on its own line, or mypy takes many minutes
+    densities = np.exp(np.minimum(above, 700))
     return lowest + np.log(np.vecdot(ratios, densities) / ratios.sum(axis=1)), shape
 
 

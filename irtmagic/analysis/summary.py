@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from irtmagic.analysis.scores import PROBABILITY
 from irtmagic.analysis.solution import Solution
@@ -13,6 +13,7 @@ from irtmagic.estimators.information import fixed_information, information
 from irtmagic.estimators.mode import choose_rule
 from irtmagic.estimators.results import Estimate, Sample
 from irtmagic.estimators.separable import KnownTraits
+from irtmagic.models.default_priors import ASYMPTOTES
 from irtmagic.models.model import Model, Values
 
 Statistics = dict[str, Values]
@@ -35,9 +36,11 @@ def statistics(solution: Solution) -> Statistics:
     z = ndtri((1 + PROBABILITY) / 2)
 
     def end(name: str, side: int) -> np.ndarray:
-        if name == "correlation":  # on Fisher's scale, which keeps the interval within -1..1
-            r = np.clip(centre[name], -1 + 1e-12, 1 - 1e-12)
-            return np.tanh(np.arctanh(r) + side * z * errors[name] / (1 - r**2))
+        if name in ASYMPTOTES:  # on the logit scale, which keeps the interval within 0..1
+            p = np.clip(centre[name], 1e-12, 1 - 1e-12)
+            return expit(logit(p) + side * z * errors[name] / (p * (1 - p)))
+        if name == "correlation":  # Fisher's scale is for observed scores, and fails near 1
+            return np.clip(centre[name] + side * z * errors[name], -1, 1)
         return centre[name] + side * z * errors[name]
 
     lower, upper = ({name: end(name, side) for name in centre} for side in (-1, 1))

@@ -1,7 +1,7 @@
 """The result of a fit, and all that can be asked of it whatever the model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -13,18 +13,21 @@ import pandas as pd
 from irtmagic.analysis import summary
 from irtmagic.analysis.bands import curves_and_band
 from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
+from irtmagic.analysis.prior_influence import prior_influence
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.api.person_table import person_table, scoring_draws
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError
+from irtmagic.estimators.empirical_priors import completed
 from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.models.arguments import numbers
 from irtmagic.report import estimation
 from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.report.export import export_table
+from irtmagic.spec import Prior
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,11 +45,14 @@ class Fit(Diagnostics, Displayed, ABC):
     data : Responses
         The scores that were fitted, with the notes on how they were read.
     seed : int
+    priors_from_data : tuple of str
+        The parameters whose priors are defaults, set from these data.
     """
 
     data: Responses
     solution: Solution
     seed: int = 0
+    priors_from_data: tuple[str, ...] = ()
 
     @property
     @abstractmethod
@@ -248,6 +254,26 @@ class Fit(Diagnostics, Displayed, ABC):
 
         return datatree(self, self._sample("ArviZ's groups"), log_likelihood)
 
+    @cached_property
+    @one_blas_thread()
+    def _all_priors(self) -> dict[str, Prior]:
+        """The fit's priors, and the defaults for any parameters without one."""
+        return completed(self.solution.model, self.solution.patterns, lambda: None).model.priors
+
+    def _prior_fact(self, names: Iterable[str]) -> str:
+        priors = ", ".join(f"{name} ~ {self.solution.model.priors[name]}" for name in names)
+        if self.priors_from_data:
+            priors += f"\nSet from the data's scale: {', '.join(self.priors_from_data)}"
+        if self.method != "nuts" and {"a", "omega"} & {*self.priors_from_data}:
+            priors += ", since without priors some slope grows without end"
+        return priors or "None"
+
+    @cached_property
+    @one_blas_thread()
+    def _prior_notes(self) -> list[str]:
+        moved = prior_influence(self.solution, self.priors_from_data, self._statistics)
+        return [estimation.prior_note(*moved)] if moved else []
+
     def _caption(self, what: str) -> str:
         sampled = self.method == "nuts"
         return f"{what}: {'posterior mean (SD)' if sampled else 'estimate (standard error)'}"
@@ -271,4 +297,6 @@ class Fit(Diagnostics, Displayed, ABC):
                 "curve's slope touches zero. Method 'nuts' gives intervals for everything."
             )
         problems = estimation.problems(result, self.data.items)
-        return Display(title, problems, facts, [*notes, *self.data.notes], tables)
+        return Display(
+            title, problems, facts, [*notes, *self._prior_notes, *self.data.notes], tables
+        )

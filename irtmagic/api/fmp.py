@@ -8,17 +8,20 @@ import pandas as pd
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.fmp_inputs import known_theta, start_items
 from irtmagic.api.fmpfit import FmpFit
-from irtmagic.api.options import Sampling, check_reading, choice, sampling, whole
+from irtmagic.api.options import Sampling, check_reading, choice, flag, sampling, whole
 from irtmagic.api.saving.cache import cached
 from irtmagic.data import Responses, read_responses
 from irtmagic.errors import SpecError
 from irtmagic.estimators import surrogates as stand_ins
-from irtmagic.estimators.admissible import require_rising, require_size
+from irtmagic.estimators.admissible import require_distinct, require_size
+from irtmagic.estimators.direction import require_rising
+from irtmagic.estimators.empirical_priors import completed
 from irtmagic.estimators.fmp_search import Search, State
+from irtmagic.estimators.forms import require_one_population
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
+from irtmagic.estimators.results import Estimate
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.default_priors import DEFAULT_PRIORS
 from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.items import Items
 from irtmagic.models.polynomials import degrees
@@ -41,6 +44,7 @@ def fit_fmp(
     asymptotes: str | None = None,
     theta: Any = None,
     start: Any = None,
+    one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
@@ -61,9 +65,9 @@ def fit_fmp(
     method : {"ml", "fixed", "nuts"}
         Marginal maximum likelihood, fixed effects on `theta`, or Bayesian sampling. With `priors`
         the first two give the posterior mode. Giving `theta` implies "fixed".
-    priors : dict, optional
+    priors : dict, str or "paper", optional
         For ``xi``, ``omega``, ``alpha``, ``tau``, ``c`` and ``d``, as text or NumPyro
-        distributions. NUTS defaults to those of the flexmet guide.
+        distributions. The defaults follow the data's scale; ``"paper"`` gives the flexmet guide's.
     text : str, optional
         The body of a ``%%fmp`` cell.
     max_k : int
@@ -75,7 +79,7 @@ def fit_fmp(
         The fixed effects, on about a standard scale; by default `surrogates`.
     start : ItemBank or Fit, optional
         Start values, by item name.
-    draws, chains, seed, cache, progress, **reading
+    one_population, draws, chains, seed, cache, progress, **reading
         As for `fit_qmatrix`.
 
     References
@@ -102,7 +106,8 @@ def fit_fmp(
     require_size(model.with_k(np.where(open_items, most, model.k)), fewest)
     known = None if theta is None else known_theta(theta, responses)
     first = None if start is None else start_items(start, responses)
-    plan = _Plan(method, options, open_items, most, criterion, known, first)
+    one_population = flag("one_population", one_population) or known is not None
+    plan = _Plan(method, options, open_items, most, criterion, one_population, known, first)
 
     def fit() -> FmpFit:
         with progress_bar(progress) as bar:
@@ -118,38 +123,64 @@ class _Plan(NamedTuple):
     open_items: np.ndarray  # whose k is to be chosen
     max_k: int
     criterion: str
+    one_population: bool
     theta: np.ndarray | None
     start: Items | None
 
 
 def _fit(responses: Responses, model: FmpModel, plan: _Plan, progress: Progress) -> FmpFit:
-    patterns, theta, k = Patterns(responses.scores, responses.categories), plan.theta, model.k
-    require_rising(model.names, np.ones((len(k), 1), dtype=bool), patterns, True)
+    patterns, tick = Patterns(responses.scores, responses.categories), progress.tick
+    q = np.ones((len(model.k), 1), dtype=bool)
+    require_distinct(model.names, patterns)
+    if not plan.one_population:
+        require_one_population(model.names, q, patterns)
+    progress.stage("fitting the items")
+    require_rising(model.names, q, patterns, tick)
+    theta = plan.theta
     if theta is None and plan.method == "fixed":
         theta = np.nan_to_num(stand_ins.surrogates(patterns))
-    progress.stage("fitting the items")
-    search, choosing = Search(patterns, theta, progress.tick), plan.open_items.any()
-    if plan.method == "nuts" and not choosing:
-        model = _bayesian(model)
-    if plan.start is None:
-        state = search.lines(model)
-    else:
-        state = State.of(
-            model.with_k(np.minimum(degrees(np.asarray(plan.start.polynomial)) // 2, k)), plan.start
-        )
-    state = search.grown(state, k)
-    chosen: dict[str, Any] = {}
-    if choosing:
-        progress.stage("choosing k")
-        cost = 1.0 if plan.criterion == "aic" else float(np.log(patterns.persons)) / 2
-        estimate, state, found = search.selected(state, plan.open_items, plan.max_k, cost)
-        selection = found.values + (estimate.log_likelihood if theta is None else 0)
-        chosen = {"chosen_by": plan.criterion.upper(), "selection": selection}
-    if plan.method == "nuts":
-        solution = _sampled(state, patterns, plan.sampling, progress)
-    else:
-        solution = Solution(state.model, patterns, estimate if choosing else search.finished(state))
-    return FmpFit(responses, solution, plan.sampling.seed, **chosen)
+    search, seed, chosen = Search(patterns, theta, tick), plan.sampling.seed, {}
+    if plan.method != "nuts" or plan.open_items.any():
+        found = completed(model, patterns, tick, model.asymptotes)
+        estimate, state, chosen = _maximum(found.model, search, plan, progress)
+        if estimate.runaway and "omega" not in model.priors:  # there is no finite maximum
+            found = completed(model, patterns, tick)
+            estimate, state, chosen = _maximum(found.model, search, plan, progress)
+        if plan.method != "nuts":
+            solution = Solution(state.model, patterns, estimate)
+            return FmpFit(responses, solution, seed, found.from_data, **chosen)
+        model = model.with_k(state.model.k)
+    from irtmagic.estimators.nuts import sample_posterior
+
+    found = completed(model, patterns, tick)
+    start = _grown(found.model, search, plan.start).coordinates
+    sample = sample_posterior(
+        found.model, patterns, start, progress=progress, **plan.sampling._asdict()
+    )
+    solution = Solution(found.model, patterns, sample)
+    return FmpFit(responses, solution, seed, found.from_data, **chosen)
+
+
+def _grown(model: FmpModel, search: Search, start: Items | None) -> State:
+    """Near the mode of `model`, from straight lines or from the user's `start`."""
+    if start is None:
+        return search.grown(search.lines(model), model.k)
+    k = np.minimum(degrees(np.asarray(start.polynomial)) // 2, model.k)
+    return search.grown(State.of(model.with_k(k), start), model.k)
+
+
+def _maximum(
+    model: FmpModel, search: Search, plan: _Plan, progress: Progress
+) -> tuple[Estimate, State, dict[str, Any]]:
+    """The mode, with k chosen where it is open, and the fields of a fit that tell of the choice."""
+    state = _grown(model, search, plan.start)
+    if not plan.open_items.any():
+        return search.finished(state), state, {}
+    progress.stage("choosing k")
+    cost = 1.0 if plan.criterion == "aic" else float(np.log(search.patterns.persons)) / 2
+    estimate, state, found = search.selected(state, plan.open_items, plan.max_k, cost)
+    selection = found.values + (estimate.log_likelihood if search.theta is None else 0)
+    return estimate, state, {"chosen_by": plan.criterion.upper(), "selection": selection}
 
 
 def _model(spec: FmpSpec, responses: Responses, asymptotes: str | None) -> FmpModel:
@@ -160,27 +191,6 @@ def _model(spec: FmpSpec, responses: Responses, asymptotes: str | None) -> FmpMo
         raise SpecError("asymptotes are for items scored 0 and 1, and there is no such item.")
     k = np.array([each or 0 for each in spec.k])
     return FmpModel(spec.items, k, responses.categories, spec.priors, bounds)
-
-
-def _bayesian(model: FmpModel) -> FmpModel:
-    """`model`, with the default prior wherever it has none."""
-    priors = {
-        name: DEFAULT_PRIORS[name] for name in ("xi", "omega", "alpha", "tau", *model.asymptotes)
-    }
-    return FmpModel(model.names, model.k, model.categories, priors | model.priors, model.asymptotes)
-
-
-def _sampled(state: State, patterns: Patterns, options: Sampling, progress: Progress) -> Solution:
-    from irtmagic.estimators.nuts import sample_posterior
-
-    model = _bayesian(state.model)
-    if model != state.model:  # k was chosen without these priors
-        search = Search(patterns, None, progress.tick)
-        state = search.grown(search.lines(model), model.k)
-    sample = sample_posterior(
-        model, patterns, state.coordinates, progress=progress, **options._asdict()
-    )
-    return Solution(model, patterns, sample)
 
 
 def surrogates(data: Any, **reading: Any) -> pd.Series:

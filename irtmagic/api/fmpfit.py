@@ -14,7 +14,6 @@ from irtmagic.errors import SpecError
 from irtmagic.estimators.fmp_search import Alternatives, Search, State
 from irtmagic.estimators.separable import KnownTraits
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.default_priors import DEFAULT_PRIORS
 from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.report.display import Table
 from irtmagic.spec import MAX_K
@@ -108,8 +107,7 @@ class FmpFit(Fit):
     def model(self) -> Callable[..., None]:
         from irtmagic.models.programs import fmp_program
 
-        priors = DEFAULT_PRIORS | self._model.priors
-        return fmp_program(self._model, priors, self.data.scores)
+        return fmp_program(self._model, self._all_priors, self.data.scores)
 
     def check_q(self) -> NoReturn:
         raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
@@ -130,7 +128,7 @@ class FmpFit(Fit):
             + f"; chosen by {self.chosen_by} (see .evidence())" * bool(self.chosen_by),
             "Traits": "θ ~ Normal(0, 1)"
             + " for the fit's figures below and for scores" * (self._theta is not None),
-            "Priors": ", ".join(f"{name} ~ {model.priors[name]}" for name in used) or "None",
+            "Priors": self._prior_fact(used),
         }
         shown = pd.concat([self.k, self._by_item(self._estimates), *self._item_criteria], axis=1)
         table = Table(self._caption("Items"), shown, self._by_item(self._errors), ("b1",))

@@ -93,15 +93,16 @@ def check_q(fit: QFit, model: QModel, progress: Progress) -> QCheck:
 
 
 def _maximum(fit: QFit, model: QModel, tick: Tick) -> Step:
-    """The plain maximum-likelihood fit on which the tests rest."""
+    """The maximum-likelihood fit on which the tests rest. Only asymptotes keep their prior."""
     if reason := why_unidentified(model.spec):
         raise SpecError(
             f"this Q-matrix cannot be checked, as the data cannot identify it: {reason}."
         )
     solution, estimate = fit.solution, fit.solution.result
-    if model.priors or model.tied or not isinstance(estimate, Estimate):
+    kept = {name: prior for name, prior in model.priors.items() if name == "c"}
+    if model.priors != kept or model.tied or not isinstance(estimate, Estimate):
         form = replace(model.form, family="gpcm") if model.tied else model.form
-        model, patterns = QModel(model.spec, model.categories, {}, form), solution.patterns
+        model, patterns = QModel(model.spec, model.categories, kept, form), solution.patterns
         estimate = maximum(model, patterns, start_values(model, patterns, tick), tick)
         solution = Solution(model, patterns, estimate)
     if not estimate.converged:

@@ -12,7 +12,6 @@ from irtmagic.errors import listing
 from irtmagic.estimators.admissible import why_undetermined
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.default_priors import DEFAULT_PRIORS
 from irtmagic.models.qmodel import QModel
 from irtmagic.report.display import Table
 from irtmagic.report.progress import progress_bar
@@ -74,7 +73,7 @@ class QFit(Fit):
     def model(self) -> Callable[..., None]:
         from irtmagic.models.programs import q_program
 
-        return q_program(self._model, DEFAULT_PRIORS | self.spec.priors, self.data.scores)
+        return q_program(self._model, self._all_priors, self.data.scores)
 
     @one_blas_thread()
     def check_q(self, progress: bool | Progress = True) -> "QCheck":
@@ -89,7 +88,6 @@ class QFit(Fit):
 
     def _understood(self) -> tuple[str, dict[str, str], list[str], list[Table]]:
         spec, model, count = self.spec, self._model, len(self.traits)
-        priors = [f"{name} ~ {prior}" for name, prior in model.priors.items()]
         name, equation = _equation(model)
         sizes = zip(self.traits, spec.matrix.sum(axis=0), strict=True)
         facts = {
@@ -98,7 +96,7 @@ class QFit(Fit):
                 f"{trait} ({size} item{'s' * int(size > 1)})" for trait, size in sizes
             ),
             "Traits": _correlation_assumption(spec),
-            "Priors": ", ".join(priors) or "None",
+            "Priors": self._prior_fact(model.priors),
         }
         estimates, errors = self._by_item(self._estimates), self._by_item(self._errors)
         slopes = [f"a_{trait}" for trait in np.array(self.traits)[~model.switching]]

@@ -14,16 +14,16 @@ from irtmagic.api.qfit import QFit
 from irtmagic.api.saving.cache import cached
 from irtmagic.data import Responses, Table, open_table, read_responses, read_table
 from irtmagic.errors import SpecError, listing
-from irtmagic.estimators.admissible import (
-    require_rising,
-    require_size,
-    why_undetermined,
-)
+from irtmagic.estimators.admissible import require_distinct, require_size, why_undetermined
+from irtmagic.estimators.direction import require_rising
+from irtmagic.estimators.empirical_priors import Completed, completed
+from irtmagic.estimators.forms import require_one_population
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
 from irtmagic.estimators.q_search import maximum, start_values
+from irtmagic.estimators.results import Estimate, Sample
 from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.default_priors import ASYMPTOTES
 from irtmagic.models.qmodel import FAMILIES, Form, QModel
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import QSpec, fmp_spec, q_spec
@@ -43,6 +43,7 @@ def fit_qmatrix(
     k: Any = 0,
     priors: Any = None,
     settings: str | None = None,
+    one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
@@ -73,11 +74,15 @@ def fit_qmatrix(
     k : int, list or dict by item
         Above 0, each item's composite of the traits is bent by a rising polynomial of degree
         2k + 1 whose slope at zero is 1.
-    priors : dict, optional
+    priors : dict, str or "paper", optional
         For ``a``, ``b``, ``correlation``, ``c``, ``alpha`` and ``tau``, as text or NumPyro
-        distributions. NUTS defaults to the paper's ``HalfNormal(1)`` and ``Normal(0, 1)``.
+        distributions. The defaults follow the data's scale; ``"paper"`` gives the paper's
+        ``a ~ HalfNormal(1)`` and ``b ~ Normal(0, 1)``.
     settings : str, optional
         Prior and ``correlate:`` lines, to go with a `q` that is not text.
+    one_population : bool
+        Take the persons as one population even if they took forms that nothing links, or whose
+        common items show that their groups differ in ability. Such data are otherwise refused.
     draws : int, optional
         Draws a chain. By default, until R-hat <= 1.01 and bulk ESS >= 400, or 10,000.
     chains, seed : int
@@ -103,13 +108,14 @@ def fit_qmatrix(
     responses, spec = read_model(
         data, q, reading, priors=priors, settings=settings, **model_options
     )
-    model = q_model(responses, spec, method == "nuts", family, k)
+    model = q_model(responses, spec, family, k)
+    one_population = flag("one_population", one_population)
 
     def fit() -> QFit:
         with progress_bar(progress) as bar:
-            return _fit(responses, model, method, options, bar)
+            return _fit(responses, model, method, options, one_population, bar)
 
-    return cached(cache, fit, responses, model, [method, options])
+    return cached(cache, fit, responses, model, [method, options, one_population])
 
 
 def read_model(
@@ -166,10 +172,8 @@ def _item_columns(
     return None if takes_all or (table.doubtful and items(possible) != surest) else likely
 
 
-def q_model(
-    responses: Responses, spec: QSpec, bayesian: bool, family: str | None = None, k: Any = 0
-) -> QModel:
-    """The model to fit. If it is `bayesian`, every parameter has a prior."""
+def q_model(responses: Responses, spec: QSpec, family: str | None = None, k: Any = 0) -> QModel:
+    """The model to fit, with only the user's priors."""
     ordered = np.array(responses.items)[responses.categories > 2]
     family = choice("family", family or ("gpcm" if ordered.size else "2pl"), FAMILIES)
     if (family == "2pl" and ordered.size) or (family == "3pl" and ordered.size == len(spec.items)):
@@ -181,39 +185,57 @@ def q_model(
     if None in degrees:
         raise SpecError("k='auto' is for %fmp. With a Q-matrix, give k as a number.")
     form = Form(family, tuple(each or 0 for each in degrees))
-    names = ["a", "b"] + ["correlation"] * bool(spec.correlated) + ["c"] * (family == "3pl")
-    names += ["alpha", "tau"] * any(form.k)
-    for name in spec.priors.keys() - {*names, "correlation"}:
+    width = round(float(np.clip(5 / np.sqrt(len(responses.scores)), 0.1, 0.7)), 1)  # a slope's SD
+    model = QModel(spec, responses.categories, {}, form, width)
+    for name in spec.priors.keys() - {*model.parameters, "correlation"}:
         needs = "family '3pl'" if name == "c" else "k above 0"
         raise SpecError(f"there is a prior on {name}, which only a model with {needs} has.")
-    priors = DEFAULT_PRIORS | spec.priors if bayesian else spec.priors
-    width = round(float(np.clip(5 / np.sqrt(len(responses.scores)), 0.1, 0.7)), 1)  # a slope's SD
-    return QModel(
-        spec, responses.categories, {n: priors[n] for n in names if n in priors}, form, width
-    )
+    return model.with_priors({n: spec.priors[n] for n in model.parameters if n in spec.priors})
 
 
 @one_blas_thread()
 def _fit(
-    responses: Responses, model: QModel, method: str, options: Sampling, progress: Progress
+    responses: Responses,
+    model: QModel,
+    method: str,
+    options: Sampling,
+    one_population: bool,
+    progress: Progress,
 ) -> QFit:
-    spec = model.spec
+    spec, tick = model.spec, progress.tick
     require_size(model)
     patterns = Patterns(responses.scores, responses.categories)
-    if model.support("a")[0] >= 0 or model.tied:
-        remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)" * (not model.tied)
-        require_rising(spec.items, spec.matrix, patterns, not spec.correlated, remedy)
+    require_distinct(spec.items, patterns)
+    if not one_population:
+        require_one_population(spec.items, spec.matrix, patterns)
     if method == "ml" and (reason := why_undetermined(model, patterns)):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
             "since priors settle what the data leave open."
         )
     progress.stage("finding the mode")
-    start = start_values(model, patterns, progress.tick)
-    if method == "ml":
-        estimate = maximum(model, patterns, start, progress.tick)
-        return QFit(responses, Solution(model, patterns, estimate), options.seed)
-    from irtmagic.estimators.nuts import sample_posterior
+    positive = model.support("a")[0] >= 0 if "a" in model.priors else method == "nuts"
+    if positive or model.tied:
+        remedy = "" if model.tied else "; or allow negative slopes with the prior a ~ Normal(0, 1)"
+        require_rising(spec.items, spec.matrix, patterns, tick, not spec.correlated, remedy)
 
-    sample = sample_posterior(model, patterns, start, progress=progress, **options._asdict())
-    return QFit(responses, Solution(model, patterns, sample), options.seed)
+    def start(found: Completed[QModel]) -> np.ndarray:
+        first = found.estimates if positive else None  # whose slopes are positive too
+        guess = first and (first["a"], first["b"])
+        return start_values(found.model, patterns, tick, guess or None, thorough=method == "ml")
+
+    result: Estimate | Sample
+    if method == "nuts":
+        from irtmagic.estimators.nuts import sample_posterior
+
+        found = completed(model, patterns, tick)
+        result = sample_posterior(
+            found.model, patterns, start(found), progress=progress, **options._asdict()
+        )
+    else:
+        found = completed(model, patterns, tick, ASYMPTOTES)
+        result = maximum(found.model, patterns, start(found), tick)
+        if result.runaway and "a" not in model.priors:  # there is no finite maximum
+            found = completed(model, patterns, tick, signed=True)
+            result = maximum(found.model, patterns, start(found), tick)
+    return QFit(responses, Solution(found.model, patterns, result), options.seed, found.from_data)

@@ -80,8 +80,10 @@ class Responses:
 
     @property
     def alpha(self) -> float:
-        """Cronbach's alpha, from the covariances of all available pairs of answers."""
-        return statistics.alpha(statistics.covariance(self.scores))
+        """Cronbach's alpha, for as many items as a typical person answered."""
+        return statistics.alpha(
+            statistics.covariance(self.scores), statistics.typical_length(self.scores)
+        )
 
     def item_statistics(self) -> pd.DataFrame:
         """Classical statistics by item.

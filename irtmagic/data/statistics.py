@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from irtmagic.data.cells import Cells, Value, fold, ordered
 from irtmagic.data.coding import ItemCoding
@@ -19,24 +20,22 @@ def item_statistics(responses: "Responses") -> pd.DataFrame:
     scores, answers = responses.scores, responses.original_answers()
     covariances = covariance(scores)
     answered = (scores >= 0).sum(axis=1)
-    # Centring on the item means keeps persons comparable when they took different items.
     means = [column[column >= 0].mean() if column.max() >= 0 else np.nan for column in scores.T]
-    totals = np.zeros(len(scores))
-    for column, mean in zip(scores.T, means, strict=True):
-        totals += np.where(column >= 0, column - mean, 0)
+    effects, totals = _item_effects(scores, np.nan_to_num(means))
+    length = typical_length(scores)
 
     rows, counts = [], []
     for place, (name, column) in enumerate(zip(responses.items, scores.T, strict=True)):
         item = responses.coding["items"][name]
         used = (column >= 0) & (answered > 1)
-        rest = (totals[used] - (column[used] - means[place])) / (answered[used] - 1)
+        rest = (totals[used] - (column[used] - effects[place])) / (answered[used] - 1)
         choices = _choices(answers[name], item)
         correlation = _correlation(column[used], rest)
         row: dict[str, Any] = {
             "n": np.count_nonzero(column >= 0),
             "mean": means[place],
             "item_rest": correlation,
-            "alpha_without": alpha(covariances, without=place),
+            "alpha_without": alpha(covariances, length, without=place),
             "flag": "not reversed?" if correlation < 0 else "",
         }
         if item["key"]:
@@ -55,8 +54,26 @@ def item_statistics(responses: "Responses") -> pd.DataFrame:
         for value in (values if worded else ordered(values))
     }
     table = pd.concat([table, pd.DataFrame(tallies, index=table.index)], axis=1)
-    table.attrs["alpha"] = alpha(covariances)
+    table.attrs["alpha"] = alpha(covariances, length)
     return table
+
+
+def _item_effects(scores: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The items' effects in a least-squares fit of person plus item, and persons' totals less them.
+
+    With complete data they are the items' `means`. Where abler persons got harder items, the means
+    would hide both the difficulty and the ability.
+    """
+    person, item = np.nonzero(scores >= 0)
+    lengths, totals = np.maximum((scores >= 0).sum(axis=1), 1), np.maximum(scores, 0).sum(axis=1)
+    if len(item) == scores.size:
+        return means, totals - means.sum()
+    given = csr_array((np.ones(len(item)), (person, item)), scores.shape)
+    shares = csr_array((1 / lengths[person], (person, item)), scores.shape)
+    answers = given.sum(axis=0)
+    normal = np.diag(answers) - (given.T @ shares).toarray()
+    effects = np.linalg.lstsq(normal, answers * means - totals @ shares, rcond=1e-9)[0]
+    return effects, totals - given @ effects
 
 
 def _choices(cells: Cells, item: ItemCoding) -> dict[Value, np.ndarray]:
@@ -106,13 +123,22 @@ def covariance(scores: np.ndarray) -> np.ndarray:
     return (products - sums * sums.T / pairs) / (pairs - 1)
 
 
-def alpha(covariances: np.ndarray, without: int | None = None) -> float:
-    """Cronbach's (1951) alpha from the mean variance and the mean covariance that are known."""
+def typical_length(scores: np.ndarray) -> float:
+    """The median number of answers, among the persons who gave any."""
+    answered = (scores >= 0).sum(axis=1)
+    return float(np.median(answered[answered > 0])) if answered.any() else 0
+
+
+def alpha(covariances: np.ndarray, length: float, without: int | None = None) -> float:
+    """Cronbach's (1951) alpha from the mean variance and the mean covariance that are known.
+
+    It is that of a test of this `length`: of what a person answered, not of the whole item pool.
+    """
     keep = np.isfinite(np.diag(covariances)) & (np.arange(len(covariances)) != without)
     known = np.isfinite(covariances) & keep & keep[:, None]
     np.fill_diagonal(known, False)
     if not known.any():
         return np.nan
-    shared, items = covariances.mean(where=known), keep.sum()
+    shared, items = covariances.mean(where=known), length * keep.sum() / len(keep)
     total = np.diag(covariances)[keep].mean() + (items - 1) * shared
     return float(items * shared / total) if total > 1e-12 else np.nan

@@ -6,14 +6,13 @@ import numpy as np
 
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.starts import item_correlations, leading_loadings
 from irtmagic.models.model import Model
 from irtmagic.models.qmodel import QModel
 from irtmagic.spec import QSpec
 
 MOST_PARAMETERS = 6000  # the information matrix and the sampler's metric are dense
-CLEAR_Z = 3.5  # a sound item is refused less than once in 4,000 times, however weak it is
-CLEAR_CORRELATION = 0.1
+REPEATING = 0.97  # a correlation; items with slopes of 4 reach about 0.85
+FEWEST_TELLING = 20  # answers outside an item's commonest category; fewer can agree by chance
 
 
 def require_size(model: Model, fewest_items: int = 2) -> None:
@@ -98,32 +97,20 @@ def _undetermined_traits(spec: QSpec, tied: bool) -> list[int]:
     return sorted(set(trait[loose[: len(trait)]].tolist()))
 
 
-def require_rising(
-    names: Sequence[str], q: np.ndarray, patterns: Patterns, independent: bool, remedy: str = ""
-) -> None:
-    """Refuse items that clearly fall as their traits rise, for a model whose slopes are positive.
-
-    Among correlated traits a falling item may be explained by another of its traits, so there
-    it must fall with all of them.
-    """
-    correlations, pairs, _ = item_correlations(patterns)
-    against = np.zeros(q.shape, dtype=bool)
-    for trait, members in enumerate(q.T):
-        within, persons = (matrix[np.ix_(members, members)] for matrix in (correlations, pairs))
-        signs = np.sign(leading_loadings(within))
-        others = ~np.eye(len(within), dtype=bool) * signs
-        variance = np.maximum(((others @ within) * others).sum(axis=1), 1e-9)
-        with_rest = (others * within).sum(axis=1) / np.sqrt(variance)
-        shared = others**2 * (persons > 0)
-        count = shared.sum(axis=1) / np.maximum((shared / np.maximum(persons, 1)).sum(axis=1), 1e-9)
-        clear = with_rest * np.sqrt(count) < -CLEAR_Z
-        against[members, trait] = clear & (with_rest < -CLEAR_CORRELATION)
-    falling = against.any(axis=1) if independent else (against == q).all(axis=1)
-    if falling.any():
-        found = [names[item] for item in np.flatnonzero(falling).tolist()]
-        verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
-        raise DataError(
-            f"{listing(found, 30)} {verb} against the other items of the same trait, and this "
-            f"model's items must rise with their traits. Reverse {them} (reverse={found!r}), "
-            f"check the key, or leave {them} out{remedy}."
-        )
+def require_distinct(names: Sequence[str], patterns: Patterns) -> None:
+    """Refuse an item that repeats another: the pair would pass for a nearly perfect measure."""
+    for pair in np.argwhere(np.triu(np.abs(patterns.correlations.matrix) > 0.8, 1)):
+        scores = patterns.scores[:, pair]
+        both = (scores >= 0).all(axis=1)
+        scores, counts = scores[both], patterns.counts[both]
+        rarer = min(counts.sum() - np.bincount(column, counts).max() for column in scores.T)
+        if rarer < FEWEST_TELLING:
+            continue
+        (first, shared), (_, second) = np.cov(scores.T, aweights=counts)
+        if shared**2 > REPEATING**2 * first * second:
+            repeated, copy = (names[item] for item in pair)
+            raise DataError(
+                f"'{copy}' repeats '{repeated}': their answers correlate "
+                f"{shared / np.sqrt(first * second):.2f}. Counted twice, one answer would make the "
+                "test look more reliable than it is. Leave one of them out with items=."
+            )

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from copy import deepcopy
+from dataclasses import replace
 from functools import lru_cache
 from math import log
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from irtmagic.estimators.targets import Joint, Marginal, Target, on_device, pote
 from irtmagic.estimators.threads import CORES
 from irtmagic.models.arrays import Array
 from irtmagic.models.model import Model
+from irtmagic.models.priors import has_closed_form
 
 DEEPEST_TREE = 8
 LONGEST_STEP = 1.15  # three of them just pass half a period of a standard normal, where a tree ends
@@ -58,6 +60,12 @@ def split_integrator(energy: Callable[[Array], Array]) -> Callable[..., tuple]:
     return update
 
 
+def _with_arguments(model: Model, arguments: dict[str, dict[str, Array]]) -> Model:
+    """`model`, with these arguments in the priors that they name."""
+    priors = {n: replace(model.priors[n], values=tuple(a.items())) for n, a in arguments.items()}
+    return model.with_priors(model.priors | priors)
+
+
 @lru_cache(maxsize=4)  # each holds about 30 MB
 def _transitions(model: Model, likelihood: Marginal | Joint, dtype: type) -> Any:
     # JAX remembers the precision in which it first met an array, so each `dtype` gets its own.
@@ -67,7 +75,10 @@ def _transitions(model: Model, likelihood: Marginal | Joint, dtype: type) -> Any
     def transitions(state: Any, log_step: Array, count: Array, plan: Any, arguments: Any) -> Any:
         """Make `count` transitions, and give their records: a row each, as in `Draws`."""
         momenta, keys, gains, acceptance = plan
-        integrator = split_integrator(potential(model, likelihood, *arguments))
+        values, *others = arguments
+        integrator = split_integrator(
+            potential(_with_arguments(model, values), likelihood, *others)
+        )
 
         def transition(number: Array, carried: Any) -> Any:
             (position, energy, gradient), log_step, records = carried
@@ -114,6 +125,12 @@ class Chains:
         report: Callable[[int], object],
     ) -> None:
         self.model, self.target, self.generators, self.report = model, target, generators, report
+        # Priors that follow the data differ from fit to fit, so their numbers are not compiled in.
+        self._priors = {n: p.arguments for n, p in model.priors.items() if has_closed_form(p)}
+        blanks = {name: dict.fromkeys(arguments, 0) for name, arguments in self._priors.items()}
+        self._compiled = _transitions(
+            _with_arguments(model, blanks), target.likelihood, target.dtype
+        )
         self.step = min(2 * (model.size + target.latent) ** -0.25, LONGEST_STEP)
         numbers = sum(array.size for array in jax.tree.leaves(target.data))
         self._batch = int(np.clip(BATCH_NUMBERS // numbers, 1, BATCH))
@@ -124,7 +141,8 @@ class Chains:
     def place(self, coordinates: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
         """Set the metric, and put the chains at `coordinates` (chain, size)."""
         self.centre, self.scale = centre, scale
-        self._arguments = (self.target.data, *on_device((centre, scale), self.target.dtype))
+        priors, *metric = on_device((self._priors, centre, scale), self.target.dtype)
+        self._arguments = priors, self.target.data, *metric
         positions = np.hstack([np.linalg.solve(scale, (coordinates - centre).T).T, self._persons])
 
         def settle(chain: int) -> Any:
@@ -169,14 +187,13 @@ class Chains:
     ) -> tuple[Any, np.ndarray]:
         """A transition for each of the `gains`, by which it moves the step size."""
         rng, dtype, batch = self.generators[chain], self.target.dtype, self._batch
-        plan = (
+        plan: tuple = (
             rng.standard_normal((batch, *state[0].shape), np.float32).astype(dtype, copy=False),
             rng.integers(2**32, size=(batch, 1), dtype=np.uint32),
             np.resize(gains, batch).astype(dtype),
             dtype(acceptance),
         )
-        transitions = _transitions(self.model, self.target.likelihood, dtype)
-        state, records = transitions(state, dtype(log_step), len(gains), plan, self._arguments)
+        state, records = self._compiled(state, dtype(log_step), len(gains), plan, self._arguments)
         return state, np.asarray(records)[: len(gains)]
 
     def _side_by_side(self, work: Callable[[int], Any]) -> list[Any]:

@@ -79,7 +79,7 @@ class Search:
 
     def lines(self, model: FmpModel) -> State:
         """The fit with k = 0 for every item."""
-        model = model.with_k(0 * model.k)
+        model = model.linear()
         return self._settled(State.of(model, one_trait_start(self.patterns)))
 
     def grown(self, state: State, k: np.ndarray) -> State:

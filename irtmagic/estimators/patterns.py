@@ -1,7 +1,7 @@
 """Responses arranged for the likelihood: each distinct pattern once."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -11,6 +11,16 @@ from irtmagic.estimators.threads import parallel
 
 CACHED_NUMBERS = 2**17
 FEWEST_IN_A_RUN = 256  # patterns; matrix products slow down below this
+MOST_CORRELATED = 20_000  # patterns; enough for start values and checks of the data
+FEW_GAPS = 0.05  # the share of responses that can be missing without a design behind it
+
+
+class Correlations(NamedTuple):
+    """Of pairs of items, among the persons who answered both."""
+
+    matrix: np.ndarray  # (item, item)
+    persons: np.ndarray  # (item, item)
+    sds: np.ndarray  # (item,)
 
 
 class Patterns:
@@ -43,6 +53,15 @@ class Patterns:
         part.counts = self.counts[rows]
         return part
 
+    def of_items(self, items: np.ndarray) -> Patterns:
+        """The same persons' patterns on the `items` marked true."""
+        if items.all():
+            return self
+        part = Patterns(self.scores[:, items], self.categories[items])
+        part.counts = np.bincount(part.of_person, self.counts)
+        part.of_person = part.of_person[self.of_person]
+        return part
+
     def thinned(self, answers: int) -> Patterns:
         """A stratified sample of persons with so many `answers` to each item, if far smaller."""
         step = int(self.answers.min() / answers)
@@ -68,6 +87,23 @@ class Patterns:
     def answers(self) -> np.ndarray:
         """The number of responses to each item."""
         return self.totals.sum(axis=0)
+
+    @property
+    def gapped(self) -> bool:
+        """Whether more than a few responses are missing."""
+        return bool(self.answers.mean() < (1 - FEW_GAPS) * self.persons)
+
+    @cached_property
+    def correlations(self) -> Correlations:
+        rows = slice(None, None, -(-len(self) // MOST_CORRELATED))
+        scores, counts = self.scores[rows], self.counts[rows]
+        means = np.arange(self.width) @ self.totals / np.maximum(self.answers, 1)
+        answered = (scores >= 0) * np.sqrt(counts, dtype=np.float32)[:, None]
+        centred = (scores - means.astype(np.float32)) * answered
+        persons = (answered.T @ answered).astype(float)
+        covariance = centred.T @ centred / np.maximum(persons, 1)
+        sds = np.sqrt(np.maximum(np.diag(covariance), 1e-6))
+        return Correlations(np.clip(covariance / np.outer(sds, sds), -1, 1), persons, sds)
 
     @property
     def width(self) -> int:

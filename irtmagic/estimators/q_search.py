@@ -7,38 +7,75 @@ import numpy as np
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Tick
 from irtmagic.estimators.fmp_search import Search
-from irtmagic.estimators.mode import approach, choose_rule, find_mode, rough_mode
+from irtmagic.estimators.mode import ROUGH_ANSWERS, approach, choose_rule, find_mode, rough_mode
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.results import Estimate
-from irtmagic.estimators.starts import factor_start
+from irtmagic.estimators.starts import SMALLEST_SLOPE, content_order, factor_start
 from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.qmodel import QModel
 
 SMALL = 500_000  # possible responses: with one trait and fewer, a first, coarse climb saves nothing
+RANDOM_STARTS = 5
+OWN_ITEMS = 3  # that measure no other trait; where each trait has them, one start will do
 
 
-def start_values(model: QModel, patterns: Patterns, tick: Tick) -> np.ndarray:
-    """From the items' correlations; bends grow a step of k at a time, leaning either way."""
-    guess = factor_start(model.q, patterns, model.graded)
+def start_values(
+    model: QModel,
+    patterns: Patterns,
+    tick: Tick,
+    guess: tuple[np.ndarray, np.ndarray] | None = None,
+    thorough: bool = True,
+) -> np.ndarray:
+    """Coordinates near the highest mode, or near a `guess` at the slopes and thresholds.
+
+    Slopes start from the items' correlations. Where those can mislead, or if `thorough` where
+    several maxima are likely, other starts compete. Polynomials grow a step of k at a time.
+    """
     if not any(model.form.k):
-        return model.coordinates(*guess)
+        guesses = [guess] if guess else _guesses(model, patterns, thorough)
+        starts = [model.coordinates(*each) for each in guesses]
+        if len(starts) == 1:
+            return starts[0]
+        sample = patterns.thinned(2 * ROUGH_ANSWERS)
+        chain = ChainRule(model, jacobian=bool(model.priors))
+        return _highest(model, sample, [rough_mode(chain, sample, each, tick) for each in starts])
+    given, guess = guess, guess or factor_start(model.q, patterns, model.graded)
     if (guess[0] > 0).all() and (start := _from_fmp(model, patterns, tick)) is not None:
         return start
     k = tuple(min(each, max(model.form.k) - 1) for each in model.form.k)
     lower = QModel(
         model.spec, model.categories, model.priors, replace(model.form, k=k), model.width
     )
-    known = rough_mode(ChainRule(lower), patterns, start_values(lower, patterns, tick), tick)
+    start = start_values(lower, patterns, tick, given, thorough)
+    known = rough_mode(ChainRule(lower), patterns, start, tick)
     starts = (carried(known, lower, model, model.coordinates(*guess, lean)) for lean in (-1, 1))
     found = [rough_mode(ChainRule(model), patterns, start, tick) for start in starts]
     if not model.bends.greek:  # the lower k itself, so that a higher one cannot end below it
         found.append(carried(known, lower, model, np.full(model.size, 1e-4)))
+    return _highest(model, patterns, found)
 
+
+def _guesses(
+    model: QModel, patterns: Patterns, thorough: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    q, (slopes, thresholds) = model.q, factor_start(model.q, patterns, model.graded)
+    # Where answers decide who gets an item, correlations give sound items a negative slope.
+    rising, positive = q * np.maximum(slopes, SMALLEST_SLOPE), model.support("a")[0] >= 0
+    guesses = [rising] if positive else [slopes, rising] if (slopes < 0).any() else [slopes]
+    if thorough and model.traits > 1 and q[q.sum(axis=1) == 1].sum(axis=0).min() < OWN_ITEMS:
+        places = np.ix_(*map(np.argsort, content_order(q, patterns)))
+        size = np.linalg.norm(slopes, axis=1, keepdims=True) / np.sqrt(q.sum(axis=1, keepdims=True))
+        for shares in np.random.default_rng(0).normal(0.8, 0.6, (RANDOM_STARTS, *q.shape)):
+            guesses.append(q * size * (np.abs(shares) if positive else shares)[places])
+    return [(each, thresholds) for each in guesses]
+
+
+def _highest(model: QModel, patterns: Patterns, found: list[np.ndarray]) -> np.ndarray:
     def height(coordinates: np.ndarray) -> float:
         point = model.point(coordinates)
         items = model.items(point.values)
-        value, _ = choose_rule(items, patterns, 0).expectation(items, patterns)
-        return value + model.log_prior(point).sum()
+        values = choose_rule(items, patterns, 1).log_likelihoods(items, patterns)
+        return values @ patterns.counts + model.log_prior(point).sum()
 
     return max(found, key=height)
 

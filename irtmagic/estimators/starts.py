@@ -6,20 +6,7 @@ from scipy.linalg import eigh
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.models.items import Items
 
-MOST_PATTERNS = 20_000  # enough for start values, and to see that an item runs the wrong way
-
-
-def item_correlations(patterns: Patterns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pairwise correlations (item, item), the persons behind each, and the items' SDs."""
-    rows = slice(None, None, -(-len(patterns) // MOST_PATTERNS))
-    scores, counts = patterns.scores[rows], patterns.counts[rows]
-    means = np.arange(patterns.width) @ patterns.totals / np.maximum(patterns.answers, 1)
-    answered = (scores >= 0) * np.sqrt(counts, dtype=np.float32)[:, None]
-    centred = (scores - means.astype(np.float32)) * answered
-    pairs = (answered.T @ answered).astype(float)
-    covariance = centred.T @ centred / np.maximum(pairs, 1)
-    spread = np.sqrt(np.maximum(np.diag(covariance), 1e-6))
-    return np.clip(covariance / np.outer(spread, spread), -1, 1), pairs, spread
+SMALLEST_SLOPE = 0.2  # of a start that must rise
 
 
 def leading_loadings(correlations: np.ndarray) -> np.ndarray:
@@ -36,19 +23,26 @@ def leading_loadings(correlations: np.ndarray) -> np.ndarray:
     return loadings * (-1 if (np.sign(loadings).sum() or loadings.sum()) < 0 else 1)
 
 
+def content_order(q: np.ndarray, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+    """Orders of the items and of the traits (widest first) that do not depend on the user's."""
+    strength = np.abs(patterns.correlations.matrix).sum(axis=0).round(3)
+    items = np.lexsort([strength, *patterns.totals])
+    return items, np.lexsort([*q[items], -q.sum(axis=0)])
+
+
 def one_trait_start(patterns: Patterns) -> Items:
     """Rising straight lines, as polynomial items."""
     slopes, thresholds = factor_start(np.ones((patterns.scores.shape[1], 1), dtype=bool), patterns)
-    return Items(np.ones_like(slopes), thresholds, np.maximum(slopes, 0.2))
+    return Items(np.ones_like(slopes), thresholds, np.maximum(slopes, SMALLEST_SLOPE))
 
 
 def factor_start(
     q: np.ndarray, patterns: Patterns, graded: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """Slopes and thresholds from one factor a trait, each from what the wider traits leave."""
-    residual, _, spread = item_correlations(patterns)
+    residual, _, spread = patterns.correlations
     loadings = np.zeros(q.shape)
-    for trait in np.argsort(-q.sum(axis=0), kind="stable"):
+    for trait in content_order(q, patterns)[1]:
         members = q[:, trait]
         found = leading_loadings(residual[np.ix_(members, members)])
         # No slope starts at zero, where a trait with nothing left to explain has a saddle.

@@ -39,6 +39,7 @@ def _choice(name: str, choices: tuple[str, ...], help: str) -> Flag:
 
 _SHARED = (
     Flag("priors", "priors", "PRIORS", 'A variable, or quoted text: "NAME ~ Normal(0, 2); ...".'),
+    Flag("one_population", "switch", "", "Fit forms together, whatever their groups' abilities."),
     Flag("draws", "integer", "N", "NUTS draws per chain. Default: until converged.", least=1),
     Flag("chains", "integer", "N", "NUTS chains. Default: 2.", least=1),
     Flag("seed", "integer", "N", "The same seed gives the same fit. Default: 0."),

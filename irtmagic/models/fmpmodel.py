@@ -4,6 +4,7 @@ Step c of an item is ``xi_c + b1 theta + ... + b_(2k+1) theta**(2k+1)``, rising 
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -47,8 +48,18 @@ class FmpModel(Model):
         self.axes |= dict.fromkeys(["alpha", "tau"], ("item", "pair"))
         super().__init__(np.hstack([self.steps, self.bounded, self.powers]), 0, priors, self.first)
 
-    def with_k(self, k: np.ndarray) -> FmpModel:
-        return FmpModel(self.names, k, self.categories, self.priors, self.asymptotes)
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ("xi", "omega", "alpha", "tau", *self.asymptotes)
+
+    def with_priors(self, priors: Mapping[str, Prior]) -> Self:
+        return type(self)(self.names, self.k, self.categories, priors, self.asymptotes)
+
+    def with_k(self, k: np.ndarray) -> Self:
+        return type(self)(self.names, k, self.categories, self.priors, self.asymptotes)
+
+    def linear(self) -> Self:
+        return self.with_k(0 * self.k)
 
     def point(self, coordinates: Array) -> Point:
         cells, first = self.split(coordinates)[0], self.first
@@ -92,7 +103,8 @@ class FmpModel(Model):
 
     def cells_of(self, items: Items) -> np.ndarray:
         """The cells (item, column) of one-trait `items` of these k or lower, with unit slopes."""
-        cells, first = np.zeros(self.free.shape), self.first
+        cells: np.ndarray = np.zeros(self.free.shape)
+        first = self.first
         cells[:, : first - 2] = self.unconstrained("xi", np.where(self.steps, -items.thresholds, 0))
         bounds = np.array([[0.1, 0.97]]) if items.asymptotes is None else items.asymptotes
         for column, name in enumerate("cd"):

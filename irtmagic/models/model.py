@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -52,6 +52,19 @@ class Model(ABC):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self._key == other._key
+
+    @property
+    @abstractmethod
+    def parameters(self) -> tuple[str, ...]:
+        """The names that take a prior."""
+
+    @abstractmethod
+    def with_priors(self, priors: Mapping[str, Prior]) -> Self:
+        """This model under other priors. Its coordinates may mean something else."""
+
+    @abstractmethod
+    def linear(self) -> Self:
+        """This model with k = 0 for every item."""
 
     @abstractmethod
     def point(self, coordinates: Array) -> Point:

@@ -9,13 +9,9 @@ from numpy.polynomial import polynomial as power
 
 from irtmagic.models.arrays import Array, namespace
 from irtmagic.spec import parse_prior
+from irtmagic.spec.priors import PAPER_PRIORS
 
-GUIDE_PRIORS = {
-    "xi": parse_prior("Normal(0, 1)"),
-    "omega": parse_prior("Normal(-0.5, 1)"),
-    "alpha": parse_prior("Normal(0, 0.5)"),
-    "tau": parse_prior("Normal(-3, 0.5)"),
-}
+GUIDE_PRIORS = {name: parse_prior(PAPER_PRIORS[name]) for name in ("xi", "omega", "alpha", "tau")}
 ROUNDING = 1e-6  # a slope that touches zero may dip this far, relative to its terms, once printed
 
 

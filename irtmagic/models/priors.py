@@ -1,5 +1,6 @@
 """Priors as densities, and the maps from the real line to their supports."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -28,8 +29,33 @@ def _compiled_density(prior: Prior) -> Any:
     return jax.jit(lambda values: distribution(prior).log_prob(values))
 
 
+def _normal(values: Array, loc: Array = 0, scale: Array = 1, **bounds: float) -> Array:
+    return -(((values - loc) / scale) ** 2) / 2
+
+
+def _beta(values: Array, concentration1: Array, concentration0: Array) -> Array:
+    xp = namespace(values)
+    above, below = (xp.log(xp.maximum(side, 1e-30)) for side in (values, 1 - values))
+    return (concentration1 - 1) * above + (concentration0 - 1) * below
+
+
+# The defaults' families. They compile nothing, and their arguments can be traced.
+CLOSED_FORMS: dict[str, Callable[..., Array]] = {
+    "Normal": _normal,
+    "HalfNormal": _normal,
+    "TruncatedNormal": _normal,
+    "Beta": _beta,
+}
+
+
+def has_closed_form(prior: Prior) -> bool:
+    return prior.custom is None and prior.name in CLOSED_FORMS
+
+
 def log_density(prior: Prior, values: Array) -> Array:
-    """Log density of each value, in the array library and the precision of `values`."""
+    """Log density of each value up to a constant, in the library and precision of `values`."""
+    if has_closed_form(prior):
+        return CLOSED_FORMS[prior.name](values, **prior.arguments)
     if not isinstance(values, np.ndarray):
         return distribution(prior).log_prob(values)
     import jax

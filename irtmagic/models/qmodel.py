@@ -6,7 +6,8 @@ at zero, so that the loadings keep their meaning.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -74,6 +75,19 @@ class QModel(Model):
         free = [self.q & (not self.tied), self.steps, self.guessing, self.bends.powers[:, 1:]]
         key = (self.q.tobytes(), self.traits, self.pairs, form, width)
         super().__init__(np.hstack(free), self.traits * self.tied + len(self.pairs), priors, key)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        present = {"a": True, "b": True, "correlation": self.pairs, "c": self.guessing.any()}
+        present |= dict.fromkeys(["alpha", "tau"], any(self.form.k))
+        return tuple(name for name in present if present[name])
+
+    def with_priors(self, priors: Mapping[str, Prior]) -> Self:
+        return type(self)(self.spec, self.categories, priors, self.form, self.width)
+
+    def linear(self) -> Self:
+        form = replace(self.form, k=(0,) * len(self.q))
+        return type(self)(self.spec, self.categories, self.priors, form, self.width)
 
     def _unit(self, slopes: Array, among: np.ndarray) -> Array:
         xp = namespace(slopes)

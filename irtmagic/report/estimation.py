@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from irtmagic.errors import listing
 from irtmagic.estimators.convergence import LARGEST_RHAT, SMALLEST_ESS
 from irtmagic.estimators.results import Estimate, Sample
@@ -32,6 +34,16 @@ def problems(result: Estimate | Sample, items: Sequence[str]) -> list[str]:
             " in the log-likelihood. Use method 'nuts', or a simpler model."
         )
     return [f"{UNCONVERGED} {cause}"]
+
+
+def prior_note(priors: Sequence[str], moved: pd.DataFrame, estimates: int) -> str:
+    """Say that these `priors` move some of so many `estimates`, the furthest first in `moved`."""
+    (name, (ours, default)), *_ = moved[["estimate", "default"]].iterrows()
+    return (
+        f"The priors on {', '.join(priors)} move {len(moved):,} of {estimates:,} estimates by more "
+        f"than their uncertainty: {name} is {ours:.2f}, and about {default:.2f} under the default "
+        "priors, which follow the data."
+    )
 
 
 def _sampler_problem(sample: Sample) -> str:

@@ -35,6 +35,14 @@ _SPELLINGS = {name.casefold(): name for name in FAMILIES} | {
     "lkjcholesky": "LKJ",
 }
 _SYMBOLS = {"ξ": "xi", "ω": "omega", "α": "alpha", "τ": "tau", "θ": "theta", "corr": "correlation"}
+PAPER_PRIORS = {  # of the M2PL-Q paper, then of the flexmet guide
+    "a": "HalfNormal(1)",
+    "b": "Normal(0, 1)",
+    "xi": "Normal(0, 1)",
+    "omega": "Normal(-0.5, 1)",
+    "alpha": "Normal(0, 0.5)",
+    "tau": "Normal(-3, 0.5)",
+}
 _CALL = re.compile(r"(?:\w+\.)*(\w+)\s*(?:\(([^()]*)\))?")
 
 
@@ -69,7 +77,15 @@ def parse_prior(value: Any, label: str = "") -> Prior:
 
 
 def read_priors(lines: Iterable[Statement], given: Any, allowed: Sequence[str]) -> dict[str, Prior]:
-    """Collect the priors in a spec's `lines` and in its `priors` argument, in `allowed` order."""
+    """Collect the priors in a spec's `lines` and in its `priors` argument, in `allowed` order.
+
+    ``"paper"`` gives the source paper's priors, wherever no line gives another.
+    """
+    if isinstance(given, str) and given.strip().casefold() == "paper":
+        names = ("a", "b") if "a" in allowed else ("xi", "omega", "alpha", "tau")
+        found = {name: parse_prior(PAPER_PRIORS[name]) for name in names}
+        found |= read_priors(lines, None, allowed)
+        return {name: found[name] for name in allowed if name in found}
     entries = [_entry(line) for line in lines]
     if isinstance(given, str):
         entries += [_entry(line) for line in statements(given, "priors")]
@@ -77,7 +93,7 @@ def read_priors(lines: Iterable[Statement], given: Any, allowed: Sequence[str]) 
         for name, value in given.items():
             entries.append((Token(str(name)), _place(value, f"the prior on {name}"), value))
     elif given is not None:
-        raise SpecError("priors must be text or a dict, such as {'b': 'Normal(0, 2)'}.")
+        raise SpecError("priors must be 'paper', text or a dict, such as {'b': 'Normal(0, 2)'}.")
 
     priors: dict[str, Prior] = {}
     for target, where, value in entries:

@@ -1,7 +1,7 @@
 """The parts of a fit as records: dicts and lists of JSON values, arrays and DataFrames.
 
 These are what a saved fit holds. A change to any record, or to what a model's coordinates mean,
-needs a new `storage.VERSION` and a migration.
+needs a new `storage.VERSION` and a migration. A new key with a default for older files does not.
 """
 
 from dataclasses import asdict
@@ -33,6 +33,7 @@ def fit_record(fit: Fit) -> Record:
     """All of a fit but its responses."""
     result = asdict(fit.solution.result)
     record = {"model": model_record(fit.solution.model), "result": result, "seed": fit.seed}
+    record["priors_from_data"] = fit.priors_from_data
     if isinstance(fit, FmpFit):
         record["choice"] = {"chosen_by": fit.chosen_by, "selection": fit.selection}
     return record
@@ -48,9 +49,10 @@ def fit_from(record: Record, data: Responses) -> Fit:
     if result.coordinates.shape[-1] != model.size:
         raise ValueError("its estimates do not belong to its model")
     solution = Solution(model, Patterns(data.scores, data.categories), result)
+    common = data, solution, record["seed"], tuple(record.get("priors_from_data", ()))
     if isinstance(model, QModel):
-        return QFit(data, solution, record["seed"])
-    return FmpFit(data, solution, record["seed"], **record["choice"])
+        return QFit(*common)
+    return FmpFit(*common, **record["choice"])
 
 
 def model_record(model: Model) -> Record:

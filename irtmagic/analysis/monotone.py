@@ -19,7 +19,8 @@ def monotone_fits(x: np.ndarray, loss: Loss, start: Chebyshev) -> Iterator[Cheby
     Chebyshev's basis on the domain of `start`, which stays well conditioned at high degrees.
     """
     shift, factor = start.mapparms()
-    constant, q = start.coef[0], np.array([[np.sqrt(start.coef[1])], [0.0]])
+    constant, slope = map(float, start.coef[:2])
+    q = np.array([[slope**0.5], [0.0]])
     for k in count():
         products = _integrated_products(k)
         forms = np.tensordot(chebyshev.chebvander(shift + factor * x, 2 * k + 1), products, 1)

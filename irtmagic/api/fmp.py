@@ -40,7 +40,7 @@ def fit_fmp(
     priors: Any = None,
     text: str | None = None,
     max_k: int = 2,
-    criterion: str = "aic",
+    criterion: str = "bic",
     asymptotes: str | None = None,
     theta: Any = None,
     start: Any = None,
@@ -71,8 +71,9 @@ def fit_fmp(
     text : str, optional
         The body of a ``%%fmp`` cell.
     max_k : int
-    criterion : {"aic", "bic"}
-        How far ``k="auto"`` looks, and what it goes by.
+    criterion : {"bic", "aic"}
+        How far ``k="auto"`` looks, and what it goes by. AIC bends more items, and often
+        overfits them in the tails.
     asymptotes : {"lower", "upper", "both"}, optional
         Which asymptotes of binary items to estimate. A prior on ``c`` or ``d`` implies it.
     theta : array or Series by person, optional

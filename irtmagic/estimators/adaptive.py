@@ -1,7 +1,7 @@
 """Importance sampling around each person's mode, for traits too many or too sharp for a grid."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -52,7 +52,22 @@ class PersonNodes:
         return self.looked_up(Lookup(items, self.level), patterns, lambda run, *_: work(run))
 
     def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
-        return np.concatenate(list(self.each(items, patterns, lambda run: run.log_likelihood)))
+        rule, copies, source = self._for_copies(patterns)
+        values = np.concatenate(list(rule.each(items, copies, lambda run: run.log_likelihood)))
+        return np.bincount(source, values) / np.bincount(source)
+
+    def _for_copies(self, patterns: Patterns) -> tuple[PersonNodes, Patterns, np.ndarray]:
+        """This rule for `patterns.in_copies`, turned anew for each copy.
+
+        The error of a pattern that hundreds of persons gave, as at a scale's floor, would count
+        hundreds of times. The errors of its copies cancel.
+        """
+        copies, source = patterns.in_copies
+        if copies is patterns:
+            return self, patterns, source
+        factors = self.factors[source] @ _rotations(len(source), self.modes.shape[1], 1)
+        rule = replace(self, modes=self.modes[source], factors=factors, volumes=self.volumes[source])
+        return rule, copies, source
 
     def looked_up[Result](
         self,
@@ -84,14 +99,15 @@ class PersonNodes:
         """The nodes follow `items`: a sharp posterior soon leaves nodes that stay behind."""
         lookup = Lookup(items, self.level)
         scores = lookup.scores
+        rule = person_nodes(items, patterns, self.level, start=self.modes)
+        rule, copies, _ = rule._for_copies(patterns)
 
         def work(run: Posterior, responses: Answers, places: np.ndarray) -> tuple:
-            persons = patterns.counts[run.rows]
+            persons = copies.counts[run.rows]
             sums = lookup.sums(scores, responses, places, moments(run, persons))
             return run.log_likelihood @ persons, sums
 
-        rule = person_nodes(items, patterns, self.level, start=self.modes)
-        value, sums = add_up(rule.looked_up(lookup, patterns, work))
+        value, sums = add_up(rule.looked_up(lookup, copies, work))
         return value, packed_gradient(sums)
 
 
@@ -176,7 +192,7 @@ def _inverse_root(precisions: np.ndarray) -> np.ndarray:
     return np.moveaxis(root, -1, 0)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _rotations(count: int, traits: int, seed: int) -> np.ndarray:
     normal = np.random.default_rng(seed).standard_normal((count, traits, traits), np.float32)
     return np.linalg.qr(normal).Q

@@ -12,6 +12,8 @@ from irtmagic.estimators.threads import parallel
 CACHED_NUMBERS = 2**17
 FEWEST_IN_A_RUN = 256  # patterns; matrix products slow down below this
 MOST_CORRELATED = 20_000  # patterns; enough for start values and checks of the data
+PERSONS_A_COPY = 2
+MOST_COPIES = 2000
 FEW_GAPS = 0.05  # the share of responses that can be missing without a design behind it
 
 
@@ -61,6 +63,18 @@ class Patterns:
         part.counts = np.bincount(part.of_person, self.counts)
         part.of_person = part.of_person[self.of_person]
         return part
+
+    @cached_property
+    def in_copies(self) -> tuple[Patterns, np.ndarray]:
+        """These patterns, with each frequent one shared out among copies; and each row's source."""
+        share = max(PERSONS_A_COPY, self.counts[self.counts > PERSONS_A_COPY].sum() / MOST_COPIES)
+        copies = np.ceil(self.counts / share).astype(int)
+        source = np.arange(len(self)).repeat(copies)
+        if len(source) == len(self):
+            return self, source
+        spread = Patterns(self.scores[:0], self.categories)
+        spread.scores, spread.counts = self.scores[source], (self.counts / copies)[source]
+        return spread, source
 
     def thinned(self, answers: int) -> Patterns:
         """A stratified sample of persons with so many `answers` to each item, if far smaller."""

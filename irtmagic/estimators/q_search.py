@@ -11,8 +11,10 @@ from irtmagic.estimators.mode import ROUGH_ANSWERS, approach, choose_rule, find_
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.results import Estimate
 from irtmagic.estimators.starts import SMALLEST_SLOPE, content_order, factor_start
+from irtmagic.models.default_priors import WIDE_PRIORS
 from irtmagic.models.fmpmodel import FmpModel
-from irtmagic.models.qmodel import QModel
+from irtmagic.models.qmodel import Form, QModel
+from irtmagic.spec import parse_prior
 
 SMALL = 500_000  # possible responses: with one trait and fewer, a first, coarse climb saves nothing
 RANDOM_STARTS = 5
@@ -32,7 +34,7 @@ def start_values(
     several maxima are likely, other starts compete. Polynomials grow a step of k at a time.
     """
     if not any(model.form.k):
-        guesses = [guess] if guess else _guesses(model, patterns, thorough)
+        guesses = [guess] if guess else _guesses(model, patterns, tick, thorough)
         starts = [model.coordinates(*each) for each in guesses]
         if len(starts) == 1:
             return starts[0]
@@ -56,18 +58,37 @@ def start_values(
 
 
 def _guesses(
-    model: QModel, patterns: Patterns, thorough: bool
+    model: QModel, patterns: Patterns, tick: Tick, thorough: bool
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     q, (slopes, thresholds) = model.q, factor_start(model.q, patterns, model.graded)
-    # Where answers decide who gets an item, correlations give sound items a negative slope.
     rising, positive = q * np.maximum(slopes, SMALLEST_SLOPE), model.support("a")[0] >= 0
-    guesses = [rising] if positive else [slopes, rising] if (slopes < 0).any() else [slopes]
+    doubtful = (slopes[q] < SMALLEST_SLOPE).any()
+    guesses = [] if positive and doubtful else [(slopes, thresholds)]
+    if doubtful and patterns.gapped:
+        guesses.append(equal_slopes(model, patterns, tick))
+    elif doubtful and (positive or (slopes < 0).any()):
+        guesses.append((rising, thresholds))
     if thorough and model.traits > 1 and q[q.sum(axis=1) == 1].sum(axis=0).min() < OWN_ITEMS:
         places = np.ix_(*map(np.argsort, content_order(q, patterns)))
         size = np.linalg.norm(slopes, axis=1, keepdims=True) / np.sqrt(q.sum(axis=1, keepdims=True))
         for shares in np.random.default_rng(0).normal(0.8, 0.6, (RANDOM_STARTS, *q.shape)):
-            guesses.append(q * size * (np.abs(shares) if positive else shares)[places])
-    return [(each, thresholds) for each in guesses]
+            guesses.append((q * size * (np.abs(shares) if positive else shares)[places], thresholds))
+    return guesses
+
+
+def equal_slopes(model: QModel, patterns: Patterns, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes held near one typical value, and the thresholds that go with them.
+
+    Where abler persons got harder items, every item seems of middling difficulty, and sound items
+    correlate negatively. Free slopes would follow those correlations to a false maximum.
+    """
+    slope = 1.2 if model.graded else 0.6 / float(np.median(patterns.correlations.sds))
+    priors = {"a": parse_prior(f"Normal({slope}, 0.02)"), "b": WIDE_PRIORS["b"]}
+    form = Form("graded" if model.graded else "gpcm", model.form.k)
+    held = QModel(replace(model.spec, correlated=()), model.categories, priors, form)
+    start = held.coordinates(slope * model.q, factor_start(model.q, patterns, model.graded)[1])
+    values = held.point(approach(ChainRule(held), patterns, start, tick)).values
+    return values["a"], values["b"]
 
 
 def _highest(model: QModel, patterns: Patterns, found: list[np.ndarray]) -> np.ndarray:

@@ -87,7 +87,7 @@ FLAGS = {
             "Marginal maximum likelihood (default), fixed thetas, or Bayesian.",
         ),
         Flag("max_k", "integer", "N", "The largest k that auto tries. Default: 2."),
-        _choice("criterion", ("aic", "bic"), "What auto chooses by. Default: aic."),
+        _choice("criterion", ("bic", "aic"), "What auto chooses by. Default: bic."),
         _choice("asymptotes", ("lower", "upper", "both"), "Estimate binary items' asymptotes."),
         Flag("theta", "variable", "VARIABLE", "Your own thetas, for --method fixed."),
         Flag("start", "variable", "VARIABLE", "Starting values."),

@@ -145,7 +145,9 @@ def _proposals(spec: QSpec, found: Evidence, given: np.ndarray) -> Iterator[QSpe
     """Batches of changes to try in turn: the clearest additions, then drops; each then singly."""
     q, chi2, significant = spec.matrix, found.chi2, found.p < LEVEL
     main = np.take_along_axis(found.slope, np.abs(found.slope * q).argmax(axis=1)[:, None], axis=1)
-    adds = ~q & significant & (found.slope * np.sign(main) > WORTH_ADDING * found.size)
+    # An item whose slopes are all near zero has no direction of its own yet, and takes the traits'.
+    direction = np.where((significant & q).any(axis=1, keepdims=True), np.sign(main), 1)
+    adds = ~q & significant & (found.slope * direction > WORTH_ADDING * found.size)
     drops = q & ~significant & (~given | (found.p_small < LEVEL))
     clearest = chi2 >= chi2[adds].max(initial=0) / 4
     batches = (adds & clearest, -chi2), (drops, chi2), (adds, -chi2)

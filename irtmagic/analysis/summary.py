@@ -1,5 +1,6 @@
 """Each parameter's estimate and uncertainty, from draws or from the observed information."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,17 +11,20 @@ from irtmagic.analysis.scores import PROBABILITY
 from irtmagic.analysis.solution import Solution
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.information import fixed_information, information
-from irtmagic.estimators.mode import choose_rule
+from irtmagic.estimators.mode import choose_rule, rough_mode
 from irtmagic.estimators.results import Estimate, Sample
 from irtmagic.estimators.separable import KnownTraits
 from irtmagic.models.default_priors import ASYMPTOTES
 from irtmagic.models.model import Model, Values
+from irtmagic.spec import parse_prior
 
 Statistics = dict[str, Values]
 """By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated."""
 
 SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
 FLAT = 1e-3  # a value loses its error if it would double were a singular eigenvalue this large
+AT_BOUND = 0.995  # a correlation
+OFF_THE_BOUND = parse_prior("LKJ(2)")
 
 
 def estimates(solution: Solution) -> Values:
@@ -29,7 +33,7 @@ def estimates(solution: Solution) -> Values:
     return {name: v.mean(axis=tuple(range(coordinates.ndim - 1))) for name, v in values.items()}
 
 
-def statistics(solution: Solution) -> Statistics:
+def statistics(solution: Solution, bounds: bool = True) -> Statistics:
     if isinstance(solution.result, Sample):
         return _posterior(solution.model, solution.result)
     centre, errors = estimates(solution), _standard_errors(solution, solution.result)
@@ -44,7 +48,26 @@ def statistics(solution: Solution) -> Statistics:
         return centre[name] + side * z * errors[name]
 
     lower, upper = ({name: end(name, side) for name in centre} for side in (-1, 1))
-    return {"estimate": centre, "se": errors, "lower": lower, "upper": upper}
+    found = {"estimate": centre, "se": errors, "lower": lower, "upper": upper}
+    if (at_bound := np.abs(centre.get("correlation", np.zeros(1))) > AT_BOUND).any() and bounds:
+        inside = statistics(_off_the_bound(solution, solution.result), bounds=False)
+        for column, join in ("se", np.fmax), ("lower", np.fmin), ("upper", np.fmax):
+            ours, theirs = found[column]["correlation"], inside[column]["correlation"]
+            ours[at_bound] = join(ours, theirs)[at_bound]
+    return found
+
+
+def _off_the_bound(solution: Solution, estimate: Estimate) -> Solution:
+    """The mode under a prior that only just keeps correlations from 1 and -1.
+
+    At that bound the likelihood is still rising, and its curvature there gives far too narrow an
+    interval. The far end of this mode's interval is close to the exact posterior's.
+    """
+    model = solution.model.with_priors(solution.model.priors | {"correlation": OFF_THE_BOUND})
+    start = estimate.coordinates.copy()
+    start[model.cells :] = start[model.cells :].clip(-2, 2)
+    mode = rough_mode(ChainRule(model), solution.patterns, start, lambda: None)
+    return Solution(model, solution.patterns, replace(estimate, coordinates=mode))
 
 
 def _posterior(model: Model, sample: Sample) -> Statistics:

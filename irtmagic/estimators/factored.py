@@ -12,7 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from irtmagic.models.arrays import Array, namespace
-from irtmagic.models.curves import Curves
+from irtmagic.models.curves import LARGEST_STEP, Curves
+from irtmagic.models.items import UNUSED
 
 ABSENT = -1e30  # the log weight of a pair of nodes that the grid lacks
 LOG_FLOOR = -200  # in NumPy; three such factors stay clear of subnormal numbers, which are slow
@@ -75,6 +76,11 @@ class Factored:
         self.curves, self.factors, self.frame = curves, factors, frame
         self.slopes = frame.T @ curves.items.slopes.T
         lowest = log_weights + curves.log_probabilities[0].sum(axis=0)
+        # The curves bound their steps and the weighted scores do not, so past that bound the two
+        # would disagree. NaN sends NumPy to the general path, and ends a sampler's trajectory.
+        thresholds = xp.where(curves.items.thresholds < UNUSED, curves.items.thresholds, 0)
+        largest = xp.abs(curves.composite).max() + xp.abs(thresholds).max()
+        lowest = xp.where(largest < LARGEST_STEP, lowest, np.nan)
         table = xp.where(factors.node < 0, ABSENT, lowest[factors.node])
         # Each side takes its share of v before the exponential, which would otherwise overflow.
         self.of_left = xp.maximum(table.max(axis=1, keepdims=True), ABSENT / 2)

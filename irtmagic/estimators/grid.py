@@ -136,7 +136,7 @@ class Grid:
 
             def work(run: tuple[slice, np.ndarray]) -> tuple:
                 own, log_totals, sums = kernel.sums(run[1], counts := whole.counts[run[0]])
-                return own @ counts, int(log_totals.min() <= LOG_FLOOR / 2), *sums
+                return own @ counts, int(not log_totals.min() > LOG_FLOOR / 2), *sums
 
             value, underflows, *sums = add_up(parallel(work, whole.columns(self.factors.length)))
             if not underflows:

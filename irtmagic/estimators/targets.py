@@ -198,7 +198,7 @@ def _complete_patterns(
     whole, kernel = patterns.by_completeness[0], grid.factored(items)
     found = (kernel.log_likelihoods(run) for _, run in whole.columns(grid.factors.length))
     centre, log_totals = map(np.concatenate, zip(*found, strict=True))
-    if log_totals.min() < SMALLEST_LOG_SUM:
+    if not log_totals.min() > SMALLEST_LOG_SUM:
         return None
     left, right = grid.factors.node.shape
     factors = grid.factors.padded((_padded(left, 4), _padded(right, 4)), nodes)

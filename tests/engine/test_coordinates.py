@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irtmagic.models.correlation import correlation_factor
-from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.default_priors import FIXED_PRIORS, WIDE_PRIORS, beta_around
 from irtmagic.models.fmpmodel import FmpModel
 from irtmagic.models.qmodel import Form, QModel
 from irtmagic.spec import parse_prior, q_spec
 
+PRIORS = FIXED_PRIORS | WIDE_PRIORS | {name: beta_around(name, 0.2) for name in "cd"}
 NAMES = list("uvwxy")
 CATEGORIES = np.array([2, 4, 3, 2, 4])
 SPEC = q_spec("f: all\ng: u v w\nh: w x y\ncorrelate: f*g, f*h", NAMES)
@@ -38,14 +39,14 @@ def free_parameters(model, coordinates):
     return np.concatenate(parts)
 
 
-BOUNDED = DEFAULT_PRIORS | {"a": parse_prior("Uniform(0, 4)"), "b": parse_prior("Uniform(-5, 5)")}
+BOUNDED = PRIORS | {"a": parse_prior("Uniform(0, 4)"), "b": parse_prior("Uniform(-5, 5)")}
 MODELS = {
     **{
-        family: QModel(SPEC, CATEGORIES, DEFAULT_PRIORS, Form(family, (0, 1, 2, 0, 1)), 0.4)
+        family: QModel(SPEC, CATEGORIES, PRIORS, Form(family, (0, 1, 2, 0, 1)), 0.4)
         for family in ("1pl", "3pl", "gpcm", "graded")
     },
     "bounded": QModel(SPEC, CATEGORIES, BOUNDED, Form("graded", (0,) * 5), 0.4),
-    "fmp": FmpModel(NAMES, np.array([0, 1, 2, 0, 1]), CATEGORIES, DEFAULT_PRIORS, "cd"),
+    "fmp": FmpModel(NAMES, np.array([0, 1, 2, 0, 1]), CATEGORIES, PRIORS, "cd"),
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from irtmagic.atomic import protect
 from irtmagic.data import limits
 from irtmagic.data.cells import tidy
 from irtmagic.data.layout import HEAD, find_layout
@@ -63,6 +64,7 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
         raise DataError(f"there is no file '{path}'.{suggestion(file.name, near)}")
     if file.stat().st_size > limits.FILE_BYTES:
         raise DataError(f"'{path}' is larger than the limit of {limits.FILE_BYTES:,} bytes.")
+    protect(file)
     suffix = file.suffix.lower()
     try:
         if suffix in _SHEETS:

@@ -2,12 +2,13 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.atomic import replacing
+from irtmagic.atomic import Output, replacing
 from irtmagic.data import read_table
 from irtmagic.data.formulas import escaped, restored
 from irtmagic.errors import DataError, SpecError, listing
@@ -87,8 +88,13 @@ def read_bmat(source: Any, maxncat: int, c: Any, d: Any) -> Parameters:
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write as R's ``write.csv`` does, so that no name is a formula to a spreadsheet."""
-    with replacing(path) as draft:
+    with replacing(path, Output("a bmat", _is_our_bmat, (".csv", ".txt"))) as draft:
         frame.rename(index=escaped).rename_axis(None).to_csv(draft, na_rep="NA")
+
+
+def _is_our_bmat(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(5) == b",xi1,"  # R would quote the names
 
 
 def read_greek(xi: Any, omega: Any, alpha: Any, tau: Any) -> Parameters:

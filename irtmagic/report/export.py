@@ -1,5 +1,6 @@
 """Tables for spreadsheets, in which a user's text is never run as a formula."""
 
+import csv
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from irtmagic.atomic import replacing
+from irtmagic.atomic import Output, replacing
 from irtmagic.data.formulas import escaped
 from irtmagic.errors import DataError
 
@@ -16,14 +17,31 @@ SHEET_ROWS = 1_048_576
 
 def export_table(path: str | os.PathLike[str], make: Callable[[], pd.DataFrame]) -> None:
     """Write the table that `make` returns, with its index; a bad `path` is refused first."""
-    write = {".csv": _csv, ".xlsx": _xlsx}.get(Path(path).suffix.lower())
-    if write is None:
-        raise DataError(f"cannot tell the format of '{path}'. End its name in .csv or .xlsx.")
-    with replacing(path) as draft:
+    with replacing(path, Output("a table of scores", _holds_scores, (".csv", ".xlsx"))) as draft:
         table = make()
         if table.index.names == [None]:
             table = table.rename_axis("person")
+        write = _csv if draft.suffix == ".csv" else _xlsx
         write(table.reset_index(allow_duplicates=True), draft)
+
+
+def _holds_scores(file: Path) -> bool:
+    """Whether a file has our columns, and no sheet of the user's."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if file.suffix.lower() == ".xlsx":
+            with CalamineWorkbook.from_path(file) as book:
+                if book.sheet_names != ["scores"]:
+                    return False
+                sheet = book.get_sheet_by_index(0, load_merged_cells=False)
+                header = next(iter(sheet.to_python(nrows=1)), [])
+        else:
+            with file.open(encoding="utf-8-sig", newline="") as stream:
+                header = next(csv.reader(stream), [])
+    except CalamineError, UnicodeError, csv.Error:
+        return False
+    return {"answered", "flag"} <= set(header) and any(str(n).endswith("_sd") for n in header)
 
 
 def _csv(table: pd.DataFrame, path: Path) -> None:

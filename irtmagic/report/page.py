@@ -4,11 +4,13 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from irtmagic.atomic import Output
 from irtmagic.report.display import Display, templates
 
 SHARPNESS = 1.5  # image pixels to a page pixel
@@ -51,6 +53,13 @@ def picture(figure: Figure, description: str) -> Picture:
 def page(fit: Display, sections: Sequence[Section], provenance: Mapping[str, str]) -> str:
     template = templates().get_template("report.html")
     return template.render(fit=fit, sections=sections, provenance=provenance)
+
+
+def _is_report(file: Path) -> bool:
+    return b"<h2>Versions and seed</h2>" in file.read_bytes()
+
+
+REPORT = Output("a report", _is_report, (".html", ".htm"))
 
 
 def _cells(column: pd.Series) -> list[str]:

@@ -103,11 +103,12 @@ def test_in_a_csv_no_name_is_a_formula(fit, tmp_path):
 
 
 def test_a_failed_export_keeps_the_old_file(fit, tmp_path):
-    (tmp_path / "old.csv").write_text("kept")
+    fit.export_scores(tmp_path / "old.csv")
+    kept = (tmp_path / "old.csv").read_bytes()
     for path, new in ("old.csv", [[5]]), ("scores.pdf", None), ("absent/scores.csv", None):
         with pytest.raises(irt.DataError):
             fit.export_scores(tmp_path / path, new)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [kept]
 
 
 @pytest.fixture

@@ -3,20 +3,37 @@
 import json
 import os
 from io import BytesIO
+from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.atomic import replacing
+from irtmagic.atomic import Output, replacing
 
 INDEX = "irtmagic.json"
 LINK = "\0file"  # a key that no item's name can be
 
 
-def write_archive(path: str | os.PathLike[str], record: dict[str, Any]) -> None:
-    with replacing(path) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+def _is_archive(file: Path) -> bool:
+    try:
+        with ZipFile(file) as archive:
+            return INDEX in archive.namelist()
+    except BadZipFile:
+        return False
+
+
+SAVED_FIT = Output("a saved fit", _is_archive)
+
+
+def write_archive(
+    path: str | os.PathLike[str], record: dict[str, Any], kind: Output | None = SAVED_FIT
+) -> None:
+    with (
+        replacing(path, kind) as draft,
+        ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
 
         def store(value: Any) -> Any:
             if isinstance(value, np.generic):

@@ -40,7 +40,7 @@ def cached[AnyFit: Fit](
     except OSError as error:
         raise SpecError(f"cannot use '{folder}' as the cache: {error.strerror}.") from None
     result = fit()
-    write_archive(path, fit_record(result))
+    write_archive(path, fit_record(result), kind=None)  # a damaged entry is replaced
     return result
 
 

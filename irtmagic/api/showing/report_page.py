@@ -18,7 +18,7 @@ from irtmagic.atomic import replacing
 from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import one_blas_thread
 from irtmagic.report.figures import MOST_PANELS
-from irtmagic.report.page import Section, page, picture
+from irtmagic.report.page import REPORT, Section, page, picture
 
 LIBRARIES = ("numpy", "scipy", "pandas", "jax", "numpyro")
 MOST_ROWS = 15  # of a table by pair or by parameter
@@ -84,7 +84,12 @@ PARTS = {
 
 @one_blas_thread()
 def write_report(fit: Fit, path: Path, persons: bool, groups: Any) -> Path:
-    persons = flag("persons", persons)
+    with replacing(path, REPORT) as draft:
+        draft.write_text(_report(fit, flag("persons", persons), groups), encoding="utf-8")
+    return path
+
+
+def _report(fit: Fit, persons: bool, groups: Any) -> str:
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
     tables["dif"] = lambda: _dif(fit, groups)
     sections = [_estimates(fit), *(_diagnostic(fit, name, make) for name, make in tables.items())]
@@ -92,10 +97,7 @@ def write_report(fit: Fit, path: Path, persons: bool, groups: Any) -> Path:
         sections.append(_persons(fit))
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     provenance = {"irtmagic": __version__, "Python": f"{platform.python_version()}; {libraries}"}
-    text = page(fit._display(), sections, provenance | {"Seed": str(fit.seed)})
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
-    return path
+    return page(fit._display(), sections, provenance | {"Seed": str(fit.seed)})
 
 
 def _dif(fit: Fit, groups: Any) -> pd.DataFrame:

@@ -122,7 +122,7 @@ def _results(
         for key, result in finished:
             results[key] = result
             if paths:
-                with replacing(paths[key]) as draft:
+                with replacing(paths[key], None) as draft:
                     result.to_parquet(draft)
             bar.advance(1)
     return results

@@ -27,6 +27,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
 
 
+def alternatives(names: Iterable[object]) -> str:
+    """Quote the valid choices for a message. Only a list too long to read is cut short."""
+    return listing(names, 60)
+
+
 def suggestion(name: object, choices: Iterable[str]) -> str:
     """Return `` Did you mean 'x'?`` for the choice nearest to `name`, or nothing if none is."""
     typed = str(name).casefold()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from irtmagic.errors import SpecError, listing, suggestion
+from irtmagic.errors import SpecError, alternatives, suggestion
 
 READING = ("items", "id", "long", "key", "missing", "reverse", "labels", "omitted")
 MOST_DRAWS = 100_000
@@ -24,7 +24,7 @@ def choice(name: str, value: Any, choices: Sequence[str]) -> str:
     """`value` as one of `choices`, in any letter case."""
     if str(value).lower() not in choices:
         raise SpecError(
-            f"there is no {name} {value!r}; there are {listing(choices)}."
+            f"there is no {name} {value!r}; there are {alternatives(choices)}."
             + suggestion(value, choices)
         )
     return str(value).lower()

@@ -8,6 +8,7 @@ Loading it imports no numerics: the first fit does.
 from IPython.core.interactiveshell import InteractiveShell
 
 from irtmagic.magics.completion import Completer
+from irtmagic.magics.one_percent import refuse_model_under_line_magic
 from irtmagic.magics.shell import IrtMagics
 
 
@@ -18,3 +19,5 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     matchers = shell.Completer.custom_matchers
     matchers[:] = [m for m in matchers if not isinstance(getattr(m, "__self__", None), Completer)]
     matchers.append(Completer(shell).match)
+    if refuse_model_under_line_magic not in shell.input_transformers_post:
+        shell.input_transformers_post.append(refuse_model_under_line_magic)

@@ -34,6 +34,7 @@ def parse_line(magic: str, line: str, namespace: Mapping[str, Any], *, is_cell: 
     _check_flags(magic, words)
 
     given, loose = _assign(magic, words)
+    _refuse_keywords(magic, loose)
     if not loose:
         raise Token("", source, 0, len(head) - 1).error(
             f"name the data first, a variable or a file: {head}scores.csv"
@@ -77,6 +78,17 @@ def _check_flags(magic: str, words: list[Token]) -> None:
         if known[word.text] in seen:
             raise word.error(f"{word.text} is given twice. Keep one.")
         seen.add(known[word.text])
+
+
+def _refuse_keywords(magic: str, loose: list[Token]) -> None:
+    """Refuse ``method=ml`` and ``method ml``. A lone word is the data, whatever it is called."""
+    for word in loose if len(loose) > 1 else ():
+        name, equals, value = word.text.partition("=")
+        flag = by_spelling(magic).get(f"--{name}")
+        if flag and (equals or word is not loose[0]):
+            value = "" if flag.kind == "switch" else value.rstrip(",") or flag.metavar
+            usage = f"{flag.spellings[0]} {value}".rstrip()
+            raise word.error(f"on a magic's line, an option is a flag. Write {usage}")
 
 
 def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], list[Token]]:

@@ -2,7 +2,8 @@
 
     source (tokens) -> lists or grid, correlations, priors -> qmatrix or fmp
 
-`names` finds the items and traits that the text mentions, and `qspec` holds the result.
+`names` finds the items and traits that the text mentions, `rows` the items of a grid's rows, and
+`slips` the lines that were meant as something else. `qspec` holds the result.
 """
 
 from irtmagic.spec.fmp import MAX_K, FmpSpec, fmp_spec

@@ -13,6 +13,7 @@ from irtmagic.errors import SpecError, suggestion
 from irtmagic.spec.names import Items, fold
 from irtmagic.spec.priors import Prior, read_priors
 from irtmagic.spec.qspec import remaining
+from irtmagic.spec.slips import refuse_option
 from irtmagic.spec.source import PLAIN, Line, Statement, Token, joined, operator, quote, statements
 
 MAX_K = 5
@@ -118,6 +119,7 @@ def _read_lines(lines: list[Statement], items: Items) -> dict[int, int | None]:
         value = line[colon + 1 :]
         if len(value) > 1 and value[0].keyword == "k" and value[1].symbol == "=":
             value = value[2:]
+        refuse_option(line, items)
         if not colon or not value:
             raise joined(line).error(
                 "expected items and their k, such as 'E1-E10: k=1' or 'all: k=auto', "

@@ -12,12 +12,15 @@ import pandas as pd
 from irtmagic.errors import SpecError
 from irtmagic.spec.names import Items, fold
 from irtmagic.spec.qspec import Draft
+from irtmagic.spec.rows import rows_by_name, rows_without_names
 from irtmagic.spec.source import PLAIN, Line, Statement, Token, joined, operator
 
 Row = list[Token]
 _ZERO, _ONE = re.compile(r"0(\.0*)?|false", re.I), re.compile(r"1(\.0*)?|true", re.I)
 _NUMBER = re.compile(r"[-+]?[\d.]*|nan?|true|false", re.I)
-_CORNER = re.compile(r"|unnamed: 0|(item|question)s?[ _.]?(id|no|number|name)?|id|name", re.I)
+_CORNER = re.compile(
+    r"|unnamed: 0|(item|question)s?[ _.]?(id|no\.?|number|name|#)?|q ?#|id|name", re.I
+)
 _RULE = re.compile(r"[-=:|+,;\s]+")  # a Markdown rule, or a spreadsheet's empty row
 _R_INDEX = re.compile(r"\[,\s*\d+\]|\[\s*\d+,\]")  # what R prints where names would be
 _EMPHASIS = re.compile(r"^(\*\*|`)(.+)\1$")
@@ -33,7 +36,13 @@ def is_grid(body: list[Statement]) -> bool:
     # A header may hold a colon, as in "Skill 1: borrow". A list of positions holds no 0.
     rows = [row for row in body[1:] if not _RULE.fullmatch(joined(row).text)]
     plain = all(not operator(row) and _is_entry(_last_word(row)) for row in rows)
-    return plain and any(token.text == "0" for row in rows for token in row)
+    tabbed = any("\t" in joined(row).text for row in rows)
+    return plain and (tabbed or any(token.text == "0" for row in rows for token in row))
+
+
+def is_row(statement: Statement) -> bool:
+    """Whether a line ends as a row of a grid does."""
+    return not operator(statement) and _is_entry(_last_word(statement))
 
 
 def read_grid(body: list[Statement], items: Items) -> Draft:
@@ -42,26 +51,29 @@ def read_grid(body: list[Statement], items: Items) -> Draft:
     if len(lines) < 2:
         raise joined(body[0]).error("a grid needs a header of traits, then a row for each item.")
     # Names may hold any mark, so the one before the grid's last entry decides.
-    mark = _LAST_DELIMITER.search(_plain(lines[-1]).lstrip())
-    rows = [_cells(line, mark[1] if mark else " ", items) for line in lines]
+    marks = (_LAST_DELIMITER.search(_plain(line).lstrip(" ")) for line in reversed(lines[1:]))
+    delimiter = next((mark[1] for mark in marks if mark), " ")
+    rows = [_cells(line, delimiter, items) for line in lines]
+    if delimiter == " ":
+        rows = _with_labels_joined(rows)
     if len(rows) > 2 and len(rows[1]) == 1 < len(rows[2]):
         lone = rows[1][0]
         if items.find(lone.text) is None and not _is_entry(lone):
             del rows[1]  # pandas prints the name of the index on a line of its own
-    first = rows[0]
+    rows = _with_blanks_restored(rows, delimiter)
     width = Counter(map(len, rows[1:])).most_common(1)[0][0]
-    worded = not any(_is_entry(cell) for cell in first[1:] or first)
-    headed = (worded or len(first) < width) and (
-        items.find(first[0].text) is None or not any(_NUMBER.fullmatch(c.text) for c in first[1:])
-    )
+    headed = _is_header(rows[0], width, items)
     header = rows.pop(0) if headed else [Token("")] * width
     for row in rows:
         if len(row) != width:
-            raise joined(row).error(f"this row has {len(row)} cells, and others have {width}.")
+            raise joined(row).error(
+                f"this row has {len(row)} cells, and others have {width}. "
+                "Give it a 0 or 1 for each trait."
+            )
     if len(header) not in (width, width - 1):
         raise joined(header).error(
             f"the header has {len(header)} cells, and the rows have {width}. "
-            "Quote any trait name that has spaces."
+            "Quote any name that has spaces, and write 0 in blank cells."
         )
     labelled = len(header) < width
     return _read_table([Token("")] * labelled + header, rows, labelled, headed, items)
@@ -102,6 +114,51 @@ def _with_first_row_restored(frame: pd.DataFrame, items: Items) -> pd.DataFrame:
     return pd.DataFrame([first, *frame.to_numpy().tolist()])
 
 
+def _with_labels_joined(rows: list[Row]) -> list[Row]:
+    """Where spaces divide the cells, keep ``Item 9`` and the corner ``Item #`` in one piece."""
+    stem = rows[-1][0].text
+    numbered = [len(row) > 2 and row[0].text == stem and row[1].text.isdecimal() for row in rows]
+    if len(rows) < 3 or not all(numbered[1:]) or _NUMBER.fullmatch(stem):
+        numbered = [False] * len(rows)
+    first = rows[0]
+    corner = len(first) > 2 and bool(_CORNER.fullmatch(joined(first[:2]).text))
+    numbered[0] = corner or (numbered[0] and len(first) == len(rows[1]))
+    return [
+        [joined(row[:2]), *row[2:]] if join else row
+        for row, join in zip(rows, numbered, strict=True)
+    ]
+
+
+def _with_blanks_restored(rows: list[Row], delimiter: str) -> list[Row]:
+    """Fill out the rows of a sheet that leaves its zeros blank, and so ends some rows early."""
+    if delimiter == " " or any(_ZERO.fullmatch(cell.text) for row in rows[1:] for cell in row[1:]):
+        return rows
+    width, filled = max(map(len, rows)), []
+    for number, row in enumerate(rows):
+        last = row[-1]
+        cornerless = number == 0 and not _is_entry(last)
+        spaced = len(row) > 1 and delimiter not in last.line.text
+        blanks = 0 if cornerless or spaced else width - len(row)
+        filled.append(row + [Token("", last.line, last.end, last.end)] * blanks)
+    return filled
+
+
+def _is_header(first: Row, width: int, items: Items) -> bool:
+    texts = [cell.text for cell in first]
+    counted = [str(number) for number in range(1, len(first) + 1)]
+    if len(first) > 1 and texts == counted:
+        return True
+    if items.find(texts[0]) is not None:
+        return not any(map(_NUMBER.fullmatch, texts[1:] or texts))
+    names = [cell for cell in first[1:] if cell.text] or first
+    return (
+        len(first) < width
+        or not any(map(_is_entry, names))
+        or bool(texts[0] and _CORNER.fullmatch(texts[0]))
+        or (len(first) > 2 and texts[1:] == counted[:-1])
+    )
+
+
 def _last_word(statement: Statement) -> Token:
     return next((token for token in reversed(statement) if not token.symbol), statement[-1])
 
@@ -124,7 +181,7 @@ def _cells(statement: Statement, delimiter: str, items: Items) -> Row:
         if found := items.match(statement, 0):  # R and pandas print names with spaces unquoted
             cells.append(joined(statement[: found[1]]))
     place = cells[0].end if cells else 0
-    rest = text[place:].strip(" |").rstrip(delimiter)
+    rest = text[place:].strip(" ").removeprefix("|").rstrip(f" |{delimiter}")
     for cell in next(csv.reader([rest], delimiter=delimiter, skipinitialspace=True)):
         cell = cell.strip()
         place = max(text.find(cell, place), place)
@@ -140,9 +197,9 @@ def _holds_labels(corner: Token | None, column: Row, items: Items) -> bool:
     if all(map(_is_entry, column)):
         return False
     words = [text for text in texts if not _NUMBER.fullmatch(text)]
-    counting = len(texts) > 2 and texts == [str(n + 1) for n in range(len(texts))]
+    numbers = {text for text in texts if re.fullmatch(r"0*[1-9]\d*", text)}
     return (
-        counting
+        len(numbers) == len(texts) > 2
         or bool(corner and _CORNER.fullmatch(corner.text))
         or not any(texts)
         or len(set(words)) == len(texts)
@@ -172,11 +229,16 @@ def _read_table(header: Row, rows: list[Row], labelled: bool, headed: bool, item
     draft = Draft()
     order = _match_rows(labels, header, rows, items, draft.notes)
     draft.rows = {item: joined(row) for item, row in zip(order, rows, strict=True)}
+    # Beside a 0, a blank is more likely an entry that was forgotten.
+    if not any(_ZERO.fullmatch(cell.text) for d in kept for cell in columns[d]):
+        if not all(cell.text for d in kept for cell in columns[d]):
+            draft.notes.append("The Q-matrix's blank cells were read as 0.")
+        columns = [[replace(cell, text=cell.text or "0") for cell in cells] for cells in columns]
     for number, d in enumerate(kept, 1):
         name = header[d] if named else replace(header[d], text=f"F{number}")
         for item, cell in zip(order, columns[d], strict=True):
             if not _is_entry(cell):
-                found = f"'{cell.text}'" if cell.text else "blank"
+                found = f"'{cell.text}'" if cell.text else "blank, though other entries are 0"
                 raise cell.error(
                     f"the entry for item '{items.names[item]}' and trait '{name.text}' is {found}. "
                     "A Q entry must be 0 or 1."
@@ -189,13 +251,8 @@ def _read_table(header: Row, rows: list[Row], labelled: bool, headed: bool, item
 def _match_rows(
     labels: Row, header: Row, rows: list[Row], items: Items, notes: list[str]
 ) -> list[int]:
-    """The data column of each row: by name, or by position if no name matches."""
-    if any(items.find(label.text) is not None for label in labels):
-        order: list[int] = []
-        for label in labels:
-            if (item := items.index(label)) in order:
-                raise label.error(f"the item '{label.text}' has two rows. Keep one.")
-            order.append(item)
+    """The data column of each row."""
+    if order := rows_by_name(labels, items):
         return order
     turned = sorted(fold(cell.text) for cell in header) == sorted(map(fold, items.names))
     if len(rows) != len(items) or turned:
@@ -205,8 +262,6 @@ def _match_rows(
         raise joined(rows[min(len(items), len(rows) - 1)]).error(
             f"the Q-matrix has {len(rows)} rows, and the data have {len(items)} items. {remedy}"
         )
-    reason = "have no names"
-    if any(label.text for label in labels):
-        reason = f"('{labels[0].text}', ...) do not name the data's items ('{items.names[0]}', ...)"
-    notes.append(f"The Q-matrix's rows {reason}, so they were matched to the items by position.")
-    return list(range(len(rows)))
+    order, note = rows_without_names(labels, items)
+    notes.append(note)
+    return order

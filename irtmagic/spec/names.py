@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from irtmagic.errors import SpecError, listing, suggestion
+from irtmagic.errors import SpecError, alternatives, suggestion
 from irtmagic.spec.source import PLAIN, Line, Token, joined, split, tokenize
 
 _SEPARATORS = {",", ";", "+", "*", "~~"}
@@ -46,7 +46,7 @@ class Names:
         found = self.find(token.text)
         if found is None:
             hint = suggestion(token.text, self.names)
-            hint = hint or f" The {self.noun}s are {listing(self.names)}."
+            hint = hint or f" The {self.noun}s are {alternatives(self.names)}."
             raise token.error(f"there is no {self.noun} '{token.text}'.{hint}")
         return found
 

@@ -15,6 +15,7 @@ from irtmagic.spec.lists import read_lists
 from irtmagic.spec.names import Items, Names, fold
 from irtmagic.spec.priors import read_priors
 from irtmagic.spec.qspec import Draft, QSpec
+from irtmagic.spec.slips import refuse_missing_colon, refuse_stray_settings
 from irtmagic.spec.source import Statement, Token, joined, operator, statements
 
 MAX_TRAITS = 30
@@ -57,6 +58,7 @@ def q_spec(
     extra = statements(settings or "")
     if isinstance(q, str) and not text + extra:
         raise SpecError("the model is empty. Give each trait a line, such as 'algebra: q1 q2 q5'.")
+    refuse_stray_settings(text + extra, items)
     for statement in extra:
         if not _is_setting(statement):
             raise joined(statement).error(
@@ -96,6 +98,7 @@ def _is_setting(statement: Statement) -> bool:
 
 
 def _read_text(body: list[Statement], items: Items) -> Draft:
+    refuse_missing_colon(body, items)
     if is_grid(body):
         return read_grid(body, items)
     if any(map(operator, body)) or len(body) > 1:

@@ -26,6 +26,8 @@ _TOKEN = re.compile(
 )
 # Smart quotes are left for the pattern to pair up: inside plain quotes they are part of a name.
 _PLAIN_BUT_QUOTES = {code: plain for code, plain in PLAIN.items() if plain not in "\"'"}
+# The corner cell of a pasted sheet, in which # opens no comment.
+_NUMBER_SIGN = re.compile(r"^([\s|*]*(?:item|question|q) ?)#", re.IGNORECASE)
 _ESCAPE = re.compile(r"""\\(?:(["'\\])|u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\})""")
 # Options whose values look like items, so that a line of one would pass for a trait.
 OPTIONS = ("chains", "draws", "items", "k", "missing", "reverse", "seed")
@@ -77,8 +79,8 @@ Statement = list[Token]
 
 def tokenize(line: Line) -> list[Token]:
     """Split a line into words, quoted names and symbols, up to its comment."""
-    tokens = []
-    for match in _TOKEN.finditer(line.text.translate(_PLAIN_BUT_QUOTES)):
+    tokens, text = [], line.text.translate(_PLAIN_BUT_QUOTES)
+    for match in _TOKEN.finditer(_NUMBER_SIGN.sub(r"\1_", text)):
         start, end = match.span()
         if match.lastgroup == "quoted":
             name = _ESCAPE.sub(lambda m: m[1] or chr(int(m[2], 16)), line.text[start + 1 : end - 1])
@@ -86,7 +88,7 @@ def tokenize(line: Line) -> list[Token]:
         elif match.lastgroup == "symbol":
             tokens.append(Token(match[0], line, start, end, "symbol"))
         elif match.lastgroup == "word":
-            tokens.append(Token(match[0], line, start, end))
+            tokens.append(Token(text[start:end], line, start, end))
     return tokens
 
 

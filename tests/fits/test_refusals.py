@@ -215,3 +215,14 @@ def test_a_bank_refuses_responses_that_were_coded_on_fewer_categories():
         irt.DataError, match="has 3 categories, and these responses were coded with 2"
     ):
         ml(data).bank.score(high)
+
+
+def test_a_plot_that_cannot_be_drawn_says_why(ecpe):
+    fit = irt.fit_fmp(ecpe.responses.iloc[:300, :5], k="auto", max_k=0, progress=False)
+    with pytest.raises(irt.SpecError, match=r"trace plots need draws.*'nuts'"):
+        fit.plot("trace")
+    with pytest.raises(irt.SpecError, match="larger max_k"):
+        fit.plot("k")
+    with pytest.raises(irt.SpecError, match="'reliability'") as caught:
+        fit.plot("nothing")
+    assert " more" not in str(caught.value)

@@ -129,6 +129,9 @@ def test_only_the_flags_given_become_keywords(shell, line, expected):
         ("%qmatrix scores --q bifactor", "bifactor", "--bifactor"),
         ("%qmatrix scores --q ecpe.Q", "ecpe.Q", "Did you mean 'ecpe.q'"),
         ("%qmatrix scores --bifactor yes", "yes", "belongs to no flag"),
+        ("%qmatrix scores method=ml", "method=ml", "Write --method ml"),
+        ("%qmatrix scores method ml", "method", "Write --method nuts|ml"),
+        ("%qmatrix scores add_global=True", "add_global=True", "Write --add-global"),
         ("%qmatrix scroes", "scroes", "Did you mean 'scores'"),
         ("%qmatrix scores.cvs", "scores.cvs", "Did you mean 'scores.csv'"),
         ("%qmatrix ecpe.response", "ecpe.response", "Did you mean 'ecpe.responses'"),
@@ -163,6 +166,46 @@ def test_a_data_error_gives_its_remedy_as_a_flag_that_works(shell, columns, reme
     with pytest.raises(DataError, match=rf"^[^=]* {remedy}\.[^=]*$"):
         run(shell, "%fmp columns")
     run(shell, f"%fmp columns {remedy}")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "%qmatrix scores -o fit\ngrammar: E1-E14\nwords: E15-E28",
+        "%qmatrix scores -o fit\n\n# mine\nplane geometry: E1 E2",
+        "x = 1\nfit = %qmatrix scores\nglobal: all",
+        "%qmatrix scores -o fit\nverbal = 1,3,5-10",
+        "%qmatrix scores -o fit\nF1 = 1,2,3",
+        "%qmatrix scores -o fit\nf =~ E1 + E2",
+        "%qmatrix scores -o fit\n\tf\tg\nE1\t1\t0\nE2\t0\t1",
+        "%qmatrix scores --q one -o fit\nb ~ Normal(0, 2)",
+        "%fmp scores -o fit\nall: k=1",
+    ],
+)
+def test_a_model_under_one_percent_sign_is_refused_before_any_fit(shell, capsys, cell):
+    assert isinstance(shell.run_cell(cell).error_before_exec, SpecError)
+    (shown,) = capsys.readouterr().out.splitlines()
+    assert "Write %%" in shown
+    assert "fit" not in shell.user_ns
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "fit = %qmatrix scores\nfit",
+        "fit = %qmatrix scores\ncount: int = 1",
+        "fit = %qmatrix scores\nks = 1, 2, 3",
+        "fit = %qmatrix scores\nF1 = 0.8",
+        "fit = %qmatrix scores\nq = [\n  1, 0,\n  0, 1,\n]",
+        "fit = %qmatrix scores\nfor n in 0, 1:\n    pass",
+        "fit = %qmatrix scores\n%fmp scores --k 0\n%fmp scores --k 1",
+        "try:\n    fit = %qmatrix scores\nfinally:\n    pass",
+        "fit = %qmatrix scores\ntext = '''\n%qmatrix scores\nf: E1\n'''",
+    ],
+)
+def test_python_may_follow_a_line_magic(shell, cell):
+    run(shell, cell)
+    assert shell.user_ns["fit"]["data"] is shell.user_ns["scores"]
 
 
 def test_a_remedy_that_is_a_dict_asks_for_a_variable():

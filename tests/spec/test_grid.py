@@ -141,7 +141,7 @@ def test_mistakes_point_at_their_place(text, line, marked, says):
 @pytest.mark.parametrize(
     ("q", "says"),
     [
-        (FRAME.where(FRAME == 1), "item 'x3' and trait 'f' is blank"),
+        (FRAME.assign(f=[1, 1, None]), "item 'x3' and trait 'f' is blank"),
         ("item,f,g\nx1,1,0\nx2,1,1\nx3,,1", "item 'x3' and trait 'f' is blank"),
         ([[1, 0], [2, 1], [0, 1]], "row 2 of the Q-matrix: .* is '2'"),
         ([[1, 0], [0.5, 1], [0, 1]], "must be 0 or 1"),

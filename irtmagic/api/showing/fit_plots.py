@@ -69,6 +69,11 @@ def _difficulty(fit: QFit, rows: np.ndarray) -> Figure:
 def _evidence(fit: FmpFit, rows: np.ndarray) -> Figure:
     criterion = fit.chosen_by or "AIC"
     table = fit.evidence()[criterion].unstack().loc[_names(fit, rows)]
+    if table.shape[1] == 1:
+        raise SpecError(
+            "with max_k=0 no other k was tried, so there is nothing to compare. "
+            "Fit with a larger max_k, or see .evidence(max_k=2)."
+        )
     gains = table.rsub(table[0], axis=0).drop(columns=0).add_prefix("k = ")
     return plots.heat_map(gains, f"{criterion} gained over k = 0")
 
@@ -107,6 +112,7 @@ def _information(fit: Fit, rows: np.ndarray) -> Figure:
 
 
 def _trace(fit: Fit, rows: np.ndarray) -> Figure:
+    fit._sample("trace plots")
     model, draws = fit.solution.model, fit.draws
     ess = fit._statistics["ess_bulk"]
     names = [name for name in fit._estimates if name not in ("MDISC", "MDIFF")]

@@ -3,10 +3,24 @@
 import textwrap
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
+
+# Widths in digits of the table's type. A printed A4 page holds PAGE_WIDTH, and so does a notebook
+# in a 1,280 px window beside the file browser.
+PAGE_WIDTH = 94
+PADDING = 2
+BOLD = 1.15  # a letter of a name or a heading
+NAME_WIDTH = 22  # a longer item name is wrapped
+HEADING_WIDTH = 18  # and so is a longer heading
+
+
+class Layout(NamedTuple):
+    stacked: bool  # each error goes under its estimate
+    blocks: list[range]  # the columns of each part, shown one under another
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,25 @@ class Table:
     def error_cells(self) -> pd.DataFrame:
         errors = pd.DataFrame() if self.errors is None else self.errors
         return errors.reindex_like(self.values).astype(float).apply(_formatted)
+
+    def layout(self) -> Layout:
+        """How to fit the page, whose edge would otherwise cut a number."""
+        values, errors = (
+            np.array([max(map(len, column), default=0) for column in cells.to_numpy().T])
+            for cells in (self.cells(), self.error_cells())
+        )
+        errors = np.where(errors, errors + len("()"), 0)
+        headings = BOLD * np.array([min(len(str(name)), HEADING_WIDTH) for name in self.values])
+        names = max((len(str(name)) for name in self.values.index), default=0)
+        room = PAGE_WIDTH - BOLD * min(names, NAME_WIDTH) - PADDING
+        if (np.maximum(values + errors, headings) + PADDING).sum() <= room:
+            return Layout(False, [range(len(values))])
+        widths = np.maximum.reduce([values, errors, headings]) + PADDING
+        for count in range(1, len(widths) + 1):
+            parts = np.array_split(np.arange(len(widths)), count)
+            if all(widths[part].sum() <= room for part in parts):
+                break
+        return Layout(True, [range(part[0], part[-1] + 1) for part in parts])
 
     def tints(self) -> pd.DataFrame:
         """From -1 to 1: each shaded value as a share of the largest."""
@@ -75,7 +108,9 @@ class Displayed:
 @cache
 def templates() -> Environment:
     loader = PackageLoader("irtmagic.report")
-    return Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.globals |= {"NAME_WIDTH": NAME_WIDTH, "HEADING_WIDTH": HEADING_WIDTH}
+    return environment
 
 
 def _formatted(column: pd.Series) -> pd.Series:

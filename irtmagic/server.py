@@ -28,8 +28,10 @@ class TutorialsHandler(APIHandler):
         folder = Path(os.path.abspath(root / (self.get_json_body() or {}).get("folder", "")))
         if not folder.is_relative_to(root):
             raise web.HTTPError(404, "That folder is outside the one that Jupyter serves.")
-        if not (folder / START_PAGE).exists():
-            folder /= "irtmagic-tutorials"
+        # From anywhere inside a copy, such as its labs, that copy is the one that is meant.
+        served = (each for each in (folder, *folder.parents) if each.is_relative_to(root))
+        copies = (each for each in served if (each / START_PAGE).exists())
+        folder = next(copies, folder / "irtmagic-tutorials")
         try:
             copy_tutorials(folder)
         except OSError as error:

@@ -1,10 +1,15 @@
-"""The JupyterLab extension: highlighting, the launcher card, and styles."""
+"""The JupyterLab extension: highlighting, completion, the launcher card, and styles."""
 
 import shutil
 
+import nbformat
+import pandas as pd
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
 from playwright.sync_api import expect
 
+from irtmagic.report.display import Display, Table
+from irtmagic.report.page import page
 from irtmagic.tutorials import SOURCE
 
 # The words of a cell that are in one of the theme's colours.
@@ -87,6 +92,70 @@ def test_a_spec_line_can_be_commented_out(shared_lab):
     assert shared_lab.sources() == ["%%fmp scores\n# E1: k=1"]
 
 
+# What is typed, with | for the cursor, and the cell after Tab.
+COMPLETED = {
+    "%%qmatrix marks\nf: M2 m1|": "%%qmatrix marks\nf: M2 M1",
+    "%%qmatrix marks --family GP|\nf: M1": "%%qmatrix marks --family gpcm\nf: M1",
+    "%%qmatrix marks\nf: Ma|": '%%qmatrix marks\nf: "Math 1"',
+    '%%qmatrix marks\nf: "Math |" M1': '%%qmatrix marks\nf: "Math 1" M1',
+    "%%qmatrix marks\nf: M1\ncorr|": "%%qmatrix marks\nf: M1\ncorrelate:",
+    "%%qmatrix marks\nf: pri|": "%%qmatrix marks\nf: pri",
+    '%%fmp "year 7.csv"\nM1-re|: k=1': '%%fmp "year 7.csv"\nM1-Reading: k=1',
+    '%%fmp "year |': '%%fmp "year 7.csv"',
+}
+
+
+def test_tab_completes_the_word_at_the_cursor(shared_lab):
+    (shared_lab.server.root / "year 7.csv").write_text("M1,Reading\n0,1\n1,0\n")
+    setup = """%load_ext irtmagic
+import pandas
+marks = pandas.DataFrame(columns=["M1", "M2", "Math 1"])"""
+    shared_lab.notebook([setup, ""])
+    expect(shared_lab.run(0)).to_have_text("")
+    page, menu = shared_lab.page, shared_lab.page.locator(".jp-Completer:visible")
+    # JupyterLab drops an answer that takes over a second, as one can on a busy machine.
+    page.evaluate(
+        """async () => {
+            const id = '@jupyterlab/completer-extension:manager';
+            const registry = await jupyterapp.resolveRequiredService(
+                [...jupyterapp.pluginRegistry._services.keys()]
+                    .find(token => token.name.endsWith(':ISettingRegistry')));
+            await registry.set(id, 'providerTimeout', 60000);
+        }"""
+    )
+
+    def press_tab(typed):
+        page.evaluate(
+            """([source, offset]) => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                notebook.activeCellIndex = 1;
+                notebook.mode = 'edit';
+                const { model, editor } = notebook.activeCell;
+                model.sharedModel.setSource(source);
+                editor.focus();
+                editor.setCursorPosition(editor.getPositionAt(offset));
+            }""",
+            [typed.replace("|", ""), typed.index("|")],
+        )
+        page.keyboard.press("Tab")
+
+    def accept():
+        menu.wait_for()
+        offered = menu.locator(".jp-Completer-match").all_inner_texts()
+        page.keyboard.press("Enter")
+        menu.wait_for(state="hidden")
+        return offered
+
+    for typed, completed in COMPLETED.items():
+        press_tab(typed)
+        assert len(accept()) == 1
+        assert shared_lab.sources()[1] == completed
+
+    press_tab("%%qmatrix marks --family G|\ngeneral: M1")
+    assert accept() == ["gpcm", "graded"]
+    assert shared_lab.sources()[1] == "%%qmatrix marks --family gpcm\ngeneral: M1"
+
+
 def test_the_launcher_card_opens_the_tutorials(shared_lab):
     (shared_lab.server.root / "my course").mkdir()
     shared_lab.command("launcher:create", cwd="my course")
@@ -97,6 +166,40 @@ def test_the_launcher_card_opens_the_tutorials(shared_lab):
     )
     copies = (shared_lab.server.root / "my course/irtmagic-tutorials").glob("*.ipynb")
     assert {path.name for path in copies} == {path.name for path in SOURCE.glob("*.ipynb")}
+    expect(
+        shared_lab.page.locator(".jp-DirListing-item:visible", has_text="01-quick")
+    ).to_have_count(1)
+
+
+# How far each table of estimates sticks out of the page, or of the box that holds it.
+OVERFLOW = """boxes => boxes.map(box => Math.max(
+    box.scrollWidth - box.clientWidth,
+    box.getBoundingClientRect().right - document.documentElement.clientWidth))"""
+
+
+@pytest.mark.parametrize(("traits", "steps"), [(1, 0), (3, 0), (3, 4), (5, 10)])
+def test_no_estimate_is_cut_off_in_a_notebook_or_in_print(shared_lab, browser, traits, steps):
+    names = [f"How often did you feel this last week {n}" for n in range(10, 14)]
+    slopes = [f"a_morphosyntactic{trait**3}" for trait in range(traits)]
+    columns = [*slopes, *(f"b{step + 1}" for step in range(steps)), "b", "MDISC", "MDIFF"]
+    values = pd.DataFrame(-1.23, names, columns)
+    table = Table("Items", values, -values, tuple(slopes))
+    display = Display("Model", [], {"Data": "none"}, [], [table])
+
+    with browser.new_page(viewport={"width": 700, "height": 900}) as paper:  # A4 less its margins
+        paper.emulate_media(media="print")
+        paper.set_content(page(display, [], {}))
+        assert max(paper.locator(".scroll").evaluate_all(OVERFLOW)) <= 0
+        assert paper.locator(".scroll td").count() == values.size
+
+    output = new_output("display_data", {"text/html": display.html()})
+    path = shared_lab.server.root / f"{traits} by {steps}.ipynb"
+    nbformat.write(new_notebook(cells=[new_code_cell(outputs=[output])]), path)
+    shared_lab.command("filebrowser:activate")
+    shared_lab.command("docmanager:open", path=path.name, kernelPreference={"shouldStart": False})
+    boxes = shared_lab.output(0).locator(".scroll")
+    expect(boxes.first).to_have_css("overflow-x", "auto")
+    assert max(boxes.evaluate_all(OVERFLOW)) <= 0
 
 
 def test_a_stored_fit_is_styled_though_its_notebook_is_not_trusted(shared_lab):
@@ -128,6 +231,12 @@ def test_copying_again_keeps_changes_and_restores_what_is_missing(copy, lab_serv
     assert lab_server.root / answer["path"] == start
     assert start.read_text() == "mine"
     assert start.with_name("01-quick-start.ipynb").exists()
+
+
+def test_the_card_in_a_copys_labs_opens_that_copy(copy, lab_server):
+    start = copy("nested").json()["path"]
+    assert copy("nested/irtmagic-tutorials/labs").json()["path"] == start
+    assert len(list((lab_server.root / "nested").rglob("00-start-here.ipynb"))) == 1
 
 
 def test_copying_needs_the_token_and_stays_under_the_root(copy, lab_server):

@@ -8,11 +8,13 @@ import webpack from "webpack";
 const HOST = {
   "@codemirror/language": "^6.0.0",
   "@codemirror/state": "^6.0.0",
+  "@codemirror/view": "^6.0.0",
   "@jupyterlab/apputils": "^4.0.0",
   "@jupyterlab/codemirror": "^4.0.0",
   "@jupyterlab/launcher": "^4.0.0",
   "@jupyterlab/services": "^7.0.0",
   "@jupyterlab/ui-components": "^4.0.0",
+  "@lezer/highlight": "^1.0.0",
 };
 
 const folder = resolve(process.argv[2]);

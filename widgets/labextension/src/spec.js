@@ -12,6 +12,7 @@ const WORD = /^([^-–—:=~,;*+|()"#\s]|#(?=\d))+/;
 const NUMBER = /^(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(?![^-–—,;*+|()#\s])/i;
 const OPERATOR = /^(=~|~~|[:=~])/;
 const CORRELATE = /^(correlated?|cov)\s*[:=]/i;
+const CORNER = /^(item|question|q) ?#/i; // of a pasted sheet, and no comment
 const SHORTHAND = /^(one|full\s*\d+)\s*(#|$)/i;
 
 // What the words of a statement are, before its operator and after it.
@@ -66,6 +67,7 @@ function body(stream, state) {
   if (state.starting) begin(stream.string.slice(stream.pos), state);
   state.starting = false;
   const role = SIDES[state.kind][state.side];
+  if (state.kind === "header" && stream.match(CORNER)) return role;
   if (stream.match(QUOTED)) return role === TRAIT ? TRAIT : "string";
   if (state.kind === "row") {
     // The ones stand out, so that the pattern of a Q-matrix can be read at a glance.
@@ -90,8 +92,6 @@ function body(stream, state) {
 }
 
 export const specParser = {
-  name: "irtmagic",
-  languageData: { commentTokens: { line: "#" } },
   startState: () => ({ magic: null, inBody: false, continues: false, inGrid: false }),
   token(stream, state) {
     if (stream.sol() && state.magic) state.inBody = state.starting = true;

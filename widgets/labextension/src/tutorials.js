@@ -20,6 +20,12 @@ async function copyTutorials({ contents, serverSettings }, folder) {
   return (await response.json()).path;
 }
 
+/** Open the start page, with its folder in the file browser where there is one beside it. */
+async function show(commands, path, hasBrowser) {
+  if (hasBrowser) await commands.execute("filebrowser:go-to-path", { path });
+  return commands.execute("docmanager:open", { path });
+}
+
 export const tutorials = {
   id: "irtmagic:tutorials",
   description: "Opens the irtmagic tutorials from the launcher and the command palette.",
@@ -32,7 +38,7 @@ export const tutorials = {
       icon,
       execute: ({ cwd = "" }) =>
         copyTutorials(app.serviceManager, cwd).then(
-          (path) => app.commands.execute("docmanager:open", { path }),
+          (path) => show(app.commands, path, Boolean(launcher)),
           (error) => void showErrorMessage("Cannot open the tutorials", error.message),
         ),
     });

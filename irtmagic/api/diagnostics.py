@@ -11,7 +11,7 @@ import pandas as pd
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.options import whole
 from irtmagic.data import Responses
-from irtmagic.errors import DataError, listing, suggestion
+from irtmagic.errors import DataError, alternatives, listing, suggestion
 from irtmagic.estimators.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -170,7 +170,7 @@ def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
             known = list(map(str, data.extra.columns))
             raise DataError(
                 f"there is no column '{groups}' beside the items; there are "
-                f"{listing(known) or 'none'}.{suggestion(groups, known)}"
+                f"{alternatives(known) or 'none'}.{suggestion(groups, known)}"
             )
         groups = data.extra[groups]
     elif isinstance(groups, pd.Series):

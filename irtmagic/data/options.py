@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from irtmagic.data.cells import Value, tidy, value_of
-from irtmagic.errors import DataError, listing, suggestion
+from irtmagic.errors import DataError, alternatives, listing, suggestion
 
 
 def as_list(given: Any, separator: str = r"[,\s]+") -> list[Any]:
@@ -32,7 +32,7 @@ def column_named(name: object, columns: Sequence[str], option: str) -> str:
     """As `find`, but an unknown name is an error of `option`."""
     column = find(name, columns)
     if column is None:
-        hint = suggestion(name, columns) or f" The columns are {listing(columns)}."
+        hint = suggestion(name, columns) or f" The columns are {alternatives(columns)}."
         raise DataError(f"{option}= names '{name}', but there is no such column.{hint}")
     return column
 

@@ -43,10 +43,10 @@ def refuse_option(statement: Statement, items: Items) -> None:
         value = value[1:]
     elif not dashes and (operator(statement) or len(value) != 1):
         return  # a longer name, or a prior
-    if dashes or not (_are_items(value, items) or items.find(head.text) is not None or not value):
+    if dashes or (value and items.find(head.text) is None and not _may_be_items(value, items)):
         flag = joined(statement[dashes:]).text if dashes else head.keyword.replace("_", "-")
         if not dashes and value[0].keyword != "true":
-            flag += f" {joined(value).text}"
+            flag += f" {joined(value).text.partition(',')[0]}"
         raise joined(statement).error(
             f"this is an option, and goes on the first line as --{flag}. "
             "In a function, it is a keyword."
@@ -64,7 +64,7 @@ def _refuse_misspelt_correlation(statement: Statement, items: Items) -> None:
         return
     words = [token.keyword for token in right]
     if sign:
-        meant = words == ["all"] or (bool(right) and not _are_items(right, items))
+        meant = words == ["all"] or (bool(right) and not _may_be_items(right, items))
     else:
         paired = any(token.symbol == "*" for token in right)
         meant = left[0].keyword == "correlate" or paired or words in (["all"], ["none"])
@@ -96,6 +96,12 @@ def _is_like_correlate(token: Token) -> bool:
     word = token.keyword
     near = word.startswith("c") and get_close_matches(word, _CORRELATE, 1, 0.8)
     return word in _SYNONYMS or bool(near)
+
+
+def _may_be_items(tokens: Sequence[Token], items: Items) -> bool:
+    """Whether this is a list of items, perhaps with a slip that the parser will point out."""
+    words = (token.text for token in tokens if not token.symbol)
+    return _are_items(tokens, items) or any(suggestion(word, items.names) for word in words)
 
 
 def _are_items(tokens: Sequence[Token], items: Items) -> bool:

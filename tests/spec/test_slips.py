@@ -59,6 +59,12 @@ def test_a_forgotten_colon(text, name):
     assert_points_at(caught.value, "line 1: ", name, f"write '{name}:'")
 
 
+@pytest.mark.parametrize("trait", ["method", "correlation"])
+def test_a_mistyped_item_of_such_a_trait_is_what_the_error_names(trait):
+    with pytest.raises(SpecError, match="there is no item 'E33'"):
+        q_spec(f"{LISTS}{trait}: E1 E33", ITEMS)
+
+
 def test_an_option_in_the_body_of_fmp():
     with pytest.raises(SpecError, match="first line as --method nuts"):
         fmp_spec(0, ITEMS, text="all: k=1\nmethod=nuts")

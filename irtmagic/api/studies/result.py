@@ -14,7 +14,7 @@ from irtmagic.analysis.study_statistics import (
     by_single_parameter,
 )
 from irtmagic.api.options import choice
-from irtmagic.errors import SpecError, listing
+from irtmagic.errors import SpecError, alternatives
 from irtmagic.report.shown import Shown
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Study(Shown):
             if values is not None:
                 values, present = np.ravel(values).tolist(), fits.index.unique(name)
                 if not values or not set(values) <= set(present):
-                    raise SpecError(f"in this study, {name} is among {listing(present)}.")
+                    raise SpecError(f"in this study, {name} is among {alternatives(present)}.")
                 fits = fits[fits.index.isin(values, name)]
                 records = records[records[name].isin(values)]
         return replace(self, fits=fits, records=records)
@@ -121,7 +121,9 @@ class Study(Shown):
         for kind in [kinds] if isinstance(kinds, str) else kinds:
             found = [name for name in present if kind in (name, name.partition("_")[0])]
             if not found:
-                raise SpecError(f"this study has no parameter '{kind}'; it has {listing(present)}.")
+                raise SpecError(
+                    f"this study has no parameter '{kind}'; it has {alternatives(present)}."
+                )
             chosen += found
         parts = [estimates[estimates["parameter"] == name] for name in dict.fromkeys(chosen)]
         return pd.concat(parts)

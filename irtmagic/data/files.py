@@ -15,7 +15,7 @@ from irtmagic.atomic import protect
 from irtmagic.data import limits
 from irtmagic.data.cells import tidy
 from irtmagic.data.layout import HEAD, find_layout
-from irtmagic.errors import DataError, alternatives, listing, suggestion
+from irtmagic.errors import DataError, listing, suggestion
 
 SizeCheck = Callable[[int, Sequence[Any]], None]
 
@@ -106,7 +106,7 @@ def _read_sheet(file: Path, name: str | None, check: SizeCheck) -> tuple[pd.Data
     with CalamineWorkbook.from_path(file) as book:
         names = book.sheet_names
         if name and name not in names:
-            raise DataError(f"'{file.name}' has no sheet '{name}', only {alternatives(names)}.")
+            raise DataError(f"'{file.name}' has no sheet '{name}', only {listing(names)}.")
         sheets = [
             book.get_sheet_by_name(each, load_merged_cells=False)
             for each in ([name] if name else names)

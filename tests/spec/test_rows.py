@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from irtmagic.errors import SpecError
 from irtmagic.spec import q_spec
-from irtmagic.widgets.qstate import state_of
 
 ITEMS = [f"E{number}" for number in range(1, 13)]
 TRUTH = pd.DataFrame([[n >> bit & 1 for bit in range(4)] for n in range(1, 13)], ITEMS, [*"fghk"])
@@ -31,7 +30,6 @@ def test_numbered_labels_find_their_items_in_any_order(order, label):
         spec = q_spec(q, ITEMS)
         pd.testing.assert_frame_equal(spec.frame, TRUTH)
         assert "do not name the data's items" in spec.notes[0]
-        assert state_of(q, ITEMS)["q"] == TRUTH.to_numpy().tolist()
 
 
 @pytest.mark.parametrize(

@@ -47,12 +47,12 @@ def test_a_sampled_fits_report_has_its_prior_sensitivity(sampled, tmp_path):
 
 def test_a_report_that_fails_leaves_the_old_one(fit, tmp_path):
     path = tmp_path / "fit.html"
-    path.write_text("old")
+    old = fit.report(path).read_bytes()
     with pytest.raises(irt.DataError, match="Did you mean 'sex'"):
         fit.report(path, groups="sx")
     with pytest.raises(irt.SpecError, match="True or False"):
         fit.report(path, persons="no")
-    assert path.read_text() == "old"
+    assert path.read_bytes() == old
 
 
 def test_plots_show_the_tables(fit):

@@ -15,8 +15,12 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const button = (text, onclick, attributes = {}) =>
-  html("button", { type: "button", onclick, ...attributes }, text);
+/** Turn one off with `ariaDisabled`: `disabled` would drop the keyboard's focus. */
+export function button(text, action, attributes = {}) {
+  const onclick = (event) => element.ariaDisabled !== "true" && action(event);
+  const element = html("button", { type: "button", onclick, ...attributes }, text);
+  return element;
+}
 
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
@@ -28,12 +32,21 @@ export const fixed = (value, digits) =>
 
 export const signed = (value, digits) => fixed(value, digits).replace(/^(?=[\d.]*[1-9])/, "+");
 
-/** Replace the children of `parent`, keeping the keyboard on the one of the same data-key. */
+/**
+ * Replace the children of `parent`. The keyboard stays on the one of the same data-key, or else
+ * goes to the grid's current cell or to the widget itself: in the notebook, keys are commands.
+ */
 export function refill(parent, ...children) {
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focused = parent.contains(document.activeElement) && document.activeElement;
+  const root = parent.closest(".irt-widget");
+  if (focused) root.focus({ preventScroll: true });
   parent.replaceChildren();
   filled(parent, {}, children);
-  if (key) parent.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+  if (!focused) return;
+  const heir =
+    parent.querySelector(`[data-key="${focused.dataset.key}"]`) ??
+    root.querySelector("[role=gridcell][tabindex]");
+  heir?.focus({ preventScroll: true });
 }
 
 /** A labelled slider. `.show(value, max)` moves it without calling `onslide`. */

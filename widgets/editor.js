@@ -1,8 +1,9 @@
 // The Q-matrix editor.
+import { advicePanel, followRenames, openAdvice } from "./advice.js";
 import { button, fixed, html, refill } from "./dom.js";
 import { fitPanel, historyPanel } from "./fitpanel.js";
-import { currentView, mount, sameState, setState, watch } from "./frame.js";
-import { addTrait, PRESETS, setCells } from "./qedits.js";
+import { connect, currentView, mount, sameState, setState, watch } from "./frame.js";
+import { addTrait, PRESETS } from "./qedits.js";
 import { qGrid } from "./qgrid.js";
 
 /** Undo and redo of every change to the model, whichever side made it. */
@@ -11,55 +12,26 @@ function undoStack(model) {
   const states = [now()];
   let place = 0;
   model.on("change:state", () => {
-    if (!sameState(now(), states[place])) states.splice((place += 1), Infinity, now());
+    if (!sameState(now(), { ...states[place], method: "ml" }))
+      states.splice((place += 1), Infinity, now());
+  });
+  // A state is sampled only once its draws are in, so that Undo returns to them and starts nothing.
+  watch(model, ["state", "view"], () => {
+    const { fit } = currentView(model);
+    if (fit) states[place].method = fit.method;
   });
   const can = (step) => place + step in states;
-  return { can, go: (step) => can(step) && setState(model, states[(place += step)]) };
-}
-
-/** The suggestions that are still open, by "item,trait". */
-function openAdvice(model) {
-  const [{ traits, q }, { items }] = [model.get("state"), model.get("setup")];
-  const placed = (model.get("advice").cells ?? []).map((hint) => ({
-    ...hint,
-    cell: [items.indexOf(hint.item), traits.indexOf(hint.trait), Number(hint.action === "add")],
-  }));
-  const open = placed.filter(({ cell: [j, d, value] }) => q[j][d] === 1 - value);
-  return new Map(open.map((hint) => [`${hint.cell[0]},${hint.cell[1]}`, hint]));
-}
-
-function advicePanel(model, edit) {
-  const panel = html("div", { class: "irt-advice", role: "status" });
-  watch(model, ["state", "advice"], () => {
-    const { checking, cells, entry, notes = [] } = model.get("advice");
-    const open = [...openAdvice(model).values()].map((hint) => hint.cell);
-    const text = checking
-      ? "Checking every cell…"
-      : open.length
-        ? `Suggested changes to model ${entry + 1} are marked. Click one to accept it.`
-        : cells?.length
-          ? "No suggestion is left."
-          : `Check Q suggests no change to model ${entry + 1}.`;
-    panel.hidden = !checking && !cells;
-    refill(
-      panel,
-      html("span", {}, text),
-      notes.map((note) => html("small", {}, note)),
-      open.length > 0 && button("Accept all", () => edit((state) => setCells(state, open))),
-      button(checking ? "Stop" : "Dismiss", () => model.send({ do: "dismiss" })),
-    );
-  });
-  return panel;
+  return { can, go: (step) => can(step) && setState(model, { ...states[(place += step)] }) };
 }
 
 function render({ model, el }) {
   const { items, most_traits } = model.get("setup");
   const stack = undoStack(model);
-  const edit = (change) =>
-    setState(model, {
-      ...change(model.get("state"), currentView(model).fit?.slopes),
-      method: "ml",
-    });
+  const edit = (change) => {
+    const state = model.get("state");
+    const changes = change(state, currentView(model).fit?.slopes);
+    if (!sameState(state, { ...state, ...changes })) setState(model, { ...changes, method: "ml" });
+  };
   const grid = qGrid(items, edit);
   const [undo, redo] = [button("Undo", () => stack.go(-1)), button("Redo", () => stack.go(1))];
   const add = button("Add trait", () => edit(addTrait));
@@ -82,6 +54,7 @@ function render({ model, el }) {
   });
   const notice = html("div", { class: "irt-problem", role: "alert" });
   const correlations = html("div", { class: "irt-correlations" });
+  const priors = html("div", { class: "irt-priors" });
 
   const root = mount(
     model,
@@ -118,6 +91,7 @@ function render({ model, el }) {
         advicePanel(model, edit),
         historyPanel(model),
         correlations,
+        priors,
       ),
     ),
   );
@@ -141,9 +115,12 @@ function render({ model, el }) {
     if (fit || error || slopes?.[0].length !== state.traits.length) slopes = fit?.slopes;
     grid.ariaBusy = !fit && !error;
     grid.show(state, slopes, openAdvice(model));
-    [undo.disabled, redo.disabled] = [!stack.can(-1), !stack.can(1)];
-    add.disabled = state.traits.length >= most_traits;
-    check.disabled = !fit || Boolean(model.get("advice").checking);
+    [undo.ariaDisabled, redo.ariaDisabled] = [!stack.can(-1), !stack.can(1)];
+    add.ariaDisabled = state.traits.length >= most_traits;
+    check.ariaDisabled = !fit || Boolean(model.get("advice").checking);
+    PRESETS.forEach(([, , , needsSlopes], index) => {
+      presets[index].ariaDisabled = Boolean(needsSlopes) && !fit && !error;
+    });
     correlated.checked = state.correlated !== false;
     correlated.indeterminate = Array.isArray(state.correlated);
     const pairs = (fit?.correlations ?? []).map(([first, second, r]) => [
@@ -151,7 +128,14 @@ function render({ model, el }) {
       html("b", {}, fixed(r, 2)),
     ]);
     refill(correlations, pairs.length > 0 && html("small", {}, "Correlations"), ...pairs);
+    const lines = Object.entries(state.priors).map((line) => html("div", {}, line.join(" ~ ")));
+    refill(priors, lines.length > 0 && html("small", {}, "Priors"), lines);
   });
 }
 
-export default { render };
+function initialize({ model }) {
+  followRenames(model);
+  return connect({ model });
+}
+
+export default { initialize, render };

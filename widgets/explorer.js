@@ -2,7 +2,7 @@
 import { categoryChart, chart, informationChart } from "./chart.js";
 import { expectedScore, greekCoefficients, predictor } from "./curves.js";
 import { fixed, html, range, refill, slider } from "./dom.js";
-import { mount, setState, watch } from "./frame.js";
+import { connect, mount, setState, watch } from "./frame.js";
 
 const LETTERS = { xi: "ξ", omega: "ω", alpha: "α", tau: "τ" };
 const SPANS = { xi: [-5, 5, 0.05], omega: [-3, 2, 0.05], alpha: [-2, 2, 0.05], tau: [-8, 2, 0.05] };
@@ -175,4 +175,4 @@ function render({ model, el }) {
   });
 }
 
-export default { render };
+export default { initialize: connect, render };

@@ -55,7 +55,7 @@ export function fitPanel(model) {
     refill(figures, figure("aic"), figure("bic"), html("small", {}, size));
     problems.textContent = error ?? fit?.problems.join(" ") ?? "";
     nuts.textContent = sampling() ? "Cancel" : "Run NUTS";
-    nuts.disabled = (!sampling() && state && !cell) || fit?.method === "nuts";
+    nuts.ariaDisabled = Boolean(!sampling() && state && !cell) || fit?.method === "nuts";
   }
 
   watch(model, ["state", "view", "progress"], drawStatus);

@@ -1,6 +1,6 @@
 // What surrounds every widget: its link to the kernel, and the cell that reproduces it.
 import { button, html } from "./dom.js";
-import { insertCell } from "./notebook.js";
+import { insertCell, standInClass, storeStandIn } from "./notebook.js";
 
 // JupyterLab takes keys as its own commands unless their very target has this attribute.
 // It listens on the document, so the window hears first. Saving stays its business.
@@ -36,16 +36,40 @@ export function watch(model, names, draw) {
   draw();
 }
 
+/** What goes on whether or not the widget is on screen. It sets "ended" when the kernel is lost. */
+export function connect({ model }) {
+  watch(model, ["stand_in"], () => storeStandIn(model));
+  const kernel = model.widget_manager?.kernel;
+  const end = () => model.set("ended", true);
+  const onStatus = (_, status) => /restarting|dead/.test(status) && end();
+  kernel?.statusChanged?.connect(onStatus);
+  kernel?.disposed?.connect(end);
+  return () => {
+    kernel?.statusChanged?.disconnect(onStatus);
+    kernel?.disposed?.disconnect(end);
+  };
+}
+
+const ENDED =
+  "The kernel was restarted or stopped, so this widget has ended. Its last model is below, " +
+  "and Insert cell or Copy keeps it. Run the widget's cell again to start afresh.";
+
 export function mount(model, el, name, ...parts) {
-  const standIn = `.irt-static-${model.get("setup").id}`; // hidden for as long as the widget lives
+  const standIn = `.${standInClass(model)}`; // hidden for as long as the widget lives
   const inJupyter = `.jp-OutputArea:has(.irt-widget) .jp-OutputArea-child:has(${standIn})`;
-  const root = html(
-    "div",
-    { class: "irt-widget", role: "group", "aria-label": name },
+  const notes = (model.get("setup").notes ?? []).map((note) => html("li", {}, note));
+  const live = [
     html("style", {}, `${inJupyter}, ${standIn}:not(.jp-OutputArea *) { display: none }`),
     ...parts,
-    cellPanel(model),
-  );
+    notes.length > 0 && html("ul", { class: "irt-notes", "aria-label": "Notes" }, notes),
+  ];
+  const footer = cellPanel(model);
+  const attributes = { class: "irt-widget", role: "group", "aria-label": name, tabindex: -1 };
+  const root = html("div", attributes, live, footer);
+  watch(model, ["ended"], () => {
+    if (model.get("ended"))
+      root.replaceChildren(html("div", { class: "irt-problem", role: "alert" }, ENDED), footer);
+  });
   el.append(root);
   return root;
 }
@@ -59,11 +83,12 @@ function cellPanel(model) {
     getSelection().selectAllChildren(code);
     return message;
   };
-  const insert = button("Insert cell", async () => {
-    const done = await insertCell(insert, code.textContent);
-    said.textContent = done
-      ? "Inserted below."
-      : byHand("No cell can be added here: copy it instead.");
+  const insert = button("Insert cell", ({ detail: clicks }) => {
+    if (clicks > 1) return;
+    said.textContent =
+      { inserted: "Inserted below.", present: "This model is below already." }[
+        insertCell(model, insert, code.textContent)
+      ] ?? byHand("No cell can be added here: copy it instead.");
   });
   const copy = button("Copy", async () => {
     try {
@@ -73,10 +98,11 @@ function cellPanel(model) {
       said.textContent = byHand("The browser withholds the clipboard: copy the selected text.");
     }
   });
-  watch(model, ["state", "view"], () => {
-    const { cell } = currentView(model);
+  watch(model, ["state", "view", "ended"], () => {
+    const { cell } = model.get("ended") ? model.get("view") : currentView(model);
+    insert.ariaDisabled = copy.ariaDisabled = !cell;
+    if (cell === code.textContent) return; // a fit that arrives leaves "Inserted" standing
     if (cell !== undefined) code.textContent = cell;
-    insert.disabled = copy.disabled = !cell;
     said.textContent = model.get("setup").note ?? "";
   });
   return html(

@@ -3,7 +3,7 @@ import { categoryChart, informationChart, path } from "./chart.js";
 import { expectedScore, THETA } from "./curves.js";
 import { button, html, refill, signed, slider, svg } from "./dom.js";
 import { fitPanel, historyPanel } from "./fitpanel.js";
-import { currentView, mount, setState, watch } from "./frame.js";
+import { connect, currentView, mount, setState, watch } from "./frame.js";
 
 const lowest = (values) => values.indexOf(Math.min(...values));
 
@@ -165,4 +165,4 @@ function render({ model, el }) {
   watch(model, ["state", "view"], draw);
 }
 
-export default { render };
+export default { initialize: connect, render };

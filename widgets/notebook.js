@@ -1,31 +1,53 @@
-// Putting a new cell into the notebook, the way that a user would: the + button, then a paste.
-// JupyterLab and Notebook give a widget no handle on the notebook, and a kernel can add a cell
-// only in reply to an execution.
+// The notebook that holds a widget. JupyterLab and Notebook 7 hand its document to their widget
+// manager; other front ends do not, and there nothing here has any effect.
 
-const PATIENCE = 2000; // ms
-const latest = new WeakMap(); // each element's last insertion, which Run All must reach before the next
+const SOURCE = "irtmagic"; // the key, in an inserted cell's metadata, of the widget's own cell
 
-/** Insert `text` under the cell that holds `element`, and say whether that worked. */
-export async function insertCell(element, text) {
-  const panel = element.closest(".jp-NotebookPanel");
-  const add = panel?.querySelector('[data-command="notebook:insert-cell-below"]');
-  if (!add) return false;
-  for (const place of [element, latest.get(element)]) place?.focus(); // which makes its cell active
-  const before = new Set(panel.querySelectorAll(".jp-Cell"));
-  // Some toolbars answer to a click and some to a mousedown, but all of them to this key.
-  add.dispatchEvent(new KeyboardEvent("keydown", { key: " ", bubbles: true, cancelable: true }));
-  for (const end = Date.now() + PATIENCE; Date.now() < end;) {
-    await new Promise(requestAnimationFrame);
-    const editor = panel.querySelector(".jp-Cell.jp-mod-active .cm-content");
-    if (editor && !before.has(editor.closest(".jp-Cell"))) {
-      const paste = new Event("paste", { cancelable: true });
-      paste.clipboardData = new DataTransfer();
-      paste.clipboardData.setData("text/plain", text);
-      editor.focus();
-      editor.dispatchEvent(paste);
-      latest.set(element, editor);
-      return paste.defaultPrevented;
-    }
+const notebookOf = (model) => model.widget_manager?.context?.model;
+
+export const standInClass = (model) => `irt-static-${model.get("setup").id}`;
+
+/** Every stand-in of the widget, as the cell's index, its outputs, and the place among those. */
+function standIns(model) {
+  return [...(notebookOf(model)?.cells ?? [])].flatMap(({ outputs }, index) =>
+    Array.from({ length: outputs?.length ?? 0 }, (_, place) => ({ index, outputs, place })).filter(
+      ({ place }) => String(outputs.get(place).data["text/html"]).includes(standInClass(model)),
+    ),
+  );
+}
+
+/** Bring the stand-ins up to date. The kernel's own updates stop arriving once the page reloads. */
+export function storeStandIn(model) {
+  const data = model.get("stand_in");
+  for (const { outputs, place } of standIns(model)) {
+    if (outputs.get(place).data["text/html"] !== data["text/html"])
+      outputs.set(place, { output_type: "display_data", data, metadata: {} });
   }
-  return false;
+}
+
+/** What a cell that reproduces a model has in common with every other from the same widget. */
+const heading = (text) => text.split("\n", 1)[0].replace(/ --method \w+/, "");
+
+/**
+ * Add a cell of `text` for the widget that holds `element`, and say "inserted", "present" or
+ * "impossible". It goes below those that came before it, so that Run All ends on the newest.
+ */
+export function insertCell(model, element, text) {
+  const notebook = notebookOf(model)?.sharedModel;
+  // A widget inside a box of other widgets has no stand-in.
+  const own =
+    standIns(model).at(-1)?.index ?? Number(element.closest(".jp-Cell")?.dataset.windowedListIndex);
+  const cells = notebook?.cells;
+  if (!cells?.[own]) return "impossible";
+  const from = cells[own].id;
+  let last = Math.max(
+    own,
+    cells.findLastIndex((cell) => cell.getMetadata(SOURCE)?.from === from),
+  );
+  // Cells that were copied by hand have no metadata.
+  while (heading(cells[last + 1]?.getSource() ?? "") === heading(text)) last += 1;
+  if (last > own && cells[last].getSource() === text) return "present";
+  const metadata = { [SOURCE]: { from }, trusted: true };
+  notebook.insertCell(last + 1, { cell_type: "code", source: text, metadata });
+  return "inserted";
 }

@@ -44,7 +44,7 @@ function addGlobal(state) {
 function bifactor(state, slopes) {
   const q = state.q.map((row, j) => {
     const sizes = row.map((on, d) =>
-      on && state.traits[d] !== "global" ? 1 + (slopes?.[j][d] ?? 0) : -Infinity,
+      on && state.traits[d] !== "global" ? Math.abs(slopes?.[j][d] ?? 0) : -Infinity,
     );
     const strongest = sizes.indexOf(Math.max(...sizes));
     return row.map((on, d) => (d === strongest ? on : 0));
@@ -71,10 +71,11 @@ function exploratory(state) {
   return { q, correlated: false };
 }
 
+/** Each has a name, a description, the edit, and whether that needs the fit's slopes. */
 export const PRESETS = [
   ["One trait", "A single trait on every item", (state) => withColumns(state, [-1], "general", 1)],
   ["Full", "Every item on every trait, for NUTS", full],
   ["Exploratory", "Full, but for the few zeros that ML needs", exploratory],
-  ["Bifactor", "A global trait, and only each item's strongest other trait", bifactor],
+  ["Bifactor", "A global trait, and only each item's strongest other trait", bifactor, true],
   ["Add global", "An independent trait on every item", addGlobal],
 ];

@@ -1,4 +1,5 @@
 // The items-by-traits grid: drawing it, and toggling by click, drag or keyboard.
+import { evidence } from "./advice.js";
 import { button, fixed, html, refill } from "./dom.js";
 import { removeTrait, renameTrait, setCells } from "./qedits.js";
 
@@ -26,21 +27,17 @@ export function qGrid(items, edit) {
     body,
   );
   grid.style.setProperty("--longest", Math.max(...items.map((name) => name.length)));
-  let [cells, names, shown, cursor, stroke] = [[], "", [], [0, 0], null];
+  let [cells, headers, shown, cursor, stroke] = [[], [], [], [0, 0], null];
 
   function build(traits) {
-    const hadFocus = body.contains(document.activeElement);
+    const hadFocus = grid.contains(document.activeElement);
     grid.style.setProperty("--traits", traits.length);
-    refill(
-      head,
-      html("div", { role: "columnheader", class: "irt-muted" }, "Item"),
-      traits.map(header),
-    );
-    if (cells[0]?.length === traits.length) return;
+    headers = traits.map((_, d) => header(d, traits.length));
+    refill(head, html("div", { role: "columnheader", class: "irt-muted" }, "Item"), headers);
     cells = items.map((_, j) =>
       traits.map((_, d) => html("div", { role: "gridcell", "data-item": j, "data-trait": d })),
     );
-    const rowHeader = (name) => html("div", { role: "rowheader", title: name }, name);
+    const rowHeader = (name) => html("div", { role: "rowheader" }, name);
     refill(
       body,
       items.map((name, j) =>
@@ -50,27 +47,21 @@ export function qGrid(items, edit) {
     moveTo(...cursor, hadFocus);
   }
 
-  function header(name, d, traits) {
+  // A rename leaves its elements in place, since the next click or key may be on its way to one.
+  function header(d, count) {
     const onchange = ({ target }) => edit((state) => renameTrait(state, d, target.value.trim()));
     const onkeydown = (event) => event.key === "Enter" && onchange(event);
-    return html(
-      "div",
-      { role: "columnheader" },
-      html("input", {
-        value: name,
-        title: `${name} (type to rename)`,
-        "aria-label": `Name of trait ${d + 1}`,
-        "data-key": d,
-        spellcheck: "false",
-        onchange,
-        onkeydown,
-      }),
-      traits.length > 1 &&
-        button("×", () => edit((state) => removeTrait(state, d)), {
-          "aria-label": `Remove ${name}`,
-          title: `Remove ${name}`,
-        }),
-    );
+    const label = `Name of trait ${d + 1}`;
+    const input = html("input", { "aria-label": label, spellcheck: "false", onchange, onkeydown });
+    const remove = button("×", () => edit((state) => removeTrait(state, d)));
+    const element = html("div", { role: "columnheader" }, input, count > 1 && remove);
+    element.show = (name) => {
+      if (name === element.name) return; // what is being typed stays
+      element.name = input.value = name;
+      input.title = `${name} (type to rename)`;
+      remove.title = remove.ariaLabel = `Remove ${name}`;
+    };
+    return element;
   }
 
   function moveTo(item, trait, focus = true) {
@@ -86,7 +77,8 @@ export function qGrid(items, edit) {
     shown = given;
     const [state, slopes, advice] = given;
     const q = stroke ? setCells(state, strokeCells()).q : state.q;
-    if (names !== (names = JSON.stringify(state.traits))) build(state.traits);
+    if (headers.length !== state.traits.length) build(state.traits);
+    headers.forEach((each, d) => each.show(state.traits[d]));
     const scale = Math.max(STRONG_SLOPE, ...(slopes ?? []).flat().map(Math.abs));
     cells.forEach((row, j) => {
       row[0].parentNode.classList.toggle("irt-lone", !q[j].includes(1));
@@ -157,10 +149,7 @@ export function qGrid(items, edit) {
 
 function drawCell(cell, name, on, slope, scale, hint) {
   const value = slope == null ? "" : fixed(slope, 2);
-  const evidence =
-    hint &&
-    `χ² = ${fixed(hint.chi2, 1)}, p ${hint.p < 0.001 ? "< 0.001" : `= ${fixed(hint.p, 3)}`}`;
-  const label = `${name}: ${on}${value && `, slope ${value}`}${hint ? `. Suggested: ${hint.action} (${evidence})` : ""}`;
+  const label = `${name}: ${on}${value && `, slope ${value}`}${hint ? `. Suggested: ${hint.action} (${evidence(hint)})` : ""}`;
   if (cell.title === label && cell.scale === (value && scale)) return; // most cells, on most edits
   cell.scale = value && scale;
   cell.title = cell.ariaLabel = label;

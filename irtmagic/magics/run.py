@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -47,6 +46,7 @@ def _widget(magic: str, call: Call, keywords: dict[str, Any], user: dict[str, An
 
     line = Line(call.typed["data"], call.typed).without(["data", "interactive"])
     widget = (KSlider if magic == "fmp" else QMatrixEditor)(call.data, line=line, **keywords)
+    widget.close_with_cell()
     if call.output:
         # Under Run All, later cells must find the variable, and none may be overtaken by this fit.
         try:
@@ -55,5 +55,5 @@ def _widget(magic: str, call: Call, keywords: dict[str, Any], user: dict[str, An
         except KeyboardInterrupt:
             widget.close()
             raise
-        widget.follow(partial(user.__setitem__, call.output))
+        widget.store_in(user, call.output)
     return widget

@@ -31,6 +31,7 @@ def q_spec(
     bifactor: bool = False,
     priors: Any = None,
     settings: str | None = None,
+    unfinished: bool = False,
 ) -> QSpec:
     """Read a Q-matrix model and check it against the data's item names.
 
@@ -51,6 +52,8 @@ def q_spec(
         Prior lines, or a dict of text or NumPyro distributions by parameter.
     settings
         Text with only priors and ``correlate:`` lines, to go with a `q` of any kind.
+    unfinished
+        Allow a trait with no item and an item with no trait, as an editor must.
     """
     items = Items(columns)
     text = statements(q) if isinstance(q, str) else []
@@ -65,7 +68,10 @@ def q_spec(
             )
     body = [statement for statement in text if not _is_setting(statement)]
     draft = _read_text(body, items) if q is None or isinstance(q, str) else _read_value(q, items)
-    _check_traits(draft, items, add_global or bifactor)
+    if unfinished:
+        draft.rows = dict.fromkeys(range(len(items)), Token(""))  # so that no item is left out
+    else:
+        _check_traits(draft, items, add_global or bifactor)
 
     traits = Names((name.text for name, _ in draft.traits), "trait")
     lines = [statement for statement in text + extra if _is_setting(statement)]

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 from anywidget import AnyWidget
+from IPython import get_ipython
+from IPython.core.interactiveshell import ExecutionInfo
 from IPython.display import display, update_display
 from traitlets import Dict, observe
 
@@ -20,6 +22,7 @@ class Widget(AnyWidget):
     setup = Dict().tag(sync=True)  # what never changes, such as the items' names
     state = Dict().tag(sync=True)
     view = Dict().tag(sync=True)
+    stand_in = Dict().tag(sync=True)  # for the browser to store, where `update_display` cannot
 
     def __init__(self, setup: dict[str, Any], state: State) -> None:
         self._lock, self._displayed = RLock(), False
@@ -31,6 +34,20 @@ class Widget(AnyWidget):
     def cell(self) -> str:
         """The cell that reproduces the widget's state."""
         raise NotImplementedError
+
+    def close_with_cell(self) -> None:
+        """Close when the cell that is running now runs again, and so discards this widget."""
+        shell = get_ipython()
+        running = shell.displayhook.exec_result if shell else None
+        if not (shell and running and running.info and (cell_id := running.info.cell_id)):
+            return
+
+        def close_if_rerun(info: ExecutionInfo) -> None:
+            if info.cell_id == cell_id:
+                shell.events.unregister("pre_run_cell", close_if_rerun)
+                self.close()
+
+        shell.events.register("pre_run_cell", close_if_rerun)
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         """A headline and a table, for a reader who has no kernel."""
@@ -51,16 +68,19 @@ class Widget(AnyWidget):
     def _show(self, **view: Any) -> None:
         self.view = {"state": self.state, **view}
         if self._displayed:
-            update_display(self._stand_in(), raw=True, display_id=self.setup["id"])
+            self.stand_in = self._stand_in()
+            update_display(self.stand_in, raw=True, display_id=self.setup["id"])
 
     def _stand_in(self) -> dict[str, str]:
         headline, table = self._summary()
-        cell = self.view["cell"]
+        cell, notes = self.view["cell"], self.setup.get("notes", [])
         classes = f"irt-static-{self.setup['id']} tex2jax_ignore mathjax_ignore"
+        paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
         return {
-            "text/plain": f"{headline}\n\n{table.to_string()}\n\n{cell}".strip(),
+            "text/plain": "\n\n".join([headline, table.to_string(), *notes, cell]).strip(),
             "text/html": f'<div class="{classes}">'
-            f"<p><b>{escape(headline)}</b></p>{table.to_html()}<pre>{escape(cell)}</pre></div>",
+            f"<p><b>{escape(headline)}</b></p>{table.to_html()}{paragraphs}"
+            f"<pre>{escape(cell)}</pre></div>",
         }
 
     def _ipython_display_(self) -> None:
@@ -68,7 +88,8 @@ class Widget(AnyWidget):
         # is an output of its own, which a live widget hides.
         with self._lock:
             display(self._repr_mimebundle_()[0], raw=True)  # type: ignore[index]
-            display(self._stand_in(), raw=True, display_id=self.setup["id"])
+            self.stand_in = self._stand_in()
+            display(self.stand_in, raw=True, display_id=self.setup["id"])
             self._displayed = True
 
     def __repr__(self) -> str:

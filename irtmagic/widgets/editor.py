@@ -57,12 +57,13 @@ class QMatrixEditor(FitWidget):
         reading = take_reading(options, fit_qmatrix)
         model = {name: options.pop(name) for name in IN_THE_SPEC if name in options}
         self._responses, spec, state = _opening(data, q, reading, model)
-        self._priors = spec.priors
-        self._stated, line = body_priors(spec.priors, model.get("priors"), line)
+        stated, line = body_priors(spec.priors, model.get("priors"), line)
+        self._flagged = {name: prior for name, prior in spec.priors.items() if name not in stated}
         line = line.without({"q", "method", *IN_THE_SPEC} - {"priors"})
         setup = {"items": list(spec.items), "method": "ml", "most_traits": MAX_TRAITS}
+        state["priors"] = {name: str(prior) for name, prior in stated.items()}
         state["method"] = choice("method", method, ("ml", "nuts"))
-        super().__init__(setup, state, line, options)
+        super().__init__(setup | {"notes": spec.notes}, state, line, options)
 
     @property
     def q(self) -> pd.DataFrame:
@@ -71,28 +72,31 @@ class QMatrixEditor(FitWidget):
 
     @q.setter
     def q(self, q: Any) -> None:
-        state = qstate.state_of(q, self.setup["items"])
-        # A table says nothing of correlations, so the switch stays as it is.
-        kept = self.state["correlated"]
-        kept = kept if state["traits"] == self.state["traits"] else kept is True
-        self.state = state | {"correlated": state["correlated"] or kept}
+        with self._lock:
+            state, notes = qstate.replaced(self.state, q, self._responses)
+            for name, prior in self._flagged.items():
+                if state["priors"].pop(name, str(prior)) != str(prior):
+                    raise SpecError(
+                        f"the prior on {name} is among this editor's options. Change it there, "
+                        "and run the editor's cell again."
+                    )
+            self.state = state
+            self.notice = " ".join(notes)
 
     @property
     def cell(self) -> str:
         """The ``%%qmatrix`` cell that gives the same fit."""
-        spec = replace(self._spec(self.state), priors=self._stated)
+        spec = qstate.spec_of(self.state, self.setup["items"], {})
         return self._line.cell("qmatrix", self.state["method"], spec)
 
-    def _spec(self, state: State) -> QSpec:
-        return qstate.spec_of(state, self.setup["items"], self._priors)
-
     def _fitted(self, state: State, **options: Any) -> Fit:
-        return fit_qmatrix(self._responses, self._spec(state), **options)
+        spec = qstate.spec_of(state, self.setup["items"], self._flagged)
+        return fit_qmatrix(self._responses, spec, **options)
 
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
         slopes = fit.items[[f"a_{trait}" for trait in fit.traits]].where(fit.spec.matrix)
         return {
-            "slopes": json.loads(slopes.to_json(orient="values", double_precision=3)),
+            "slopes": json.loads(slopes.to_json(orient="values", double_precision=6)),
             "correlations": [
                 [fit.traits[i], fit.traits[j], float(fit.correlation.iloc[i, j])]
                 for i, j in fit.spec.correlated
@@ -153,13 +157,15 @@ def _opening(
     if q is not None:
         try:
             responses, spec = read_model(data, q, reading, **model)
-            return responses, spec, qstate.state_of(spec, spec.items)
+            return responses, spec, qstate.state_of(spec)
         except SpecError:
             table = np.asarray(q) == 0
             if table.ndim != 2 or not (table.all(axis=0).any() or table.all(axis=1).any()):
                 raise
     responses, spec = read_model(data, "full 2", reading, **model | {"bifactor": False})
-    state = qstate.blank_state(spec.items) if q is None else qstate.state_of(q, spec.items)
+    state, notes = qstate.blank_state(spec.items), spec.notes
+    if q is not None:
+        state, notes = qstate.replaced(state, q, responses)
     if model.get("add_global") or model.get("bifactor"):
         state |= {"traits": ["global", *state["traits"]], "q": [[1, *row] for row in state["q"]]}
-    return responses, spec, state | {"correlated": bool(spec.correlated)}
+    return responses, replace(spec, notes=notes), state | {"correlated": bool(spec.correlated)}

@@ -1,45 +1,69 @@
 """The editor's state, to and from specs. Unlike a spec, it may be unfinished.
 
-A state has ``traits`` (names), ``q`` (a row of 0 and 1 per item), ``method``, and ``correlated``:
-false, true for every pair that leaves out a trait named "global", or a list of pairs of indices.
+A state has ``traits`` (names), ``q`` (a row of 0 and 1 per item), ``method``, ``priors`` (text by
+parameter), and ``correlated``: false, true for every pair that leaves out a trait named "global",
+or a list of pairs of indices.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from irtmagic.data import Responses
 from irtmagic.errors import SpecError, listing
-from irtmagic.spec import QSpec, q_spec
-from irtmagic.spec.grid import is_grid, read_frame, read_grid
-from irtmagic.spec.names import Items
+from irtmagic.spec import MAX_TRAITS, Prior, QSpec, q_spec
+from irtmagic.spec.correlations import is_correlation
 from irtmagic.spec.qspec import Pair
-from irtmagic.spec.source import statements
+from irtmagic.spec.source import operator, statements
 from irtmagic.widgets.base import State
 
 
 def blank_state(items: Sequence[str]) -> State:
-    return _state(["F1", "F2"], np.zeros((len(items), 2)), ())
+    return _state(["F1", "F2"], np.zeros((len(items), 2)), (), {})
 
 
-def state_of(q: Any, items: Sequence[str]) -> State:
-    """Any form of Q-matrix as a state. An item that it leaves out gets a blank row."""
-    names = Items(items)
-    if isinstance(q, str) and is_grid(lines := statements(q)):
-        draft = read_grid(lines, names)
-    elif np.ndim(q):
-        draft = read_frame(q, names)
+def state_of(spec: QSpec) -> State:
+    return _state(spec.traits, spec.matrix, spec.correlated, spec.priors)
+
+
+def read_unfinished(q: Any, responses: Responses) -> QSpec:
+    """Any form of Q-matrix, for the items of `responses`. One that it omits gets a blank row.
+
+    As in `fit_qmatrix`, `q` counts the constant items too. It may instead fit the rows on screen.
+    """
+    try:
+        spec = q_spec(q, list(responses.coding["items"]), unfinished=True)
+    except SpecError:
+        with suppress(SpecError):
+            return q_spec(q, responses.items, unfinished=True)
+        raise
+    kept = np.isin(spec.items, responses.items)
+    return replace(spec, items=responses.items, matrix=spec.matrix[kept])
+
+
+def replaced(state: State, q: Any, responses: Responses) -> tuple[State, tuple[str, ...]]:
+    """`state` with what `q` says of the model, the rest as it was; and what had to be assumed."""
+    lines = statements(q) if isinstance(q, str) else []
+    if lines and all(is_correlation(line) or operator(line) == "~" for line in lines):
+        shown = QSpec(responses.items, tuple(state["traits"]), state["q"])
+        spec = q_spec(shown, responses.items, settings=q, unfinished=True)
     else:
-        spec = q_spec(q, items)
-        matrix = spec.frame.reindex(list(items), fill_value=0).to_numpy()
-        return _state(spec.traits, matrix, spec.correlated)
-    columns = [np.isin(range(len(items)), chosen) for _, chosen in draft.traits]
-    return _state([name.text for name, _ in draft.traits], np.transpose(columns), ())
+        spec = read_unfinished(q, responses)
+    if not 1 <= len(spec.traits) <= MAX_TRAITS:
+        raise SpecError(f"a model has from 1 to {MAX_TRAITS} traits, not {len(spec.traits)}.")
+    new = state_of(spec)
+    if not (spec.correlated or isinstance(q, QSpec) or any(map(is_correlation, lines))):
+        kept = state["correlated"]
+        new["correlated"] = kept if new["traits"] == state["traits"] else kept is True
+    return new | {"priors": state["priors"] | new["priors"]}, spec.notes
 
 
-def spec_of(state: State, items: Sequence[str], priors: dict[str, Any]) -> QSpec:
-    """The checked spec of `state`, or an error that says what it still needs."""
+def spec_of(state: State, items: Sequence[str], priors: dict[str, Prior]) -> QSpec:
+    """The checked spec of `state` with more `priors`, or an error that says what it still needs."""
     traits, matrix = tuple(state["traits"]), np.array(state["q"], dtype=bool)
     if not matrix.any():
         raise SpecError("click or drag over the grid to say which items measure which traits.")
@@ -48,13 +72,19 @@ def spec_of(state: State, items: Sequence[str], priors: dict[str, Any]) -> QSpec
         raise SpecError(f"every item needs a trait, and there is none for {listing(lone)}.")
     pairs = state["correlated"]
     pairs = _every_pair(traits) if pairs is True else tuple(map(tuple, pairs or ()))
-    return q_spec(QSpec(tuple(items), traits, matrix, pairs, priors), items)
+    return q_spec(QSpec(tuple(items), traits, matrix, pairs, priors), items, priors=state["priors"])
 
 
 def change(state: State, before: State | None, items: Sequence[str]) -> str:
     """What `state` is, or if that is briefer, how it differs from the one `before`."""
     traits, q = state["traits"], np.array(state["q"])
-    if before and before["traits"] == traits:
+    if before and before["priors"] != state["priors"]:
+        changed = [
+            name for name, prior in state["priors"].items() if before["priors"].get(name) != prior
+        ]
+        if changed and before | {"priors": state["priors"], "method": state["method"]} == state:
+            return ", ".join(f"{name} ~ {state['priors'][name]}" for name in changed)
+    elif before and before["traits"] == traits:
         flipped, switched = (
             np.argwhere(q != before["q"]),
             before["correlated"] != state["correlated"],
@@ -71,11 +101,14 @@ def _every_pair(traits: Sequence[str]) -> tuple[Pair, ...]:
     return tuple(combinations([d for d, name in enumerate(traits) if name != "global"], 2))
 
 
-def _state(traits: Sequence[str], matrix: np.ndarray, pairs: Collection[Pair]) -> State:
+def _state(
+    traits: Sequence[str], matrix: np.ndarray, pairs: Collection[Pair], priors: Mapping[str, Prior]
+) -> State:
     every = tuple(pairs) == _every_pair(traits)
     return {
         "traits": list(traits),
         "q": matrix.astype(int).tolist(),
         "correlated": bool(pairs) and (every or [list(pair) for pair in pairs]),
+        "priors": {name: str(prior) for name, prior in priors.items()},
         "method": "ml",
     }

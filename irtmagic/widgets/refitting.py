@@ -9,13 +9,15 @@ from traitlets import Dict, List
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import check_reading
+from irtmagic.data import Responses
 from irtmagic.errors import UserError
 from irtmagic.report.estimation import problems
 from irtmagic.widgets.base import State, Widget
 from irtmagic.widgets.jobs import Cancelled, Job
 from irtmagic.widgets.lines import Line
+from irtmagic.widgets.variable import Variable
 
-KEPT_FITS = 30  # older models stay in the history, and are fitted again when restored
+KEPT_FITS = 30  # and every sampled one; older models are fitted again when restored
 
 
 def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
@@ -36,6 +38,7 @@ class FitWidget(Widget):
 
     history = List(Dict()).tag(sync=True)
     progress = Dict().tag(sync=True)
+    _responses: Responses
 
     def __init__(
         self, setup: dict[str, Any], state: State, line: Line, options: dict[str, Any]
@@ -47,8 +50,9 @@ class FitWidget(Widget):
         self._fits: dict[str, tuple[Fit, dict[str, Any]]] = {}
         self._outcome: Fit | Exception | None = None
         self._job: Job | None = None
-        self._store: Callable[[Fit | None], None] = lambda fit: None
-        super().__init__(setup | {"note": line.note}, state)
+        self._variable = Variable({}, "fit", None)  # nobody's, until `store_in` names one
+        notes = [*self._responses.notes, *setup.get("notes", ())]
+        super().__init__(setup | {"note": line.note, "notes": notes}, state)
         self.on_msg(lambda _, message, buffers: self._on_message(message))
 
     @property
@@ -61,16 +65,17 @@ class FitWidget(Widget):
             raise outcome
         return outcome
 
-    def follow(self, store: Callable[[Fit | None], None]) -> None:
-        """Call `store` with each new fit, and with None while there is none for the state."""
+    def store_in(self, namespace: dict[str, Any], name: str) -> None:
+        """Keep the fit of the present state in the variable `name`, as ``-o`` does."""
         with self._lock:
-            self._store = store
-            store(self._outcome if isinstance(self._outcome, Fit) else None)
+            fit = self._outcome if isinstance(self._outcome, Fit) else None
+            self._variable = Variable(namespace, name, fit)
 
     def close(self) -> None:
         if getattr(self, "_job", None):
-            self._cancel()
-            self._outcome = self._outcome or Cancelled("the widget was closed.")
+            with self._lock:
+                self._cancel()
+                self._outcome = self._outcome or Cancelled("the widget was closed.")
         super().close()
 
     def _fitted(self, state: State, **options: Any) -> Fit:
@@ -105,9 +110,10 @@ class FitWidget(Widget):
 
     def _respond(self) -> None:
         state, self._outcome = self.state, None
+        self._variable.claim()
         self._begin(lambda job: self._refit(state, job))
         if state | {"method": ""} != self.view.get("state", {}) | {"method": ""}:
-            self._store(None)
+            self._variable.withdraw()
         try:
             self._show(cell=self.cell)
         except UserError as error:
@@ -116,7 +122,7 @@ class FitWidget(Widget):
 
     def _fail(self, error: Exception, cell: str) -> None:
         self._show(cell=cell, error=explained(error))
-        self._store(None)
+        self._variable.withdraw()
         self._outcome = error
 
     def _refit(self, state: State, job: Job) -> None:
@@ -132,7 +138,7 @@ class FitWidget(Widget):
             if state not in self._tried:
                 self._record(state, details)
             self._shown, self.progress = self._tried.index(state), {}
-            self._store(fit)
+            self._variable.store(fit)
             self._show(cell=self.view["cell"], fit=details, entry=self._shown)
             self._outcome = fit
         self._fit_start(job)
@@ -158,7 +164,10 @@ class FitWidget(Widget):
             fit = self._fitted(state, **options)
             known = fit, self._details(fit, job) | _figures(fit)
             with self._lock:
-                self._fits = dict([*self._fits.items(), (key, known)][-KEPT_FITS:])
+                self._fits[key] = known
+                quick = [each for each, (kept, _) in self._fits.items() if kept.method != "nuts"]
+                for old in quick[:-KEPT_FITS]:
+                    del self._fits[old]
         return known
 
     def _record(self, state: State, details: dict[str, Any]) -> None:

@@ -17,9 +17,9 @@ def run(scores, tmp_path):
     config = Config(HistoryManager={"enabled": False})
     shell = InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
 
-    def run(cell, **variables):
+    def run(cell, cell_id=None, **variables):
         shell.push(variables)
-        result = shell.run_cell(cell)
+        result = shell.run_cell(cell, cell_id=cell_id)
         result.raise_error()
         return result.result
 

@@ -5,9 +5,11 @@ from threading import Event
 import numpy as np
 import pandas as pd
 import pytest
+from numpyro.distributions import Gumbel
 
 import irtmagic as irt
 from irtmagic.widgets import editor as module
+from irtmagic.widgets import refitting
 
 TWO = "f: E1-E5\ng: E6-E10"
 
@@ -78,6 +80,57 @@ def test_the_output_variable_follows(run):
     assert run("fit is None")
 
 
+def test_an_unfinished_model_leaves_another_cell_s_fit_in_the_variable(run):
+    editor = run("%qmatrix scores --interactive -o fit")
+    inserted = run("%qmatrix scores --method ml -o fit")
+    editor.q = "f: E1"
+    assert run("fit") is inserted
+    editor.q = TWO
+    assert editor.fit is run("fit")
+
+
+@pytest.fixture
+def stalled(monkeypatch):
+    """Starts sampling that is deaf to cancelling, and gives its job and the event that ends it."""
+    began, release = Event(), Event()
+
+    def fit(data, spec, method, progress):
+        if method == "nuts":
+            began.set()
+            release.wait()
+        return irt.fit_qmatrix(data, spec, method="ml", progress=False)
+
+    def start(editor):
+        editor.state = editor.state | {"method": "nuts"}
+        began.wait()
+        return editor._job, release
+
+    monkeypatch.setattr(module, "fit_qmatrix", fit)
+    return start
+
+
+@pytest.mark.parametrize("cell_id", ["the editor's", "another", None])
+@pytest.mark.parametrize("flag", ["--interactive", "--method ml"])
+def test_a_late_fit_does_not_replace_a_newer_one(run, stalled, cell_id, flag):
+    job, release = stalled(run("%qmatrix scores --q one --interactive -o fit", "the editor's"))
+    run(f"%%qmatrix scores {flag} -o fit\n{TWO}", cell_id)
+    assert job.cancelled.is_set() == (cell_id == "the editor's")
+    release.set()
+    job.finished.wait()
+    assert run("fit").traits == ("f", "g")
+
+
+def test_a_sampled_fit_outlasts_any_number_of_edits(scores, monkeypatch):
+    monkeypatch.setattr(refitting, "KEPT_FITS", 1)
+    editor = irt.QMatrixEditor(scores, "f: E1-E4", method="nuts", draws=50)
+    sampled = editor.fit
+    for name in "gh":
+        editor.q = f"{name}: all"
+        assert editor.fit.method == "ml"
+    send(editor, do="restore", entry=0)
+    assert editor.fit is sampled
+
+
 @pytest.mark.parametrize(
     ("q", "says", "has_cell"),
     [
@@ -112,6 +165,44 @@ def test_pasting(scores):
     send(editor, do="paste", text="item\tf\nE1\t2\nE2\t1")
     assert "must be 0 or 1" in editor.notice
     assert editor.q.loc["E1", "g"] == 1
+
+
+GRID = "item\tf\tg\n" + "".join(f"E{j}\t{int(j < 6)}\t{int(j > 5)}\n" for j in range(1, 11))
+
+
+@pytest.mark.parametrize(
+    "pastes", [[f"{TWO}\n{{}}"], [f"{GRID}{{}}"], [TWO, "{}"], [f"{TWO}\n{{}}", GRID]]
+)
+def test_a_paste_keeps_correlations_and_priors(run, scores, pastes):
+    settings = "correlate: all\nb ~ Normal(0, 0.2)"
+    editor = run("%%qmatrix scores --q one --interactive\na ~ HalfNormal(2)")
+    for text in pastes:
+        send(editor, do="paste", text=text.format(settings))
+    expected = irt.fit_qmatrix(scores, f"{TWO}\n{settings}\na ~ HalfNormal(2)", method="ml")
+    assert editor.fit.spec == run(editor.cell).spec == expected.spec
+    assert editor.fit.bic == pytest.approx(expected.bic)
+    send(editor, do="paste", text=f"{GRID}correlate: none")
+    assert editor.fit.spec.correlated == ()
+
+
+def test_a_paste_cannot_contradict_a_prior_that_the_cell_passes_by_flag(scores):
+    editor = irt.QMatrixEditor(scores, "one", priors={"b": Gumbel(0.0, 0.3)})
+    send(editor, do="paste", text=f"{TWO}\nb ~ Normal(0, 1)")
+    assert "The prior on b is among this editor's options" in editor.notice
+    assert editor.fit.traits == ("general",)
+
+
+@pytest.mark.parametrize("text", [GRID, "f: 1-5\ng: 6-10", GRID.replace("E3\t1\t0\n", "")])
+def test_a_paste_counts_a_constant_item_as_the_functions_do(scores, text):
+    editor = irt.QMatrixEditor(scores.assign(E3=1))
+    assert editor.setup["notes"] == ["Left out, as constant or empty: 'E3'."]
+    assert editor.setup["notes"][0] in editor._stand_in()["text/plain"]
+    send(editor, do="paste", text=text)
+    assert editor.q["f"].tolist() == [1] * 4 + [0] * 5
+    editor.q = editor.q.to_numpy()[:, ::-1]
+    assert editor.q["F2"].tolist() == [1] * 4 + [0] * 5
+    assert "by position" in editor.notice
+    editor.close()
 
 
 def test_the_latest_edit_wins_and_the_start_is_still_fitted(scores, monkeypatch):

@@ -16,9 +16,13 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
-BROWSER = os.environ.get("IRTMAGIC_BROWSER") or next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
+
+def _program(variable: str, *names: str) -> str | None:
+    return os.environ.get(variable) or next(filter(None, map(shutil.which, names)), None)
+
+
+BROWSER = _program("IRTMAGIC_BROWSER", "chromium", "chromium-browser", "google-chrome")
+FIREFOX = _program("IRTMAGIC_FIREFOX", "firefox-esr", "firefox")
 PATIENCE = 120  # seconds; only a failing test waits this long
 
 _OFFLINE_BROWSER = [
@@ -49,6 +53,14 @@ class Server:
     url: str
     token: str
     root: Path
+
+    def write_notebook(self, cells: Sequence[str]) -> str:
+        """Make a notebook of these code cells, and return its name."""
+        name = f"{secrets.token_hex(4)}.ipynb"
+        content = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
+        content.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(content, self.root / name)
+        return name
 
 
 def private_jupyter(folder: Path) -> dict[str, str]:
@@ -87,6 +99,7 @@ def serve(folder: Path) -> Iterator[Server]:
     port, token, root = free_port(), secrets.token_hex(16), folder / "root"
     root.mkdir(parents=True)
     command = [sys.executable, "-m", "jupyterlab", *QUIET_SERVER, "--expose-app-in-browser"]
+    command += ["--JupyterNotebookApp.expose_app_in_browser=True"]
     command += [f"--port={port}", "--port-retries=0"]
     environment = {**private_jupyter(folder), "JUPYTER_TOKEN": token}
     with (
@@ -104,6 +117,21 @@ def serve(folder: Path) -> Iterator[Server]:
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=BROWSER, args=_OFFLINE_BROWSER)
+
+
+@contextmanager
+def open_notebook_7(browser: Browser, server: Server, cells: Sequence[str]) -> Iterator["Lab"]:
+    """A new notebook of these code cells in Jupyter Notebook, which the same server serves."""
+    with browser.new_context(viewport={"width": 1280, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        page, name = context.new_page(), server.write_notebook(cells)
+        page.goto(f"{server.url}/notebooks/{name}?token={server.token}")
+        lab = Lab(page, server)
+        lab.wait_for_kernel(name)
+        try:
+            yield lab
+        finally:
+            page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
 
 
 @contextmanager
@@ -138,18 +166,35 @@ class Lab:
 
     def notebook(self, cells: Sequence[str]) -> None:
         """Open a new notebook of these code cells, and wait for its kernel."""
-        path = self.server.root / f"{secrets.token_hex(4)}.ipynb"
-        content = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
-        content.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-        nbformat.write(content, path)
-        self.command("docmanager:open", path=path.name)
+        name = self.server.write_notebook(cells)
+        self.command("docmanager:open", path=name)
+        self.wait_for_kernel(name)
+
+    def wait_for_kernel(self, name: str) -> None:
+        """Wait until the notebook `name` is in front, and its kernel idle."""
         self.page.wait_for_function(
             """name => {
-                const session = jupyterapp.shell.currentWidget?.sessionContext;
+                const session = window.jupyterapp?.shell.currentWidget?.sessionContext;
                 return session?.path === name && session.kernelDisplayStatus === 'idle';
             }""",
-            arg=path.name,
+            arg=name,
         )
+
+    @property
+    def name(self) -> str:
+        return self.page.evaluate("jupyterapp.shell.currentWidget.context.path")
+
+    def reload(self) -> None:
+        """Load the page again, with the same notebook in front and the same kernel."""
+        name = self.name
+        self.page.goto(f"{self.server.url}/lab/tree/{name}?reset")
+        self.wait_for_kernel(name)
+        self.page.locator("#jupyterlab-splash").wait_for(state="detached")
+        self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def restart(self) -> None:
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.wait_for_kernel(self.name)
 
     def cell(self, index: int) -> Locator:
         panel = self.page.evaluate("jupyterapp.shell.currentWidget.id")

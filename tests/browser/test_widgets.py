@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from lab_driver import PATIENCE
 from playwright.sync_api import expect
+from widget_driver import bic, cell, matrix, opened, press
 
 import irtmagic as irt
 
 NAMES = ["<img src=x onerror=alert(1)>", "$x_1$"]
-SETUP, EDITOR, BLANK, SLIDER, EXPLORER, ODD, FLAWED, ASK = range(8)
+STEM = "reading_comprehension_passage_question"
+SETUP, EDITOR, BLANK, SLIDER, EXPLORER, ODD, FLAWED, ASK, REVERSED, SAMPLED, KEEP, LONG = range(12)
 CELLS = [
     f"""%load_ext irtmagic
 import numpy as np, irtmagic as irt
@@ -18,7 +20,10 @@ scores = irt.datasets.ecpe().responses.iloc[:1000, :10]
 odd = scores.rename(columns=dict(zip(scores, {NAMES!r})))
 odd = irt.read_responses(odd, items=list(odd))
 rng = np.random.default_rng(0)
-clear = 1 * (2 * rng.normal(size=(800, 2)).repeat(5, 1) > rng.logistic(size=(800, 10)))""",
+clear = 1 * (2 * rng.normal(size=(800, 2)).repeat(5, 1) > rng.logistic(size=(800, 10)))
+turned = np.column_stack([1 - clear[:, 0], clear[:, 1:]])
+wordy = scores.assign(E10=1).set_axis([f"{STEM}{{j:02}}" for j in range(1, 11)], axis=1)
+fit = kept = None""",
     "%%qmatrix scores --interactive -o fit --draws 100000\nf: E1-E5\ng: E6-E10",
     "%qmatrix scores --interactive",
     "%fmp scores --interactive",
@@ -26,6 +31,10 @@ clear = 1 * (2 * rng.normal(size=(800, 2)).repeat(5, 1) > rng.logistic(size=(800
     f"display(irt.QMatrixEditor(odd, dict.fromkeys({NAMES[:1]!r}, 'all')), irt.KSlider(odd))",
     "%%qmatrix clear --interactive\nf: 2-5\ng: 1, 6-10",
     "print(f'{fit.bic:.1f}')",
+    "%%qmatrix turned --interactive\nf: 1-5\ng: 1, 6-10",
+    "%qmatrix scores --items E1-E4 --q one --interactive -o fit --draws 50",
+    "print(kept is fit)\nkept = fit",
+    "display(irt.QMatrixEditor(wordy, 'one'), irt.KSlider(wordy, max_k=1))",
 ]
 
 
@@ -38,30 +47,6 @@ def lab(shared_lab):
     shared_lab.run(SETUP)
     yield shared_lab
     assert errors == []
-
-
-def opened(lab, index):
-    widget = lab.run(index).locator(".irt-widget")
-    widget.first.wait_for()
-    return widget
-
-
-def cell(editor, item, trait):
-    return editor.locator(f'[data-item="{item}"][data-trait="{trait}"]')
-
-
-def press(widget, name):
-    widget.get_by_role("button", name=name, exact=True).click()
-
-
-def bic(widget):
-    widget.locator("[data-status=fitted]").wait_for()
-    return widget.locator("[data-figure=bic]").inner_text()
-
-
-def matrix(editor):
-    script = "rows => rows.map(r => [...r.children].slice(1).map(c => +(c.ariaSelected == 'true')))"
-    return np.array(editor.locator("[role=rowgroup] [role=row]").evaluate_all(script))
 
 
 def heights(curve):
@@ -182,36 +167,75 @@ def test_names_stay_text(lab):
     expect(lab.output(ODD).locator("img, mjx-container")).to_have_count(0)
 
 
-def test_the_inserted_cell_gives_the_same_fit(lab):
+def has_focus(widget):
+    return widget.evaluate("widget => widget.contains(document.activeElement)")
+
+
+def test_one_trait_after_another_is_renamed_and_removed_without_losing_the_keyboard(lab):
     editor = opened(lab, EDITOR)
-    press(editor, "Insert cell")
-    expect(editor).to_contain_text("Inserted")
-    cell(editor, 7, 0).click()
-    shown = bic(editor)
-    press(editor, "Insert cell")
-    expect(editor).to_contain_text("Inserted")
-    assert lab.sources()[EDITOR + 2] == (
-        "%%qmatrix scores --method ml --draws 100000 -o fit\n"
-        "f: E1, E2, E3, E4, E5, E8\ng: E6, E7, E8, E9, E10"
-    )
-    expect(lab.run(EDITOR + 2)).to_contain_text(f"BIC {shown}")
-    for _ in range(2):
-        lab.cell(EDITOR + 1).locator(".jp-InputPrompt").click()
-        lab.command("notebook:delete-cell")
+    for number, name in enumerate(["first", "second"], 1):
+        editor.get_by_label(f"Name of trait {number}").click(click_count=3)
+        lab.page.keyboard.type(name)
+    lab.page.keyboard.press("Enter")
+    expect(editor.locator("pre")).to_have_text(re.compile(r"first: +E1.*\s+second: +E6"))
+    assert has_focus(editor)
+    editor.get_by_role("button", name="Remove second").press("Enter")
+    lab.page.keyboard.press("Control+z")
+    expect(editor.get_by_label("Name of trait 2")).to_have_value("second")
+    assert has_focus(editor)
     assert lab.sources() == CELLS
 
 
-def test_a_saved_notebook_shows_the_last_state_without_a_kernel(lab):
-    editor = opened(lab, EDITOR)
-    cell(editor, 0, 1).click()
-    figure = f"BIC {bic(editor)}"
-    saved = lab.output(EDITOR).get_by_text(figure)
-    expect(saved).to_be_attached()
-    expect(saved).to_be_hidden()
-    lab.command("docmanager:save")
-    name = lab.page.evaluate("jupyterapp.shell.currentWidget.context.path")
-    (lab.server.root / "copy.ipynb").write_bytes((lab.server.root / name).read_bytes())
-    lab.command("docmanager:open", path="copy.ipynb", kernelPreference={"shouldStart": False})
-    expect(lab.output(EDITOR).locator(".irt-widget")).to_have_count(0)
-    expect(lab.output(EDITOR).get_by_text(figure)).to_be_visible()
-    lab.command("docmanager:open", path=name)
+def test_check_q_works_by_keyboard_and_follows_a_rename(lab):
+    editor = opened(lab, FLAWED)
+    bic(editor)
+    editor.get_by_role("button", name="Check Q").press("Enter")
+    suggestions = editor.locator(".irt-suggestions button")
+    expect(suggestions.first).to_have_text(re.compile(r"Add \w+ to fχ² = \d+\.\d, p < 0.001"))
+    assert has_focus(editor)
+    editor.get_by_label("Name of trait 2").fill("h")
+    lab.page.keyboard.press("Enter")
+    bic(editor)
+    expect(suggestions).to_contain_text(["to f", "from h"])
+    suggestions.first.press("Enter")
+    expect(suggestions).to_be_focused()
+    editor.get_by_role("button", name="Accept all").press("Enter")
+    assert (matrix(editor) == np.eye(2).repeat(5, 0)).all()
+    editor.get_by_role("button", name="Dismiss").press("Enter")
+    expect(editor.locator(".irt-advice")).to_be_hidden()
+    assert has_focus(editor)
+
+
+def test_bifactor_keeps_the_larger_slope_whatever_its_sign(lab):
+    editor = opened(lab, REVERSED)
+    bic(editor)
+    expect(cell(editor, 0, 0)).to_have_text(re.compile(r"^−[12]\."))
+    expect(cell(editor, 0, 1)).to_have_text(re.compile(r"^−?0\."))
+    press(editor, "Bifactor")
+    assert matrix(editor)[0].tolist() == [1, 1, 0]
+
+
+def test_undo_returns_to_the_sampled_fit(lab):
+    editor = opened(lab, SAMPLED)
+    status = editor.locator(".irt-status")
+    press(editor, "Run NUTS")
+    expect(status).to_have_text("Sampled by NUTS")
+    lab.run(KEEP)
+    press(editor, "Add trait")
+    expect(status).to_have_text("No fit")
+    press(editor, "Undo")
+    expect(status).to_have_text("Sampled by NUTS")
+    expect(lab.run(KEEP)).to_contain_text("True")
+
+
+def test_long_names_are_shown_whole_and_so_are_the_notes(lab):
+    widgets = opened(lab, LONG)
+    editor, slider = widgets.nth(0), widgets.nth(1)
+    bic(slider)
+    is_cut = "all => all.map(e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight)"
+    for widget, names in [
+        (editor, editor.get_by_role("rowheader")),
+        (slider, slider.locator(".irt-tile > span")),
+    ]:
+        assert names.evaluate_all(is_cut) == [False] * 9
+        expect(widget.get_by_label("Notes")).to_contain_text(f"constant or empty: '{STEM}10'")

@@ -205,6 +205,15 @@ def test_a_paste_counts_a_constant_item_as_the_functions_do(scores, text):
     editor.close()
 
 
+@pytest.mark.parametrize("label", ["E{}", "Item {}", "{}"])
+def test_a_sorted_paste_lands_on_the_items_that_it_labels(scores, label):
+    rows = [f"{label.format(j)}\t{j % 2}\t{1 - j % 2}" for j in (1, 3, 5, 7, 9, 2, 4, 6, 8, 10)]
+    editor = irt.QMatrixEditor(scores)
+    send(editor, do="paste", text="\n".join(["item\todd\teven", *rows]))
+    assert editor.q["odd"].tolist() == [1, 0] * 5
+    editor.close()
+
+
 def test_the_latest_edit_wins_and_the_start_is_still_fitted(scores, monkeypatch):
     began, release = Event(), Event()
 

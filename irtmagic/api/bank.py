@@ -10,6 +10,7 @@ import pandas as pd
 from irtmagic.analysis.bank_scores import eap_scores, ml_scores
 from irtmagic.api.options import choice
 from irtmagic.data import read_scores
+from irtmagic.data.new_persons import with_notes
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.threads import one_blas_thread
@@ -168,7 +169,7 @@ class ItemBank(Bank, Shown):
         scores, option = (eap_scores, prior) if method == "eap" else (ml_scores, bounds)
         with one_blas_thread():
             by_pattern = pd.DataFrame(scores(self, patterns, option))
-        return by_pattern.iloc[patterns.of_person].set_axis(responses.index)
+        return with_notes(by_pattern.iloc[patterns.of_person].set_axis(responses.index), responses)
 
     def rescale(
         self,

@@ -17,9 +17,9 @@ from irtmagic.analysis.prior_influence import prior_influence
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
-from irtmagic.api.person_table import person_table, scoring_draws
+from irtmagic.api.person_table import new_person_table, person_table, scoring_draws
 from irtmagic.data import Responses
-from irtmagic.errors import SpecError
+from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.empirical_priors import completed
 from irtmagic.estimators.results import Sample
 from irtmagic.estimators.threads import one_blas_thread
@@ -193,13 +193,31 @@ class Fit(Diagnostics, Displayed, ABC):
     def scores(self, new_data: Any = None, **reading: Any) -> pd.DataFrame:
         """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
 
-        `new_data` are other persons' answers, coded as the fitted ones were; `reading` may give
-        their ``id``, ``long`` or ``missing``. Columns that are not items follow the scores.
+        >>> fit.scores("next-year.csv", missing=99)
+
+        Parameters
+        ----------
+        new_data : path, DataFrame or array, optional
+            Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        **reading
+            For `new_data`: the options ``items``, ``id``, ``long``, ``counts``, ``format``,
+            ``missing``, ``wrong`` and ``omitted`` of `read_responses`.
+
+        Returns
+        -------
+        DataFrame
+            The scores, then the columns that are not items. For `new_data`, ``.attrs["notes"]``
+            says how they were read, and what was assumed or skipped also gives a warning.
         """
-        if new_data is None:
-            return self._own_scores.copy()
-        persons = self.data.read_new(new_data, **reading)
-        return person_table(self.solution, persons, scoring_draws(self.solution))
+        if new_data is not None:
+            draws = scoring_draws(self.solution)
+            return new_person_table(self.solution, self.data, draws, new_data, reading)
+        if reading:
+            raise SpecError(
+                f"scores of the fitted persons take no option {listing(reading)}. Its options say "
+                "how to read new data, as in scores('new.csv', missing=99)."
+            )
+        return self._own_scores.copy()
 
     def export_scores(
         self, path: str | PathLike[str], new_data: Any = None, **reading: Any

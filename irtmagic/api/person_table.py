@@ -1,11 +1,14 @@
 """Person scores as a table in the user's own terms."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from irtmagic.analysis.scores import grid_scores, scoring_grid, several_trait_scores
 from irtmagic.analysis.solution import Solution
 from irtmagic.data import Responses
+from irtmagic.data.new_persons import with_notes
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.threads import one_blas_thread
 
@@ -35,7 +38,15 @@ def person_table(
     names = [f"{trait}{suffix}" for trait in model.labels["trait"] for suffix in SUFFIXES]
     table = pd.DataFrame(values.reshape(len(values), -1), data.index, names)
     table["answered"] = answered
-    flags = ["trait labels can switch" * bool(model.switching.any()), "no answers"]
+    flags = ["trait labels can switch" if model.switching.any() else "", "no answers"]
     table["flag"] = pd.Series(flags).take((answered == 0).astype(int)).set_axis(table.index)
     extra = data.extra.rename(columns=lambda name: f"{name}_data" if name in table else name)
     return pd.concat([table, extra], axis=1)
+
+
+def new_person_table(
+    solution: Solution, fitted: Responses, count: int, source: Any, reading: dict[str, Any]
+) -> pd.DataFrame:
+    """Score the persons in `source`, coded as the `fitted` ones were, over `count` draws."""
+    persons = fitted.read_new(source, **reading)
+    return with_notes(person_table(solution, persons, count), persons, fitted.source_notes)

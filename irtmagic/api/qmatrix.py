@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from irtmagic.analysis.solution import Solution
-from irtmagic.api.options import Sampling, check_reading, choice, flag, sampling
+from irtmagic.api.options import OPENING, Sampling, check_reading, choice, flag, sampling
 from irtmagic.api.qfit import QFit
 from irtmagic.api.saving.cache import cached
 from irtmagic.data import Responses, Table, open_table, read_responses, read_table
@@ -122,7 +122,7 @@ def read_model(
     data: Any, q: Any, reading: dict[str, Any], **options: Any
 ) -> tuple[Responses, QSpec]:
     """The responses and the spec, for the same items. The spec decides which columns are items."""
-    opening = {name: value for name, value in reading.items() if name in ("id", "long", "items")}
+    opening = {name: value for name, value in reading.items() if name in OPENING}
     coding = {name: value for name, value in reading.items() if name not in opening}
     table = open_table(data, **opening)
     if is_path(q):

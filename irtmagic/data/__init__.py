@@ -1,10 +1,10 @@
 """A user's file or frame in, `Responses` out.
 
-files, layout, frames     find the table
-table, long, persons      give it one row per person
-roles                     tell items from other columns
-scales, adjoining, keys   decide what each answer means
-coding                    apply that decision
+files, layout, strings, frames   find the table
+table, long, counts, persons     give it one row per person
+roles                            tell items from other columns
+scales, adjoining, keys          decide what each answer means
+coding                           apply that decision
 
 `reading` takes a calibration's data through all of these; `new_persons` reuses its coding.
 """

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class ItemCoding(TypedDict):
     labels: list[Value]  # what scores 0, 1, ... stand for; a reversed item lists them backwards
     key: list[Value]  # the right answers, if the item is keyed
     missing: list[Value]
+    wrong: NotRequired[list[Value]]  # codes that count as wrong answers, if there are any
     reversed: bool
     dropped: bool  # constant or empty, so not fitted; listed to keep the columns' positions
 
@@ -36,6 +37,24 @@ class Coding(TypedDict):
 def item_coding(labels: list[Value], missing: list[Value], key: list[Value]) -> ItemCoding:
     """An item that is neither reversed nor dropped."""
     return {"labels": labels, "key": key, "missing": missing, "reversed": False, "dropped": False}
+
+
+def declare(name: str, item: ItemCoding, missing: list[Value], wrong: list[Value]) -> None:
+    """Add codes for no answer and for a wrong one, in place of what they meant before."""
+    for code in wrong:
+        if fold(code) in map(fold, missing):
+            raise DataError(f"missing= and wrong= both list {code!r}. Keep it in one of them.")
+        if fold(code) in map(fold, item["key"]):
+            raise DataError(
+                f"wrong= lists {code!r}, which is the key of item '{name}'. Correct the key, or "
+                "give the codes in a dict by item."
+            )
+    declared = {fold(code) for code in (*missing, *wrong)}
+    item["missing"] = [code for code in item["missing"] if fold(code) not in declared] + missing
+    if wrong or "wrong" in item:
+        item["wrong"] = [
+            code for code in item.get("wrong", []) if fold(code) not in declared
+        ] + wrong
 
 
 def encode(coding: Coding, answers: Mapping[str, Cells], persons: int) -> np.ndarray:
@@ -60,6 +79,7 @@ def encode(coding: Coding, answers: Mapping[str, Cells], persons: int) -> np.nda
 
 def _meanings(item: ItemCoding, coding: Coding) -> dict[Value | None, int]:
     meanings: dict[Value | None, int] = {None: -1}
+    wrong = 0
     if item["key"]:
         wrong, right = map(item["labels"].index, KEYED)
         if not coding["options"]:
@@ -69,6 +89,7 @@ def _meanings(item: ItemCoding, coding: Coding) -> dict[Value | None, int]:
         meanings[None] = _OMITTED if coding["omitted"] == "wrong" else -1
     else:
         meanings |= {fold(label): score for score, label in enumerate(item["labels"])}
+    meanings |= {fold(code): wrong for code in item.get("wrong", [])}
     return meanings | {fold(code): -1 for code in item["missing"]}
 
 
@@ -81,12 +102,16 @@ def _unseen(
         if item["key"]
         else f"not one of its calibrated categories, {listing(item['labels'], 12)}"
     )
-    return DataError(
-        f"item '{name}' has the value {value!r}, which is {known}. "
-        f"Correct it, or count it as no answer with missing={value!r}."
-        + " If it is a real category, merge it with a neighbour or calibrate on data that have it."
-        * (not item["key"])
+    message = (
+        f"item '{name}' has the value {value!r}, which is {known}. Correct it, or count it as no "
+        f"answer with missing={value!r} or as a wrong one with wrong={value!r}."
     )
+    if not item["key"]:
+        message += (
+            " If it is a real category, merge it with a neighbour or calibrate on data that "
+            "have it."
+        )
+    return DataError(message)
 
 
 def omitted_rule(omitted: str | None, default: str) -> str:

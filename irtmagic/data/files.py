@@ -4,14 +4,16 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from irtmagic.data import limits
+from irtmagic.data import limits, strings
 from irtmagic.data.cells import tidy
 from irtmagic.data.layout import HEAD, find_layout
 from irtmagic.errors import DataError, listing, suggestion
@@ -21,7 +23,20 @@ SizeCheck = Callable[[int, Sequence[Any]], None]
 _SHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _STATISTICAL = {".sav", ".zsav", ".dta"}
 _PARQUET = {".parquet", ".pq"}
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_R = {".rds", ".rda", ".rdata"}
+_NOT_TABLES = {
+    "JSON or JSON Lines": r'\{\s*"|\[\s*[\[{]',
+    "XML or HTML": r"<(\?xml|!doctype|html|table)",
+    "PDF": r"%PDF",
+}
+
+
+class Contents(NamedTuple):
+    """What a file holds."""
+
+    frame: pd.DataFrame
+    notes: Sequence[str] = ()  # on what was skipped or assumed
+    items: Sequence[str] = ()  # the columns that were cut from response strings
 
 
 def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -35,7 +50,7 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
 
 def read_text_cells(path: str | os.PathLike[str]) -> pd.DataFrame:
     """As `read_table`, but commas stay: in a key, ``1,3`` is two answers."""
-    frame, _ = read_file(path, lambda rows, names: limits.check_cells(rows, len(names)))
+    frame = read_file(path, lambda rows, names: limits.check_cells(rows, len(names))).frame
     if not isinstance(frame.index, pd.RangeIndex):  # Parquet keeps a DataFrame's index
         frame = frame.reset_index()
     frame = frame.astype(object).map(_text)
@@ -44,17 +59,25 @@ def read_text_cells(path: str | os.PathLike[str]) -> pd.DataFrame:
 
 def holds_text(path: str | os.PathLike[str]) -> bool:
     """Whether `read_file` gives this file's cells as text, and not in types of their own."""
-    return Path(path).suffix.lower() not in _STATISTICAL | _PARQUET
+    return Path(_split(path)[0]).suffix.lower() not in _STATISTICAL | _PARQUET | _R
 
 
-def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
-    """Return the table in a file, and notes on what was skipped.
+def _split(path: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str | None]:
+    """The file, and the sheet or R object that ``file!name`` chooses."""
+    named = re.fullmatch(r"(?i)(.+\.(?:xls[xmb]?|ods|rd[as]|rdata))!(.+)", os.fspath(path))
+    return (named[1], named[2]) if named else (path, None)
+
+
+def read_file(
+    path: str | os.PathLike[str], check: SizeCheck, *, answers: bool = False, format: Any = None
+) -> Contents:
+    """Return the table in a file.
 
     Cells of text files and sheets come as categorical text, exactly as typed. `check` gets the
-    number of rows and the column names, before the cells are converted.
+    number of rows and the column names, before the cells are converted. A file of `answers` may be
+    of fixed width, with the fields that `format` gives or that its blanks show.
     """
-    in_book = re.fullmatch(r"(.+\.(?:xls[xmb]?|ods))!(.+)", os.fspath(path), re.IGNORECASE)
-    path, sheet = in_book.groups() if in_book else (path, None)
+    path, sheet = _split(path)
     file = Path(path).expanduser()
     if os.path.isdir(file):
         raise DataError(f"'{path}' is a folder. Give the path of a file in it.")
@@ -64,14 +87,18 @@ def read_file(path: str | os.PathLike[str], check: SizeCheck) -> tuple[pd.DataFr
     if file.stat().st_size > limits.FILE_BYTES:
         raise DataError(f"'{path}' is larger than the limit of {limits.FILE_BYTES:,} bytes.")
     suffix = file.suffix.lower()
+    if format is not None and suffix in _SHEETS | _STATISTICAL | _PARQUET | _R:
+        raise DataError(f"format= is for fixed-width text, which '{path}' is not. Leave it out.")
     try:
         if suffix in _SHEETS:
-            return _read_sheet(file, sheet, check)
+            return Contents(*_read_sheet(file, sheet, check))
         if suffix in _STATISTICAL:
-            return _read_statistical(file, suffix, check), []
+            return Contents(_read_statistical(file, suffix, check))
         if suffix in _PARQUET:
-            return _read_parquet(file, check), []
-        return _read_delimited(file, check)
+            return Contents(_read_parquet(file, check))
+        if suffix in _R:
+            return Contents(_read_r(file, sheet, check))
+        return _read_text(file, check, answers, format)
     except DataError, ImportError, MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -93,17 +120,58 @@ def _read_statistical(file: Path, suffix: str, check: SizeCheck) -> pd.DataFrame
     metadata = read(str(file), metadataonly=True)[1]
     check(metadata.number_rows or 0, metadata.column_names)  # a .sav need not state its rows
     # Codes, not value labels, carry the order. Declared missing values come as NaN.
-    frame = read(str(file))[0]
-    whole = (frame.select_dtypes(float) % 1 == 0).all()  # SPSS stores even IDs as floats
+    return _with_integers(read(str(file))[0])
+
+
+def _with_integers(frame: pd.DataFrame) -> pd.DataFrame:
+    """SPSS and R store even IDs as floats, which are exact up to 2**53."""
+    floats = frame.select_dtypes(float)
+    whole = ((floats.round() == floats) & (floats.abs() <= 2**53)).all()
     return frame.astype(dict.fromkeys(whole.index[whole], "int64"))
 
 
+def _read_r(file: Path, name: str | None, check: SizeCheck) -> pd.DataFrame:
+    import rdata
+
+    with warnings.catch_warnings():
+        # It remarks on each class that it reads as the plain object beneath, such as a tibble.
+        warnings.simplefilter("ignore", UserWarning)
+        tables = dict(_r_tables(rdata.read_rds(file), ""))
+    if not tables:
+        raise DataError(f"'{file.name}' holds no data frame or matrix. Save one from R.")
+    if name not in tables and (name or len(tables) > 1):
+        if "" in tables:
+            raise DataError(f"'{file.name}' holds one table, with no name. Leave out '!{name}'.")
+        raise DataError(
+            f"'{file.name}' holds the tables {listing(tables)}. "
+            f"Name one after the path, as in '{file.name}!{next(iter(tables))}'."
+        )
+    frame = tables[name or next(iter(tables))]
+    check(len(frame), frame.columns)
+    if frame.index.astype(str).tolist() == [str(row) for row in range(1, len(frame) + 1)]:
+        frame = frame.reset_index(drop=True)  # R's default row names
+    return _with_integers(frame)
+
+
+def _r_tables(value: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each data frame and matrix in an R object, by the name that reaches it in R."""
+    if isinstance(value, Mapping):
+        for key, part in value.items():
+            yield from _r_tables(part, f"{name}${key}".removeprefix("$"))
+    elif isinstance(value, pd.DataFrame):
+        yield name, value
+    elif getattr(value, "ndim", 0) == 2:
+        table = pd.DataFrame(value) if isinstance(value, np.ndarray) else value.to_pandas()
+        yield name, table.rename_axis(index=None, columns=None)
+
+
 def _read_sheet(file: Path, name: str | None, check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with CalamineWorkbook.from_path(file) as book:
-        names = book.sheet_names
-        if name and name not in names:
+        visible = SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+        if name and name not in book.sheet_names:
             raise DataError(f"'{file.name}' has no sheet '{name}', only {listing(names)}.")
         sheets = [
             book.get_sheet_by_name(each, load_merged_cells=False)
@@ -124,16 +192,49 @@ def _read_sheet(file: Path, name: str | None, check: SizeCheck) -> tuple[pd.Data
     return layout.label(body.astype("category"))
 
 
-def _read_delimited(file: Path, check: SizeCheck) -> tuple[pd.DataFrame, list[str]]:
+def _read_text(file: Path, check: SizeCheck, answers: bool, format: Any) -> Contents:
     import chardet
-    import clevercsv
 
     raw = file.read_bytes()
-    encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+    encoding = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"]
     if encoding is None:
         raise DataError(f"'{file.name}' is not text. Save it as CSV, xlsx, sav, dta or Parquet.")
+    notes = []
+    if not (raw.isascii() or encoding.casefold().startswith("utf")):
+        notes.append(f"Read as {encoding} text. If names look wrong, save the file as UTF-8.")
     stream = io.TextIOWrapper(io.BytesIO(raw), encoding)
-    lines = list(islice(stream, HEAD))
+    head = list(islice(stream, HEAD))
+    for kind, opening in _NOT_TABLES.items():
+        if re.match(rf"(?i)\s*(?:{opening})", "".join(head)):
+            raise DataError(
+                f"'{file.name}' is {kind}, which is not read. Save it as CSV or xlsx, or pass a "
+                "DataFrame with a row for each person."
+            )
+
+    fields = None if format is None else strings.parse_format(format)
+    headed = bool(head) and strings.has_heading(head[0])
+    if fields or (
+        answers and not headed and strings.find_fields(strings.data_lines(head), file.name)
+    ):
+        lines = strings.data_lines([*head, *stream])
+        # The first lines may hide a field that later ones fill.
+        if fields := fields or strings.find_fields(lines, file.name):
+            frame, items = strings.cut(lines, fields, file.name)
+            if format is None:
+                first, last = fields.answers[0].stop, fields.answers[-1].stop
+                notes.append(f"Fixed width: each of the characters {first}-{last} is an item.")
+            return Contents(frame, notes, items)
+        head = [f"{line}\n" for line in lines]
+    frame, skipped = _read_delimited(head, stream, raw.count(b"\n"), file, check)
+    return Contents(frame, [*notes, *skipped])
+
+
+def _read_delimited(
+    lines: list[str], stream: io.TextIOWrapper, length: int, file: Path, check: SizeCheck
+) -> tuple[pd.DataFrame, list[str]]:
+    """Read the first `lines` and the `stream` of the rest, which make `length` lines in all."""
+    import clevercsv
+
     sample = "".join(line for line in lines[:20] if line.strip())[:20_000]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
     delimiter = (dialect and dialect.delimiter) or ","
@@ -145,7 +246,7 @@ def _read_delimited(file: Path, check: SizeCheck) -> tuple[pd.DataFrame, list[st
     check(0, max((list(filter(None, row)) for row, _ in head), key=len, default=[]))
     layout = find_layout([[tidy(cell) for cell in row] for row, _ in head], file.name)
     skipped = head[layout.start - 1][1] if layout.start else 0
-    check(raw.count(b"\n") - skipped, layout.names)
+    check(length - skipped, layout.names)
     text = "".join([*lines[skipped:], stream.read(), "\n"])
     return layout.label(_parse(text, delimiter, len(layout.names), file.name))
 
@@ -175,6 +276,7 @@ def _parse(text: str, delimiter: str, width: int, file: str) -> pd.DataFrame:
         raise DataError(
             f"'{file}' has {width} columns, but {ragged[0].actual_columns} in the line "
             f"{ragged[0].text[:60]!r}. Give that line a cell for each column, or delete it."
+            + (" For a fixed-width file, give format=." if delimiter == " " else "")
         )
     if len(body) and body.iat[-1, -1].endswith("\n") and text.count('"') % 2:
         raise DataError(f"'{file}' never closes the quote before {body.iat[-1, -1][:30]!r}.")

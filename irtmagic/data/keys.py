@@ -96,7 +96,7 @@ def right_answers(
     # Numbered options run from 0 or 1; answers that persons worked out can be any number.
     if all(answer in range(7) for key in keys.values() for answer in key):
         numbers = {name: [v for v in values if isinstance(v, int)] for name, values in seen.items()}
-        refuse_strays(numbers, "If it is a wrong answer, replace it with a wrong option.")
+        refuse_strays(numbers, "Otherwise correct it.")
     # Answers that persons typed are theirs, and have no end: any that is not right is wrong.
     chosen = all(len(str(value)) <= 2 for value in options)
     return keys, ordered(options.values()) if chosen else []
@@ -119,5 +119,6 @@ def _refuse_marks(name: str, values: list[Value], key: list[Value]) -> None:
         if (mark or (foreign and not double)) and value not in key:
             raise DataError(
                 f"item '{name}' has the value {value!r}, which is not an option like its key "
-                f"{key[0]!r}. Count it as no answer with missing={value!r}, or correct it."
+                f"{key[0]!r}. Count it as no answer with missing={value!r} or as a wrong one "
+                f"with wrong={value!r}, or correct it."
             )

@@ -9,6 +9,7 @@ CELLS = 200_000_000
 OTHER_COLUMNS = 100  # room for IDs and covariates while the items are not yet known
 ANSWERS = 1_000  # distinct raw answers to one item, before a key scores them
 ID_LIKE = 8  # from this many persons, a column in which no two agree is no item
+LINE = 100_000  # characters that the format of a fixed-width file may reach
 FILE_BYTES = 2_000_000_000
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from irtmagic.data import limits
 from irtmagic.data.cells import Cells, as_typed, tidy
+from irtmagic.data.options import natural, shape
 from irtmagic.errors import DataError
 
 
@@ -13,7 +14,7 @@ def widen(
 ) -> tuple[dict[str, Cells], pd.DataFrame]:
     """Return each item's answers, and the columns that are constant within persons.
 
-    Persons and items keep the order in which they first appear.
+    Persons keep the order in which they first appear, and so do items unless that is an accident.
     """
     rows, persons = pd.factorize(as_typed(frame[person]) if is_text else frame[person])
     places, spellings = pd.factorize(frame[item])
@@ -40,6 +41,8 @@ def widen(
         own = np.append(used.cumsum() - 1, -1).astype(np.int16)[codes]
         values = tuple(answers.values[place] for place in np.flatnonzero(used))
         cells[name] = Cells(own, values, answers.order)
+    if _order_is_accidental(items, columns[np.argsort(rows, kind="stable")], np.sort(rows)):
+        cells = {name: cells[name] for name in sorted(cells, key=natural)}
 
     others = frame.drop(columns=[person, item, response])
     firsts = np.unique(rows, return_index=True)[1]
@@ -50,3 +53,12 @@ def widen(
         and ((codes := pd.factorize(others[name])[0]) == codes[firsts][rows]).all()
     ]
     return cells, others[constant].iloc[firsts].set_axis(pd.Index(persons, name=person))
+
+
+def _order_is_accidental(items: pd.Index, columns: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether each person's rows are sorted as text, or numbered items come in no one order."""
+    same_person = np.diff(rows) == 0
+    as_text = np.argsort(items.argsort())[columns]
+    if (np.diff(as_text)[same_person] > 0).all():
+        return True
+    return len({shape(name) for name in items}) == 1 and (np.diff(columns)[same_person] < 0).any()

@@ -57,10 +57,36 @@ def _span(text: str, columns: Sequence[str]) -> Sequence[str]:
     for dash in re.finditer("[-–:]", text):
         first, last = find(text[: dash.start()], columns), find(text[dash.end() :], columns)
         if first and last:
+            columns = _by_number(first, last, columns)
             if columns.index(first) > columns.index(last):
                 raise DataError(f"the range '{text}' runs backwards: '{last}' comes first.")
             return columns[columns.index(first) : columns.index(last) + 1]
     return []
+
+
+def _by_number(first: str, last: str, columns: Sequence[str]) -> Sequence[str]:
+    """The order for a range, where sorting as text has put item10 between item1 and item2."""
+    series = [name for name in columns if shape(name) == shape(first)]
+    numeric = sorted(series, key=natural)
+    if last not in series or series != sorted(series) or series == numeric:
+        return columns
+    if (first, last) == (series[0], series[-1]):
+        raise DataError(
+            f"the columns are sorted as text ({listing(series, 4)}), so '{first}-{last}' could "
+            f"mean all of them or those up to '{last}'. Write '{numeric[0]}-{numeric[-1]}' for "
+            "all, or list the items."
+        )
+    return numeric
+
+
+def shape(name: str) -> str:
+    """What the names of a numbered series share: ``q#`` for ``q1`` and ``q12``."""
+    return re.sub(r"\d+", "#", name)
+
+
+def natural(name: str) -> list[Any]:
+    """A sort key that puts ``q2`` before ``q10``."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def values_by_item(given: Any, columns: Sequence[str], option: str) -> dict[str, list[Value]]:

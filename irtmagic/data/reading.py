@@ -1,19 +1,22 @@
 """Read the data that items are to be calibrated on, and learn their coding."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from irtmagic.data import limits
-from irtmagic.data.cells import Cells
-from irtmagic.data.coding import KEYED, Coding, encode, item_coding, omitted_rule
+from irtmagic.data.cells import Cells, Value, fold
+from irtmagic.data.coding import KEYED, Coding, declare, encode, item_coding, omitted_rule
+from irtmagic.data.counts import refuse_uncounted
 from irtmagic.data.keys import read_key, right_answers
 from irtmagic.data.options import select, values_by_item
 from irtmagic.data.responses import Responses
 from irtmagic.data.roles import off_scale
-from irtmagic.data.scales import find_scales
+from irtmagic.data.scales import find_scales, with_lowest
 from irtmagic.data.table import Table, open_table
 from irtmagic.errors import DataError, listing
 
@@ -29,6 +32,9 @@ def read_responses(
     reverse: Any = None,
     labels: Any = None,
     omitted: str | None = None,
+    wrong: Any = None,
+    counts: Any = None,
+    format: str | None = None,
 ) -> Responses:
     """Read answers and code them as item scores 0..C-1.
 
@@ -55,20 +61,34 @@ def read_responses(
         The categories from lowest to highest, such as ``["no", "perhaps", "yes"]``.
     omitted : {"missing", "wrong"}, optional
         What a blank in a keyed item counts as; by default "missing".
+    wrong : value, list or dict by item, optional
+        Codes that count as wrong answers and score 0, such as 8 for an omission.
+    counts : str or False, optional
+        The column that says how many persons a row stands for. False says that each is one.
+    format : str, optional
+        The fields of a fixed-width file: ``"id 1-4 responses 6-25"`` or ``"(4A1,1X,20A1)"``.
+
+    Returns
+    -------
+    Responses
+        The scores, with the persons' IDs, the other columns and notes on what was done.
 
     Raises
     ------
     DataError
         If the data cannot be read, are ambiguous, or are not item scores.
     """
-    table = open_table(source, id=id, long=long, items=items)
+    table = open_table(source, id=id, long=long, items=items, counts=counts, format=format)
     every = list(dict.fromkeys([*table.answers, *table.frame.columns]))
+    backwards = select(reverse, every, "reverse")
+    if not table.counted:
+        refuse_uncounted(table)
     if table.responses is None:
-        coding, answers = _calibrate(table, every, key, missing, labels, omitted)
-    elif any(option is not None for option in (key, missing, labels, omitted)):
+        coding, answers = _calibrate(table, every, key, missing, wrong, labels, omitted, backwards)
+    elif any(option is not None for option in (key, missing, wrong, labels, omitted)):
         raise DataError(
-            "these responses are already scored: give key=, missing=, labels= and omitted= "
-            "with the original data."
+            "these responses are already scored: give key=, missing=, wrong=, labels= and "
+            "omitted= with the original data."
         )
     elif reverse is None and table.columns == tuple(table.responses.coding["items"]):
         return table.responses
@@ -77,7 +97,7 @@ def read_responses(
         coding["items"] = {name: coding["items"][name] for name in table.columns}
         answers = {name: table.cells(name) for name in table.columns}
 
-    for name in select(reverse, every, "reverse"):
+    for name in backwards:
         if item := coding["items"].get(name):
             item["labels"], item["reversed"] = item["labels"][::-1], not item["reversed"]
 
@@ -95,15 +115,27 @@ def read_responses(
 
 
 def _calibrate(
-    table: Table, every: list[str], key: Any, missing: Any, labels: Any, omitted: str | None
+    table: Table,
+    every: list[str],
+    key: Any,
+    missing: Any,
+    wrong: Any,
+    labels: Any,
+    omitted: str | None,
+    backwards: Collection[str],
 ) -> tuple[Coding, dict[str, Cells]]:
     """Decide which columns are items and what their answers mean."""
     if key is None and omitted is not None:
         raise DataError("omitted= says how a key scores blanks, so it needs key=.")
     entries = {} if key is None else _key_entries(key, table, every)
-    names = _item_columns(table, entries)
+    stated = values_by_item(labels, every, "labels")
+    names = _item_columns(table, entries, _unlabelled(table, stated))
     answers = {name: table.cells(name) for name in names}
-    codes = values_by_item(missing, every, "missing")
+    blanks, wrongs = (
+        values_by_item(missing, every, "missing"),
+        values_by_item(wrong, every, "wrong"),
+    )
+    codes = {name: blanks[name] + wrongs[name] for name in names}
 
     seen = {name: answers[name].seen(codes[name]) for name in names if name in entries}
     keys, options = right_answers(entries, seen)
@@ -114,22 +146,30 @@ def _calibrate(
             f"the key has no answer for {listing(others)}. Add it, or name the items with items=; "
             "an item named there that has no key is taken as already scored."
         )
-    scales = find_scales(others, values_by_item(labels, every, "labels"), codes)
+    scales = find_scales(others, stated, codes)
     if not table.chosen and (odd := off_scale(scales, len(table.frame))):
         raise DataError(
             f"column '{odd}' runs from {scales[odd][0]} to {scales[odd][-1]}, like an ID or an age "
             f"and unlike the other columns. Name the item columns with items=, or use id='{odd}'."
         )
+    distinct = [list(scale) for scale in dict.fromkeys(map(tuple, scales.values()))]
+    for name, cells in others.items():
+        if wrongs[name] and cells.seen(blanks[name]) != cells.seen(codes[name]):
+            way = -1 if name in backwards else 1  # a wrong answer scores 0 after any reversal
+            order = (stated[name] or list(cells.order))[::way]
+            peers = [scale[::way] for scale in distinct]
+            scales[name] = with_lowest(scales[name][::way], peers, order, wrongs[name][0])[::way]
     coding: Coding = {
         "items": {
-            name: item_coding(scales.get(name, KEYED[:]), codes[name][:], keys.get(name, []))
-            for name in names
+            name: item_coding(scales.get(name, KEYED[:]), [], keys.get(name, [])) for name in names
         },
         "options": options,
         "omitted": omitted_rule(omitted, "missing"),
         "id": table.id,
         "long": list(table.long) if table.long else None,
     }
+    for name, item in coding["items"].items():
+        declare(name, item, blanks[name], wrongs[name])
     return coding, answers
 
 
@@ -140,10 +180,26 @@ def _key_entries(key: Any, table: Table, every: list[str]) -> dict[str, Any]:
     return entries
 
 
-def _item_columns(table: Table, keyed: Mapping[str, Any]) -> list[str]:
-    likely = {*table.likely_items, *keyed}
+def _unlabelled(table: Table, labels: Mapping[str, list[Value]]) -> set[str]:
+    """Unnumbered columns of text, such as remarks, that share no word with labels or columns."""
+    if table.chosen or not any(labels.values()):
+        return set()
+    names = [*table.likely_items, *table.doubtful]
+    seen = {name: {*map(fold, table.cells(name).seen())} for name in names}
+    users = Counter(value for values in seen.values() for value in values)
+    users.update(fold(label) for name in names for label in labels[name])
+    return {
+        name
+        for name, values in seen.items()
+        if values and not re.search(r"\d", name)
+        if all(isinstance(value, str) and users[value] == 1 for value in values)
+    }
+
+
+def _item_columns(table: Table, keyed: Mapping[str, Any], remarks: set[str]) -> list[str]:
+    likely = set(table.likely_items) - remarks | set(keyed)
     names = [name for name in table.columns if name in likely]
-    if doubtful := [name for name in table.doubtful if name not in keyed]:
+    if doubtful := [name for name in table.doubtful if name not in {*keyed, *remarks}]:
         start = table.columns.index(names[0]) if names else 0
         run = len(names) > 2 and list(table.columns[start : start + len(names)]) == names
         example = f", such as items='{names[0]}-{names[-1]}'" if run else ""

@@ -1,5 +1,6 @@
 """Item scores, with all that is needed to explain them and to code further persons alike."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,7 +35,7 @@ class Responses:
     extra: pd.DataFrame
     coding: Coding
     source_notes: tuple[str, ...]  # what `notes` cannot tell from the scores and the coding
-    raw: dict[str, Cells]  # answers that the scores do not preserve: keyed and dropped items
+    raw: dict[str, Cells]  # answers that the scores do not preserve: by a key or wrong=, or dropped
 
     def __post_init__(self) -> None:
         self.scores.flags.writeable = False
@@ -68,7 +69,7 @@ class Responses:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What was recoded or left out, in plain sentences."""
-        notes = [*self.source_notes, *_recodings(self.coding)]
+        notes = [*self.source_notes, *_recodings(self.coding), *self._tallies()]
         if self.dropped:
             notes.append(f"Left out, as constant or empty: {listing(self.dropped, 30)}.")
         if len(self.extra.columns):
@@ -77,6 +78,18 @@ class Responses:
         if len(silent):  # counted, not named, since notes go into reports
             notes.append(f"Persons with no answer, who keep their rows: {len(silent):,}.")
         return tuple(notes)
+
+    def _tallies(self) -> list[str]:
+        """How often each code of a rating scale occurs: a code for no answer is often rare."""
+        tallies: Counter[Value] = Counter()
+        for column, labels in zip(self.scores.T, self.labels, strict=True):
+            if len(labels) > 2 and all(isinstance(label, int) for label in labels):
+                counts = np.bincount(column + 1, minlength=len(labels) + 1)[1:]
+                tallies.update(dict(zip(labels, counts.tolist(), strict=True)))
+        if len(tallies) < 4 or not tallies.total():
+            return []
+        counted = "; ".join(f"{code}: {count:,}" for code, count in sorted(tallies.items()))
+        return [f"Answers by code, in items with over two categories: {counted}."]
 
     @property
     def alpha(self) -> float:
@@ -125,6 +138,8 @@ def _recodings(coding: Coding) -> list[str]:
         found = []
         if item["missing"]:
             found.append(f"Counted {listing(item['missing'])} as no answer")
+        if item.get("wrong"):
+            found.append(f"Counted {listing(item['wrong'])} as wrong")
         if item["key"]:
             found.append(f"Scored by the key, with blanks as {coding['omitted']},")
         if item["reversed"] or not (item["key"] or item["labels"] == [*range(len(item["labels"]))]):

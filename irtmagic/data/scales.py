@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import count, pairwise
 
 from irtmagic.data import limits
@@ -41,6 +41,22 @@ def find_scales(
     _refuse_slips(numbers, answers)
     refuse_adjoining(numbers, answers)
     return scales
+
+
+def with_lowest(
+    scale: list[Value], others: Iterable[list[Value]], stated: list[Value], code: Value
+) -> list[Value]:
+    """An item's `scale` with the category of a wrong answer, which only `code` may have reached.
+
+    That is the first of the `stated` labels, or else of a longer scale that `others` have.
+    """
+    if stated and set(scale) <= set(stated):
+        return list(dict.fromkeys([stated[0], *scale]))
+    longer = [other for other in others if other and scale and set(scale) <= set(other)]
+    widest = max(longer, key=lambda other: other.index(scale[0]), default=scale)
+    if widest[:1] != scale[:1]:
+        return [widest[0], *scale]
+    return [code, *scale] if len(widest) < 2 and scale != [0] else scale
 
 
 def _refuse_slips(numbers: Mapping[str, list[int]], answers: Mapping[str, Cells]) -> None:
@@ -87,7 +103,7 @@ def _whole_numbers(name: str, seen: list[Value]) -> list[int]:
     if text:
         raise DataError(
             f"item '{name}' has the text {text[0]!r} among its numbers. Correct it, or count it "
-            f"as no answer with missing={text[0]!r}."
+            f"as no answer with missing={text[0]!r} or as a wrong one with wrong={text[0]!r}."
         )
     for value in seen:
         if isinstance(value, float):
@@ -118,7 +134,8 @@ def refuse_strays(numbers: Mapping[str, list[int]], remedy: str) -> None:
         option = dict(list(strays.items())[:8])  # elsewhere it is a score, and must stay one
     raise DataError(
         f"item '{name}' has the value {found[0]}, which stands apart from its other values "
-        f"({rest or 'none'}). If it marks no answer, use missing={option}. {remedy}"
+        f"({rest or 'none'}). If it marks no answer, use missing={option}; if it counts as a "
+        f"wrong answer, wrong={option}. {remedy}"
     )
 
 

@@ -78,7 +78,8 @@ def _item_effects(scores: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np
 
 def _choices(cells: Cells, item: ItemCoding) -> dict[Value, np.ndarray]:
     """For each category or option, who chose it."""
-    values = cells.seen(item["missing"]) if item["key"] else item["labels"]
+    categories = [*item["labels"], *item.get("wrong", [])]
+    values = cells.seen(item["missing"]) if item["key"] else categories
     return {
         value.upper() if isinstance(value, str) and len(value) == 1 else value: cells.spread(
             (other is not None and fold(other) == fold(value) for other in cells.values),

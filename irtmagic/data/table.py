@@ -1,7 +1,9 @@
 """Any source as a table with one row per person, before it is known which columns are items."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -10,14 +12,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic.data import limits, roles
-from irtmagic.data.cells import Cells, as_typed, tidy
+from irtmagic.data import limits, roles, strings
+from irtmagic.data.cells import Cells, as_typed, tidy, value_of
 from irtmagic.data.coding import Coding
-from irtmagic.data.files import holds_text, read_file
+from irtmagic.data.counts import read_counts
+from irtmagic.data.files import Contents, SizeCheck, holds_text, read_file
 from irtmagic.data.frames import as_frame
 from irtmagic.data.long import widen
 from irtmagic.data.options import as_list, column_named, find, refuse_repeats, select
-from irtmagic.data.persons import ROW_NAMES, id_column, read_ids, without_blank_rows
+from irtmagic.data.persons import (
+    ROW_NAMES,
+    id_column,
+    read_ids,
+    without_blank_rows,
+    without_margins,
+)
 from irtmagic.data.responses import Responses
 from irtmagic.errors import DataError, listing
 
@@ -34,6 +43,8 @@ class Table:
     chosen: bool = False  # the user, or long form, has said that `columns` are all items
     named: bool = True  # False where item1, item2, ... are our names, not the user's
     is_text: bool = False  # the cells are a file's text, which may spell numbers
+    counted: bool = False  # it is settled that each row is one person
+    repeated: dict[str, str] = field(default_factory=dict)  # 'x (2)' is the second column 'x'
     id: str | None = None
     long: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
@@ -90,7 +101,11 @@ class Table:
     ) -> Responses:
         """Join the `scores` made from the columns `used` with this table's persons."""
         items = coding["items"].items()
-        raw = {name: answers[name] for name, item in items if item["key"] or item["dropped"]}
+        raw = {
+            name: answers[name]
+            for name, item in items
+            if item["key"] or item["dropped"] or item.get("wrong")
+        }
         scores, index = np.ascontiguousarray(scores), self.frame.index.copy()
         return Responses(scores, index, self._without(used), coding, self.notes, raw)
 
@@ -99,7 +114,14 @@ class Table:
 
 
 def open_table(
-    source: Any, *, id: Any = None, long: Any = None, items: Any = None, like: Coding | None = None
+    source: Any,
+    *,
+    id: Any = None,
+    long: Any = None,
+    items: Any = None,
+    counts: Any = None,
+    format: Any = None,
+    like: Coding | None = None,
 ) -> Table:
     """Read `source` once, so that a spec can be parsed against its `.columns`.
 
@@ -110,20 +132,92 @@ def open_table(
         source = _coded_table(source)
     if isinstance(source, Table):
         table = source
-        if (id and not find(id, [table.id or ""])) or (long and not table.long):
-            raise DataError("these data are already read: give id= and long= with the source.")
+        if (id and not find(id, [table.id or ""])) or (long and not table.long) or format:
+            raise DataError(
+                "these data are already read: give id=, long= and format= with the source."
+            )
     else:
-        table = _raw_table(source, id, long, items, like)
-    if items is None:
-        return table
-    columns = select(items, table.columns, "items")
-    if spanned := [name for name in columns if roles.never_an_item(name)]:
-        named = {find(name, spanned) for name in as_list(items)}  # and not just within a range
-        columns = [name for name in columns if name in named or name not in spanned]
+        table = _raw_table(source, id, long, items, format, like)
+    if counts is not None:
+        table = _counted(table, counts)
+    return _unrepeated(table, like) if items is None else _chosen(table, items)
+
+
+def _chosen(table: Table, items: Any) -> Table:
+    shared = list(dict.fromkeys(table.repeated.values()))
+    columns = select(items, [*table.columns, *shared], "items")
+    spanned = [name for name in columns if roles.never_an_item(name) or name in table.repeated]
+    if spanned:
+        # Those that are named, and not just within a range.
+        named = {find(name, spanned) for name in [*as_list(items), *as_list(items, r"\s*,\s*")]}
+        spanned = [name for name in spanned if name not in named]
+    _refuse_shared(table, [name for name in columns if name in shared])
+    columns = [name for name in columns if name not in spanned]
+    _refuse_shared(table, [name for name in spanned if _may_be_item(table, name, columns)])
     if not columns:
         raise DataError("items= names no column.")
     limits.check_size(len(table.frame), len(columns))
     return replace(table, columns=tuple(columns), chosen=True)
+
+
+def _unrepeated(table: Table, like: Coding | None) -> Table:
+    """Set aside the columns that share a name, provided that they cannot be items."""
+    if table.chosen or not table.repeated:
+        return table
+    known = like["items"] if like else {}
+    aside = [name for name in table.columns if name in table.repeated and name not in known]
+    rest = replace(table, columns=tuple(name for name in table.columns if name not in aside))
+    if like:
+        needed = [name for name in aside if find(table.repeated[name], [*known, like["id"] or ""])]
+    else:
+        needed = [name for name in aside if _may_be_item(table, name, rest.likely_items)]
+    _refuse_shared(table, needed)
+    return rest
+
+
+def _may_be_item(table: Table, column: str, items: Sequence[str]) -> bool:
+    """Whether a column that shares its name could be the ID, or one more of the `items`."""
+    name = table.repeated.get(column, column)
+    if roles.is_id_name(name):
+        return True
+    if not isinstance(value_of(name), str):  # Canvas heads each item's points with their maximum
+        return not items or not all(isinstance(value_of(item), str) for item in items)
+    numbered = any(re.search(r"\d", item) for item in items)
+    return bool(re.search(r"\d", name)) or not (numbered or roles.is_covariate(name))
+
+
+def _refuse_shared(table: Table, columns: Sequence[str]) -> None:
+    shared = {*table.repeated.values()}
+    names = [name for column in columns if (name := table.repeated.get(column, column)) in shared]
+    if names:
+        raise DataError(
+            f"more than one column is called {listing(dict.fromkeys(names))}. Give each its own "
+            f"name, or list the items one by one with items=, where these are '{names[0]} (1)', "
+            f"'{names[0]} (2)' and so on."
+        )
+
+
+def _counted(table: Table, counts: Any) -> Table:
+    """Repeat each row for the persons that it stands for. False says that each is one person."""
+    if counts is False or (counts == "False" and counts not in table.frame):
+        return replace(table, counted=True)
+    if table.counted:
+        raise DataError("these data are already read: give counts= with the source.")
+    name = column_named(counts, [*table.frame], "counts")
+    repeats = read_counts(table.frame[name], len(table.columns))
+    rows = np.repeat(np.arange(len(repeats)), repeats)
+    frame = table.frame.take(rows).reset_index(drop=True)
+    if "pattern" not in frame:  # the row that each person came from
+        origins = pd.Series(table.frame.index.to_flat_index().take(rows))
+        frame["pattern"] = origins.astype(str).astype("category") if table.is_text else origins
+    return replace(
+        table,
+        columns=tuple(column for column in table.columns if column != name),
+        frame=frame,
+        answers={item: replace(c, codes=c.codes[rows]) for item, c in table.answers.items()},
+        counted=True,
+        notes=(*table.notes, f"By '{name}', {len(repeats):,} rows are {len(rows):,} persons."),
+    )
 
 
 def _coded_table(responses: Responses) -> Table:
@@ -134,6 +228,7 @@ def _coded_table(responses: Responses) -> Table:
         responses.extra,
         answers,
         chosen=True,
+        counted=True,
         id=coding["id"],
         long=tuple(coding["long"]) if coding["long"] else None,
         notes=responses.source_notes,
@@ -141,37 +236,52 @@ def _coded_table(responses: Responses) -> Table:
     )
 
 
-def _raw_table(source: Any, id: Any, long: Any, items: Any, like: Coding | None) -> Table:
-    check = partial(_check_size, long=long is not None, chosen=items is not None)
+def _contents(source: Any, check: SizeCheck, format: Any) -> tuple[Contents, bool]:
+    """What the source holds, and whether its cells are a file's text."""
     if isinstance(source, str | os.PathLike):
-        (frame, notes), is_text = read_file(source, check), holds_text(source)
-    else:
-        frame, notes, is_text = as_frame(source), [], False
+        return read_file(source, check, answers=True, format=format), holds_text(source)
+    if format is not None:
+        raise DataError("format= is for a fixed-width file. Give its path as the data.")
+    return Contents(as_frame(source)), False
+
+
+def _raw_table(
+    source: Any, id: Any, long: Any, items: Any, format: Any, like: Coding | None
+) -> Table:
+    check = partial(_check_size, long=long is not None, chosen=items is not None)
+    contents, is_text = _contents(source, check, format)
+    frame, notes, cut = contents.frame, list(contents.notes), contents.items
     check(len(frame), frame.columns)
     if frame.empty:
         raise DataError("the data are empty: they need a row for each person.")
 
-    given = frame.columns.tolist()
+    given, known = frame.columns.tolist(), like["items"] if like else {}
     named = any(not isinstance(name, Real) or name != place for place, name in enumerate(given))
-    names = [_name(column, place, named) for place, column in enumerate(given)]
-    refuse_repeats(names, "more than one column is called {}. Give each its own name.")
+    if isinstance(source, pd.DataFrame | pd.Series | Mapping):  # 0, 1, ... may be the items' names
+        named = named or all(str(name) in known for name in given)
+    names, repeated = _unique([_name(column, place, named) for place, column in enumerate(given)])
     frame = frame.set_axis(pd.Index(names, dtype=object), axis=1)
 
     if id is False or (id == "False" and id not in names):
         id, frame = False, frame.reset_index(drop=True)
-    if like and id is None and like["id"] in names:
-        id = like["id"]
     if like and long is None and like["long"] and set(like["long"]) <= set(names):
         long = like["long"]
     long = roles.long_columns(names) if long is None else _long_names(long, names)
-    id = (
-        None
-        if long
-        else id_column(frame, id, is_text, [*as_list(items), *(like["items"] if like else ())])
-    )
+    packed = None if long or cut else strings.string_column(frame)
+    if packed and not (named and any(find(name, [packed]) for name in [*as_list(items), *known])):
+        frame, cut = strings.split_column(frame, packed)
+        notes.append(f"Response strings: each of their {len(cut)} characters is an item.")
+    if like and id is None and like["id"] in frame.columns and like["id"] not in cut:
+        id = like["id"] if named or len(names) > len(known) else None
+    if not long:
+        frame = without_margins(frame, id, is_text, notes)
+    taken = [*as_list(items), *cut, *(known if named or len(names) <= len(known) else ())]
+    id = None if long else id_column(frame, id, is_text, taken, named)
     if is_text:
         frame = without_blank_rows(frame, identified=bool(long or id), notes=notes)
-    common: dict[str, Any] = {"named": named, "is_text": is_text, "long": long}
+    if id == "item1" and not named:
+        notes.append("The first column is the ID, so the items start at 'item2'.")
+    common: dict[str, Any] = {"named": named and not cut, "is_text": is_text, "long": long}
     common["id"] = long[0] if long else id
     if long:
         person, item, response = long
@@ -190,8 +300,21 @@ def _raw_table(source: Any, id: Any, long: Any, items: Any, like: Coding | None)
         "more than one row has the ID {}. Give each person one row and their own ID. If rows are "
         "single answers, use long=(person, item, response); if the IDs do not matter, id=False.",
     )
-    columns = tuple(name for name in frame if name != ROW_NAMES)
-    return Table(columns, frame, notes=tuple(notes), **common)
+    columns = tuple(name for name in cut or frame if name not in (ROW_NAMES, id))
+    return Table(columns, frame, chosen=bool(cut), repeated=repeated, notes=tuple(notes), **common)
+
+
+def _unique(names: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Number the columns that share a name. Return all names, and what the numbered ones were."""
+    sizes, so_far = Counter(names), Counter[str]()
+    unique, repeated = [], {}
+    for name in names:
+        so_far[name] += 1
+        unique.append(f"{name} ({so_far[name]})" if sizes[name] > 1 else name)
+        if sizes[name] > 1:
+            repeated[unique[-1]] = name
+    refuse_repeats(unique, "more than one column is called {}. Give each its own name.")
+    return unique, repeated
 
 
 def _check_size(rows: int, names: Sequence[Any], *, long: bool, chosen: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
-    "q", "k", "correlated", "priors", "variable", "output", "folder",
+    "q", "k", "correlated", "priors", "format", "variable", "output", "folder",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
 _TEXT = r"'[^']*'|\"[^\"]*\""
@@ -38,7 +38,13 @@ def _choice(name: str, choices: tuple[str, ...], help: str) -> Flag:
 
 
 _SHARED = (
-    Flag("priors", "priors", "PRIORS", 'A variable, or quoted text: "NAME ~ Normal(0, 2); ...".'),
+    Flag(
+        "priors",
+        "priors",
+        "PRIORS",
+        'paper, a variable, or quoted text: "NAME ~ Normal(0, 2); ...".',
+        ("paper",),
+    ),
     Flag("one_population", "switch", "", "Fit forms together, whatever their groups' abilities."),
     Flag("draws", "integer", "N", "NUTS draws per chain. Default: until converged.", least=1),
     Flag("chains", "integer", "N", "NUTS chains. Default: 2.", least=1),
@@ -51,8 +57,11 @@ _SHARED = (
     Flag("items", "columns", "A,B,C1-C5", "The columns that are items. A list or a variable."),
     Flag("id", "column", "COLUMN", "The column of person IDs, or False to number the persons."),
     Flag("long", "columns", "PERSON,ITEM,RESPONSE", "The columns of data with a row per response."),
+    Flag("counts", "column", "COLUMN", "The column that says how many persons a row stands for."),
+    Flag("format", "format", "FIELDS", 'A fixed-width file\'s fields: "id 1-4 responses 6-25".'),
     Flag("key", "key", "KEY", "The right answers: a variable, a file, or B,A,D, or BAD."),
     Flag("missing", "codes", "CODES", "Values that mean no response, such as -99,9."),
+    Flag("wrong", "codes", "CODES", "Values that count as wrong answers, such as 8."),
     Flag("reverse", "columns", "A,B,C1-C5", "Items to score the other way round."),
     Flag("labels", "labels", "LOW,...,HIGH", "Text responses in order, such as no,perhaps,yes."),
     _choice("omitted", ("wrong", "missing"), "What an omitted answer counts as."),

@@ -26,7 +26,11 @@ class Line:
         """The line for a call in Python. Values that cannot be typed go by their variables."""
         flags, unnamed = {}, {}
         for name, value in {"data": data, **options}.items():
-            if value is None or name == "progress" or (value is False and name != "id"):
+            if (
+                value is None
+                or name == "progress"
+                or (value is False and name not in ("id", "counts"))
+            ):
                 continue
             text = "" if value is True else _literal(value) or _variable(value)
             if text is None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from irtmagic.analysis.summary import Statistics
 from irtmagic.api.fit import Fit
-from irtmagic.api.person_table import person_table
+from irtmagic.api.person_table import new_person_table
 from irtmagic.errors import DataError
 from irtmagic.report import estimation
 from irtmagic.report.display import Display, Displayed
@@ -56,8 +56,7 @@ class Calibration(Displayed):
         """Score persons exactly as `Fit.scores` would."""
         if new_data is None:
             raise DataError("this file was saved without its responses. Give the data to score.")
-        persons = self._fit.data.read_new(new_data, **reading)
-        return person_table(self._fit.solution, persons, self._draws)
+        return new_person_table(self._fit.solution, self._fit.data, self._draws, new_data, reading)
 
     def export_scores(self, path: str | PathLike[str], new_data: Any, **reading: Any) -> None:
         """Write `scores` to a .csv or .xlsx file."""

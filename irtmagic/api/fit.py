@@ -201,7 +201,7 @@ class Fit(Diagnostics, Displayed, ABC):
             Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
         **reading
             For `new_data`: the options ``items``, ``id``, ``long``, ``counts``, ``format``,
-            ``missing``, ``wrong`` and ``omitted`` of `read_responses`.
+            ``encoding``, ``missing``, ``wrong`` and ``omitted`` of `read_responses`.
 
         Returns
         -------

@@ -9,7 +9,7 @@ import numpy as np
 
 from irtmagic.errors import SpecError, listing, suggestion
 
-OPENING = ("items", "id", "long", "counts", "format")  # which `open_table` takes
+OPENING = ("items", "id", "long", "counts", "format", "encoding")  # which `open_table` takes
 READING = (*OPENING, "key", "missing", "wrong", "reverse", "labels", "omitted")
 MOST_DRAWS = 100_000
 MOST_CHAINS = 64

@@ -52,7 +52,7 @@ def _sample(cells: Cells, values: list[int]) -> np.ndarray:
 
 
 def _are_average(table: np.ndarray, held: np.ndarray, neighbour: int, outwards: int) -> bool:
-    """Whether the cells `held` are near average, and clearly not half as far out as `neighbour`."""
+    """Whether the cells `held` are near average, and clearly less far out than `neighbour`."""
     places = outwards * _by_other_answers(np.where(held, np.nan, table))
     beside = (table == neighbour) & np.isfinite(places)
     held = held & np.isfinite(places) & beside.any(axis=0)
@@ -61,7 +61,7 @@ def _are_average(table: np.ndarray, held: np.ndarray, neighbour: int, outwards: 
     yardstick = np.where(beside, places, 0).sum(axis=0) / np.maximum(beside.sum(axis=0), 1)
     theirs, expected = places[held].mean(), np.average(yardstick, weights=held.sum(axis=0))
     # One person's cells are not independent, so they are summed first.
-    shortfalls = np.where(held, yardstick / 2 - places, 0).sum(axis=1)
+    shortfalls = np.where(held, yardstick - places, 0).sum(axis=1)
     clear = shortfalls.sum() > CLEAR_Z * np.linalg.norm(shortfalls)
     return bool(clear and expected > FAR_OUT and abs(theirs) < expected / 4)
 

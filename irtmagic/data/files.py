@@ -31,6 +31,19 @@ _NOT_TABLES = {
 }
 
 
+class TextOptions(NamedTuple):
+    """What the user has said of a text file of answers, as `read_responses` takes it."""
+
+    format: str | None = None
+    encoding: str | None = None
+
+    def refuse(self, reason: str) -> None:
+        """Raise for whichever is given, since `reason` leaves it no effect."""
+        for name, value in self._asdict().items():
+            if value is not None:
+                raise DataError(f"{name}= is for a text file, and {reason}. Leave it out.")
+
+
 class Contents(NamedTuple):
     """What a file holds."""
 
@@ -69,13 +82,13 @@ def _split(path: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str | 
 
 
 def read_file(
-    path: str | os.PathLike[str], check: SizeCheck, *, answers: bool = False, format: Any = None
+    path: str | os.PathLike[str], check: SizeCheck, answers: TextOptions | None = None
 ) -> Contents:
     """Return the table in a file.
 
     Cells of text files and sheets come as categorical text, exactly as typed. `check` gets the
     number of rows and the column names, before the cells are converted. A file of `answers` may be
-    of fixed width, with the fields that `format` gives or that its blanks show.
+    of fixed width, with the fields that its format gives or that its blanks show.
     """
     path, sheet = _split(path)
     file = Path(path).expanduser()
@@ -87,8 +100,8 @@ def read_file(
     if file.stat().st_size > limits.FILE_BYTES:
         raise DataError(f"'{path}' is larger than the limit of {limits.FILE_BYTES:,} bytes.")
     suffix = file.suffix.lower()
-    if format is not None and suffix in _SHEETS | _STATISTICAL | _PARQUET | _R:
-        raise DataError(f"format= is for fixed-width text, which '{path}' is not. Leave it out.")
+    if answers and suffix in _SHEETS | _STATISTICAL | _PARQUET | _R:
+        answers.refuse(f"'{path}' is not one")
     try:
         if suffix in _SHEETS:
             return Contents(*_read_sheet(file, sheet, check))
@@ -98,7 +111,7 @@ def read_file(
             return Contents(_read_parquet(file, check))
         if suffix in _R:
             return Contents(_read_r(file, sheet, check))
-        return _read_text(file, check, answers, format)
+        return _read_text(file, check, answers)
     except DataError, ImportError, MemoryError:
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -192,16 +205,22 @@ def _read_sheet(file: Path, name: str | None, check: SizeCheck) -> tuple[pd.Data
     return layout.label(body.astype("category"))
 
 
-def _read_text(file: Path, check: SizeCheck, answers: bool, format: Any) -> Contents:
+def _read_text(file: Path, check: SizeCheck, answers: TextOptions | None) -> Contents:
     import chardet
 
     raw = file.read_bytes()
-    encoding = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"]
+    format, stated = answers or TextOptions()
+    encoding = (
+        stated or chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"]
+    )
     if encoding is None:
         raise DataError(f"'{file.name}' is not text. Save it as CSV, xlsx, sav, dta or Parquet.")
     notes = []
-    if not (raw.isascii() or encoding.casefold().startswith("utf")):
-        notes.append(f"Read as {encoding} text. If names look wrong, save the file as UTF-8.")
+    if not (stated or raw.isascii() or encoding.casefold().startswith("utf")):
+        notes.append(
+            f"The encoding was guessed to be {encoding}. If names look wrong, save the file as "
+            "UTF-8 or give its encoding, as in encoding='cp1252'."
+        )
     stream = io.TextIOWrapper(io.BytesIO(raw), encoding)
     head = list(islice(stream, HEAD))
     for kind, opening in _NOT_TABLES.items():

@@ -32,6 +32,7 @@ def read_coded(
     wrong: Any = None,
     counts: Any = None,
     format: str | None = None,
+    encoding: str | None = None,
     **others: Any,
 ) -> Responses:
     """Code new persons by a calibration's `coding`, whichever answers occur among them.
@@ -42,11 +43,18 @@ def read_coded(
     if others:
         raise DataError(
             f"{listing(others)} cannot be given for scoring: answers are coded as in the "
-            "calibration. The options are items, id, long, counts, format, missing, wrong "
-            "and omitted."
+            "calibration. The options are items, id, long, counts, format, encoding, "
+            "missing, wrong and omitted."
         )
     table = open_table(
-        source, id=id, long=long, items=items, counts=counts, format=format, like=coding
+        source,
+        id=id,
+        long=long,
+        items=items,
+        counts=counts,
+        format=format,
+        encoding=encoding,
+        like=coding,
     )
     coding = deepcopy(coding)
     coding["omitted"] = omitted_rule(omitted, coding["omitted"])

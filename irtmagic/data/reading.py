@@ -35,6 +35,7 @@ def read_responses(
     wrong: Any = None,
     counts: Any = None,
     format: str | None = None,
+    encoding: str | None = None,
 ) -> Responses:
     """Read answers and code them as item scores 0..C-1.
 
@@ -67,6 +68,8 @@ def read_responses(
         The column that says how many persons a row stands for. False says that each is one.
     format : str, optional
         The fields of a fixed-width file: ``"id 1-4 responses 6-25"`` or ``"(4A1,1X,20A1)"``.
+    encoding : str, optional
+        That of a text file, such as ``"cp1252"``. By default it is detected.
 
     Returns
     -------
@@ -78,7 +81,9 @@ def read_responses(
     DataError
         If the data cannot be read, are ambiguous, or are not item scores.
     """
-    table = open_table(source, id=id, long=long, items=items, counts=counts, format=format)
+    table = open_table(
+        source, id=id, long=long, items=items, counts=counts, format=format, encoding=encoding
+    )
     every = list(dict.fromkeys([*table.answers, *table.frame.columns]))
     backwards = select(reverse, every, "reverse")
     if not table.counted:

@@ -16,7 +16,7 @@ from irtmagic.data import limits, roles, strings
 from irtmagic.data.cells import Cells, as_typed, tidy, value_of
 from irtmagic.data.coding import Coding
 from irtmagic.data.counts import read_counts
-from irtmagic.data.files import Contents, SizeCheck, holds_text, read_file
+from irtmagic.data.files import Contents, SizeCheck, TextOptions, holds_text, read_file
 from irtmagic.data.frames import as_frame
 from irtmagic.data.long import widen
 from irtmagic.data.options import as_list, column_named, find, refuse_repeats, select
@@ -120,7 +120,8 @@ def open_table(
     long: Any = None,
     items: Any = None,
     counts: Any = None,
-    format: Any = None,
+    format: str | None = None,
+    encoding: str | None = None,
     like: Coding | None = None,
 ) -> Table:
     """Read `source` once, so that a spec can be parsed against its `.columns`.
@@ -128,16 +129,16 @@ def open_table(
     The arguments are those of `read_responses`. With `items`, `.columns` are those alone.
     `like` is a calibration's coding, whose ID or long columns are used if these data have them.
     """
+    text = TextOptions(format, encoding)
     if isinstance(source, Responses):
         source = _coded_table(source)
     if isinstance(source, Table):
         table = source
-        if (id and not find(id, [table.id or ""])) or (long and not table.long) or format:
-            raise DataError(
-                "these data are already read: give id=, long= and format= with the source."
-            )
+        if (id and not find(id, [table.id or ""])) or (long and not table.long):
+            raise DataError("these data are already read: give id= and long= with the source.")
+        text.refuse("these data are already read")
     else:
-        table = _raw_table(source, id, long, items, format, like)
+        table = _raw_table(source, id, long, items, text, like)
     if counts is not None:
         table = _counted(table, counts)
     return _unrepeated(table, like) if items is None else _chosen(table, items)
@@ -236,20 +237,19 @@ def _coded_table(responses: Responses) -> Table:
     )
 
 
-def _contents(source: Any, check: SizeCheck, format: Any) -> tuple[Contents, bool]:
+def _contents(source: Any, check: SizeCheck, text: TextOptions) -> tuple[Contents, bool]:
     """What the source holds, and whether its cells are a file's text."""
     if isinstance(source, str | os.PathLike):
-        return read_file(source, check, answers=True, format=format), holds_text(source)
-    if format is not None:
-        raise DataError("format= is for a fixed-width file. Give its path as the data.")
+        return read_file(source, check, text), holds_text(source)
+    text.refuse("these data are in memory")
     return Contents(as_frame(source)), False
 
 
 def _raw_table(
-    source: Any, id: Any, long: Any, items: Any, format: Any, like: Coding | None
+    source: Any, id: Any, long: Any, items: Any, text: TextOptions, like: Coding | None
 ) -> Table:
     check = partial(_check_size, long=long is not None, chosen=items is not None)
-    contents, is_text = _contents(source, check, format)
+    contents, is_text = _contents(source, check, text)
     frame, notes, cut = contents.frame, list(contents.notes), contents.items
     check(len(frame), frame.columns)
     if frame.empty:

@@ -7,7 +7,7 @@ from typing import Literal
 
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
-    "q", "k", "correlated", "priors", "format", "variable", "output", "folder",
+    "q", "k", "correlated", "priors", "text", "variable", "output", "folder",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
 _TEXT = r"'[^']*'|\"[^\"]*\""
@@ -58,7 +58,8 @@ _SHARED = (
     Flag("id", "column", "COLUMN", "The column of person IDs, or False to number the persons."),
     Flag("long", "columns", "PERSON,ITEM,RESPONSE", "The columns of data with a row per response."),
     Flag("counts", "column", "COLUMN", "The column that says how many persons a row stands for."),
-    Flag("format", "format", "FIELDS", 'A fixed-width file\'s fields: "id 1-4 responses 6-25".'),
+    Flag("format", "text", "FIELDS", 'A fixed-width file\'s fields: "id 1-4 responses 6-25".'),
+    Flag("encoding", "text", "NAME", "A text file's encoding, such as cp1252. Default: detected."),
     Flag("key", "key", "KEY", "The right answers: a variable, a file, or B,A,D, or BAD."),
     Flag("missing", "codes", "CODES", "Values that mean no response, such as -99,9."),
     Flag("wrong", "codes", "CODES", "Values that count as wrong answers, such as 8."),

@@ -65,7 +65,7 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
             return text if SHORTHAND.fullmatch(text) else variable_or_file(word, namespace)
         case "k" if not text.isidentifier():
             return text
-        case "correlated" | "format":
+        case "correlated" | "text":
             return text
         case "priors" if "~" in text:
             return text

@@ -142,6 +142,60 @@ def test_omitted_as_wrong_spares_the_absent_and_the_never_presented():
     assert scores.tolist() == [[1, 0], [0, -1], [1, 1]]
 
 
+def test_an_omission_code_can_count_as_wrong_under_a_key():
+    data = scale(1, 2, 3, 4, 5, 8, 9)
+    with pytest.raises(DataError, match="wrong=8"):
+        read_responses(data, key="123", missing=9)
+    responses = read_responses(data, key="123", wrong=8, missing=9)
+    assert responses.scores[:7, 0].tolist() == [1, 0, 0, 0, 0, 0, -1]
+    assert responses.item_statistics().loc["q1", "n_8"] == 3
+    assert "Counted '8' as wrong in every item." in responses.notes
+    assert read_responses(scale("A", "*"), key="AAA", wrong="*").scores[:2, 0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "expected"),
+    [
+        (scale(0, 1, 8), {}, [0, 1, 0]),
+        (scale(1, 8, others=(0, 1)), {}, [1, 0]),
+        (scale(1, 8), {}, [1, 0]),
+        (scale(1, 2, 8, others=(0, 1, 2)), {}, [1, 2, 0]),
+        (scale(1, 2, 3, 8, others=(0, 1)), {}, [0, 1, 2, 0]),
+        (scale(0, 1, 8), {"reverse": "q1"}, [1, 0, 0]),
+        (scale(0, 8, others=(0, 1)), {"reverse": "q1"}, [1, 0]),
+        (scale("part", "full", 8), {"labels": "none,part,full"}, [1, 2, 0]),
+    ],
+)
+def test_a_wrong_code_scores_zero_even_if_nobody_else_did(data, options, expected):
+    responses = read_responses(data, wrong=8, **options)
+    assert responses.scores[: len(expected), 0].tolist() == expected
+    np.testing.assert_array_equal(responses.read_new(data).scores, responses.scores)
+
+
+def test_new_data_may_overrule_a_code_but_no_code_has_two_meanings():
+    responses = read_responses(scale(0, 1, 8), missing=8)
+    assert responses.read_new([8, 1, 0]).scores.tolist() == [[-1, 1, 0]]
+    assert responses.read_new([8, 1, 8], wrong={"q1": 8}).scores.tolist() == [[0, 1, -1]]
+    with pytest.raises(DataError, match="both list 8"):
+        read_responses(scale(0, 1, 8), missing=8, wrong=8)
+    with pytest.raises(DataError, match="the key of item 'q2'"):
+        read_responses(scale(1, 2, 3), key="123", wrong=2)
+
+
+@given(st.permutations(range(4)), st.permutations(range(4)), st.sampled_from([0, 1]))
+def test_integer_labels_match_by_label_in_any_order(fitted, given, first):
+    data = pd.DataFrame(np.tril(np.ones((5, 4), int), -1), columns=range(first, first + 4))
+    responses = read_responses(data.iloc[:, fitted])
+    np.testing.assert_array_equal(responses.read_new(data.iloc[:, given]).scores, responses.scores)
+    unnamed = read_responses(data.to_numpy())
+    np.testing.assert_array_equal(unnamed.read_new(data.iloc[:, given]).scores, data)
+
+
+def test_foreign_names_that_show_another_order_are_not_matched_by_position():
+    with pytest.raises(DataError, match="not in the order of their numbers"):
+        read_responses(np.eye(3)).read_new({"q2": 1, "q1": 0, "q3": 0})
+
+
 def test_constant_items_leave_and_silent_persons_stay():
     data = pd.DataFrame({"q1": [1, None, 0], "q2": [1, None, 1], "q3": None}, index=[*"abc"])
     responses = read_responses(data)
@@ -249,6 +303,15 @@ def test_a_code_that_adjoins_the_scale_is_told_by_who_has_it(categories, codes):
         read_responses(data)
     assert ((read_responses(data, missing=codes).scores < 0) == skipped).all()
     assert (read_responses(data, labels=np.unique(data)).scores >= 0).all()
+
+
+def test_an_adjoining_code_is_refused_in_200_persons_and_counted_in_20():
+    data = questionnaire(5, persons=200)
+    data[np.random.default_rng(1).random(data.shape) < 0.03] = 6
+    with pytest.raises(DataError, match="missing=6"):
+        read_responses(data)
+    counts = "; ".join(f"{code}: {(data[:20] == code).sum()}" for code in range(1, 7))
+    assert counts in repr(read_responses(data[:20]))
 
 
 @pytest.mark.parametrize(("categories", "lowest"), [(5, 0), (6, 0), (9, 1)])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+import rdata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -83,6 +84,7 @@ WRITERS = {
     "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
     "parquet": lambda frame, path: frame.set_index(frame.columns[0]).to_parquet(path),
     "sav": lambda frame, path: pyreadstat.write_sav(frame, str(path)),
+    "rds": lambda frame, path: rdata.write_rds(path, frame.astype({frame.columns[0]: object})),
     "dta": lambda frame, path: pyreadstat.write_dta(frame, str(path)),
 }
 
@@ -104,6 +106,58 @@ def test_spss_declared_missing_values_are_missing_and_value_labels_do_not_reorde
         variable_value_labels={"q3": {0: "never", 1: "at times", 2: "daily"}},
     )
     assert_clean(read_responses(tmp_path / "data.sav"))
+
+
+def test_large_whole_numbers_do_not_overflow(tmp_path):
+    pyreadstat.write_sav(FRAME.assign(income=1e20), str(tmp_path / "data.sav"))
+    assert read_responses(tmp_path / "data.sav").extra["income"].tolist() == [1e20] * 4
+
+
+def test_r_files_that_r_wrote():
+    folder = Path(str(rdata.TESTDATA_PATH)) / "generated"
+    table = read_table(folder / "test_full_named_matrix__xdr__version_3.rda")
+    assert table.to_numpy().tolist() == [["dim0_0", "1", "2", "3"], ["dim0_1", "4", "5", "6"]]
+    responses = read_responses(folder / "test_matrix__xdr__version_3.rds")
+    assert responses.labels == ((1, 4), (2, 5), (3, 6))
+    with pytest.raises(DataError, match="no data frame or matrix"):
+        read_responses(folder / "test_vector__xdr__version_3.rds")
+
+
+def test_an_r_workspace_with_several_tables_asks_which(tmp_path):
+    path, frame = tmp_path / "exam.RData", FRAME.astype({"id": object})
+    rdata.write_rda(path, {"answers": frame, "more": {"retest": frame[["q1", "q3"]], "n": 4}})
+    with pytest.raises(DataError, match=r"'answers' and 'more\$retest'"):
+        read_responses(path)
+    assert_clean(read_responses(f"{path}!answers"))
+    assert read_responses(f"{path}!more$retest").items == ("q1", "q3")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        FRAME.to_excel(book, sheet_name="Data", index=False)
+        FRAME[::-1].to_excel(book, sheet_name="Lookup", index=False)
+        book.sheets["Lookup"].sheet_state = "veryHidden"
+    assert_clean(read_responses(path))
+    assert read_responses(f"{path}!Lookup").index.tolist() == IDS[::-1]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", "Иванов Петрова Смирнов Кузнецова Попов Соколова"),
+        ("mac_roman", "Müller Schäfer Groß Köhler Jürgen Krüger Böhm Günther"),
+    ],
+)
+def test_other_code_pages_are_detected_and_named_or_can_be_stated(save, encoding, names):
+    rows = [f"{name},{row % 2},{row // 2 % 2}" for row, name in enumerate(names.split())]
+    path = save("\n".join(["id,q1,q2", *rows]).encode(encoding))
+    guessed, stated = read_responses(path), read_responses(path, encoding=encoding)
+    assert guessed.index.tolist() == stated.index.tolist() == names.split()
+    assert "encoding was guessed" in guessed.notes[0]
+    assert stated.notes == ()
+    with pytest.raises(DataError, match="encoding= is for a text file"):
+        read_responses(FRAME, encoding=encoding)
 
 
 def test_a_workbook_with_several_tables_asks_which(tmp_path):
@@ -192,6 +246,8 @@ def test_an_accent_far_down_a_file(save, encoding):
         ("1,2,2,4\n1,0,1,0\n0,1,0,1\n", "more than one column is called '2'"),
         ("1,2,3\n3,2,1\n2,1,1\n", "could be item names or answers"),
         ("id,q1,q2\na,1,0\nb,0,1\nTotal,1,1\n", "'Total' is not a person"),
+        ('{"id": "a", "responses": {"q1": 1}}\n' * 3, "JSON Lines"),
+        ("<html><table><tr><td>1</td></tr></table></html>", "HTML"),
         ("q1,q2\n1,0,1\n0,1,0\n1,1,0\n", "more than one row has the ID '1'"),
         ("id,q1,q2\na,1,0\n,0,1\nc,1,1\n", "no ID in row 2"),
         (bytes(range(256)), "not text"),
@@ -225,7 +281,15 @@ def test_a_mistyped_path_gets_a_suggestion(save):
 
 
 def test_readers_are_imported_only_when_needed():
-    heavy = {"jax", "IPython", "irtmagic.spec", "pyreadstat", "python_calamine", "clevercsv"}
+    heavy = {
+        "jax",
+        "IPython",
+        "irtmagic.spec",
+        "pyreadstat",
+        "python_calamine",
+        "clevercsv",
+        "rdata",
+    }
     code = f"import sys, irtmagic.data; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

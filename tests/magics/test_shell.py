@@ -97,6 +97,13 @@ def test_files(shell, typed, path):
         ("%fmp scores --long who what 'the score'", {"long": ["who", "what", "the score"]}),
         ('%fmp scores --labels "no, not sure, yes"', {"labels": ["no", "not sure", "yes"]}),
         ('%fmp scores --labels "no way","#1"', {"labels": ["no way", "#1"]}),
+        ("%fmp scores --wrong 8,* --counts n", {"wrong": [8, "*"], "counts": "n"}),
+        ("%qmatrix scores --counts False --priors paper", {"counts": False, "priors": "paper"}),
+        ("%fmp scores --format (4A1,1X,6A1)", {"format": "(4A1,1X,6A1)"}),
+        (
+            "%fmp scores --format 'id 1-4' --encoding cp850",
+            {"format": "id 1-4", "encoding": "cp850"},
+        ),
         ("%fmp scores --key B,A,3", {"key": ["B", "A", 3]}),
         ("%fmp scores --key BADC --id False", {"key": "BADC", "id": False}),
         ("%fmp scores --missing n --items n", {"missing": 3, "items": ["n"]}),

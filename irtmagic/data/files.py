@@ -64,7 +64,7 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
 def read_text_cells(path: str | os.PathLike[str]) -> pd.DataFrame:
     """As `read_table`, but commas stay: in a key, ``1,3`` is two answers."""
     frame = read_file(path, lambda rows, names: limits.check_cells(rows, len(names))).frame
-    if not isinstance(frame.index, pd.RangeIndex):  # Parquet keeps a DataFrame's index
+    if frame.index.name or frame.index.dtype.kind != "i":  # Parquet and R keep row names
         frame = frame.reset_index()
     frame = frame.astype(object).map(_text)
     return frame[(frame != "").any(axis=1)].reset_index(drop=True)

@@ -103,7 +103,7 @@ def _whole_numbers(name: str, seen: list[Value]) -> list[int]:
     if text:
         raise DataError(
             f"item '{name}' has the text {text[0]!r} among its numbers. Correct it, or count it "
-            f"as no answer with missing={text[0]!r} or as a wrong one with wrong={text[0]!r}."
+            f"as no answer with missing={text[0]!r}. For a wrong answer, use wrong={text[0]!r}."
         )
     for value in seen:
         if isinstance(value, float):
@@ -134,8 +134,8 @@ def refuse_strays(numbers: Mapping[str, list[int]], remedy: str) -> None:
         option = dict(list(strays.items())[:8])  # elsewhere it is a score, and must stay one
     raise DataError(
         f"item '{name}' has the value {found[0]}, which stands apart from its other values "
-        f"({rest or 'none'}). If it marks no answer, use missing={option}; if it counts as a "
-        f"wrong answer, wrong={option}. {remedy}"
+        f"({rest or 'none'}). If it marks no answer, use missing={option}. If it counts as a "
+        f"wrong answer, use wrong={option}. {remedy}"
     )
 
 

@@ -118,7 +118,7 @@ def find_fields(lines: Sequence[str], file: str) -> Fields | None:
         return None
     span = max(packed, key=lambda span: span.stop - span.start)
     width = span.stop - span.start
-    if sum(other.stop - other.start <= 2 for other in spans) >= (2 if width < 10 else width / 3):
+    if sum(_is_item(cells[other]) for other in spans) >= (2 if width < 10 else width / 3):
         return None  # a column for each item, and a long number beside them
     if [other for other in packed if are_strings(cells[other])] != [span]:
         raise DataError(
@@ -149,6 +149,11 @@ def _characters(lines: Sequence[str]) -> np.ndarray:
     width = max(map(len, lines))
     limits.check_cells(len(lines), width)
     return np.array([line.ljust(width) for line in lines]).view("U1").reshape(len(lines), width)
+
+
+def _is_item(cells: Sequence[str]) -> bool:
+    distinct = {cell.strip() for cell in cells}
+    return len(distinct) > 1 and all(re.fullmatch(r"-?\d\d?|[A-H.]?|NA", cell) for cell in distinct)
 
 
 def _is_packed(cells: Sequence[str]) -> bool:

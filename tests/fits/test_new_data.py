@@ -44,13 +44,13 @@ def test_counts_and_wrong_codes_give_the_persons_fit_and_survive_saving(
         assert new.iat[0, 0] == pytest.approx(expected, abs=0.001)
 
 
-@pytest.mark.parametrize("widget", [QMatrixEditor, KSlider])
-def test_a_widgets_cell_repeats_the_options(widget, table):
-    opened = widget(table, wrong=8, counts="Freq", method="ml")
+@pytest.mark.parametrize(("widget", "model"), [(QMatrixEditor, {"q": "one"}), (KSlider, {})])
+def test_a_widgets_cell_repeats_the_options(widget, model, table):
+    opened = widget(table, wrong=8, counts="Freq", method="ml", **model)
     assert len(opened.fit.data.index) == 800
     assert '--wrong 8 --counts "Freq"' in opened.cell
     opened.close()
-    opened = widget(table, wrong=8, counts=False, items="E1-E6", method="ml")
+    opened = widget(table, wrong=8, counts=False, items="E1-E6", method="ml", **model)
     assert "--counts False" in opened.cell
     opened.close()
 

@@ -28,7 +28,20 @@ from irtmagic.models.qmodel import FAMILIES, Form, QModel
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import QSpec, fmp_spec, q_spec
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".parquet")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".sav",
+    ".dta",
+    ".parquet",
+    ".rds",
+    ".rda",
+    ".rdata",
+)
 
 
 def fit_qmatrix(

@@ -163,6 +163,9 @@ def _read_r(file: Path, name: str | None, check: SizeCheck) -> pd.DataFrame:
     check(len(frame), frame.columns)
     if frame.index.astype(str).tolist() == [str(row) for row in range(1, len(frame) + 1)]:
         frame = frame.reset_index(drop=True)  # R's default row names
+    # R's NA is a NaN on which NumPy's arithmetic warns; this puts the ordinary one in its place.
+    floats = frame.select_dtypes(float)
+    frame[floats.columns] = floats.where(floats.notna())
     return _with_integers(frame)
 
 

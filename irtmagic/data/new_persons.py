@@ -132,7 +132,8 @@ def _by_position(table: Table, every: list[str], kept: list[str]) -> dict[str, s
     if len(given) not in (len(every), len(kept)):
         raise DataError(
             f"the data have {len(given)} item columns for {len(kept)} items, and their names "
-            f"do not say which is which. Name them as the items are: {listing(kept)}."
+            f"do not say which is which. Choose them with items=, or name them as the items "
+            f"are: {listing(kept)}."
         )
     numbered = table.named and len({shape(name) for name in given}) == 1
     if numbered and list(given) != sorted(given, key=natural):

@@ -168,10 +168,9 @@ def _numbers(column: pd.Series) -> np.ndarray:
         codes, distinct = pd.factorize(column)
     except TypeError, NotImplementedError:  # lists and other objects
         return np.full(len(column), np.nan)
-    values = [
-        value if isinstance(value := value_of(cell), int | float) else np.nan for cell in distinct
-    ]
-    return np.array([*values, np.nan], dtype=float)[codes]
+    values = [value_of(cell) for cell in distinct]
+    numbers = [v if isinstance(v, int | float) and abs(v) < 1e100 else np.nan for v in values]
+    return np.array([*numbers, np.nan], dtype=float)[codes]
 
 
 def off_scale(scales: Mapping[str, list[Value]], persons: int) -> str | None:

@@ -35,7 +35,8 @@ def find_scales(
             raise DataError(
                 f"column '{name}' has {len(seen)} different values, from {seen[0]!r} to "
                 f"{seen[-1]!r}, and an item has at most {limits.CATEGORIES} categories. "
-                "Name the item columns with items=, or cut it into ordered categories."
+                "Name the item columns with items=, or cut it into ordered categories. If it "
+                f"identifies the persons, use id='{name}'."
             )
     refuse_strays(numbers, "If it is a real category, list the item's categories with labels=.")
     _refuse_slips(numbers, answers)

@@ -121,6 +121,9 @@ def find_fields(lines: Sequence[str], file: str) -> Fields | None:
     if sum(_is_item(cells[other]) for other in spans) >= (2 if width < 10 else width / 3):
         return None  # a column for each item, and a long number beside them
     if [other for other in packed if are_strings(cells[other])] != [span]:
+        pairs = [line.split() for line in lines[len(lines) // 4 :]]  # below any title
+        if all(len(pair) == 2 for pair in pairs) and are_strings([pair[1] for pair in pairs]):
+            return None  # an ID and a string that a space separates, as in any other table
         raise DataError(
             f"'{file}' looks like a fixed-width file, but where its answers start and end is not "
             f"clear. Say which characters hold what, as in {_EXAMPLE}."

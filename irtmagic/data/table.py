@@ -205,7 +205,8 @@ def _counted(table: Table, counts: Any) -> Table:
     if table.counted:
         raise DataError("these data are already read: give counts= with the source.")
     name = column_named(counts, [*table.frame], "counts")
-    repeats = read_counts(table.frame[name], len(table.columns))
+    repeats = read_counts(table.frame, name)
+    limits.check_cells(int(repeats.sum()), len(table.answers))
     rows = np.repeat(np.arange(len(repeats)), repeats)
     frame = table.frame.take(rows).reset_index(drop=True)
     if "pattern" not in frame:  # the row that each person came from

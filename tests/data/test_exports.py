@@ -173,6 +173,16 @@ def test_a_table_of_patterns_needs_counts_and_then_gives_every_person(name, item
     assert len(responses.read_new(table, counts=name).index) == 2000
 
 
+@pytest.mark.parametrize("mark", ",. ")
+def test_counts_may_group_their_digits_but_not_end_in_their_sum(save, mark):
+    lines = ["q1;q2;Freq", f"0;0;1{mark}000", f"1;1;2{mark}609", "0;1;87"]
+    with pytest.raises(DataError, match="counts='Freq'"):
+        read_responses(save(lines))
+    assert len(read_responses(save(lines), counts="Freq").index) == 3696
+    with pytest.raises(DataError, match="the sum of 'Freq'"):
+        read_responses(save([*lines, ";;3696"]), counts="Freq")
+
+
 @pytest.mark.parametrize(
     ("count", "cause"), [(1.5, "1.5 in row 1"), (-1, "-1"), (None, "a blank"), (1e12, "limit")]
 )
@@ -188,6 +198,7 @@ def test_counts_are_whole_numbers(count, cause):
         ([], "SMITH, JO   {id}  F {string} 17", None),
         (["KEY  111111"], "{id} {string}", None),
         ([], "{id},{string}", None),
+        (["Nr Antworten"], "{id} {string}", None),
         (["id,Antworten"], "{id},{string}", None),
         (["id;sex;responses"], "{id};F;{string}", None),
         (["ID   RESPONSES"], "{id} {string}", None),

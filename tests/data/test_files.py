@@ -119,6 +119,8 @@ def test_r_files_that_r_wrote():
     assert table.to_numpy().tolist() == [["dim0_0", "1", "2", "3"], ["dim0_1", "4", "5", "6"]]
     responses = read_responses(folder / "test_matrix__xdr__version_3.rds")
     assert responses.labels == ((1, 4), (2, 5), (3, 6))
+    table = read_table(folder / "test_dataframe_dtypes_with_na__xdr__version_3.rda")
+    assert table["float"].tolist() == ["1.1", "2.2", "3.3"]  # a row of NA is blank
     with pytest.raises(DataError, match="no data frame or matrix"):
         read_responses(folder / "test_vector__xdr__version_3.rds")
 

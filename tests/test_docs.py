@@ -100,7 +100,9 @@ class Reader:
     def take(self, block):
         kind, _, file = block.info.partition(" ")
         if file:
-            assert kind == "csv" or file == "nbgrader_config.py", f"nothing would read {file}"
+            assert kind in ("csv", "dat") or file == "nbgrader_config.py", (
+                f"nothing would read {file}"
+            )
             Path(file).write_text(block.body, "utf-8")
         else:
             assert hasattr(self, f"run_{kind}"), f"a block of kind '{kind}' would not be run"

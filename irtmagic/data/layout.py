@@ -87,9 +87,9 @@ def _is_header(row: list[str], below: list[list[str]], file: str) -> bool:
     """Names differ from each other and from the cells below; answers do neither."""
     if roles.is_id_name(row[0]) or row[0].casefold() == "item":
         return True
-    last = [other[-1] for other in (row, *below) if other]
-    if len(row) <= 2 and len(set(map(len, last))) == 1 and strings.are_strings(last):
-        return False
+    last = [other[-1] for other in (row, *below) if other and other[-1]]
+    if len(row) <= 2 and min(map(len, last), default=0) > 2 and strings.are_strings(last):
+        return False  # a person's ID and response string
     skip = int(len(row) > 1 and isinstance(value_of(row[0]), str))  # an ID or an item's name
     typed = [cell for cell in row[skip:] if value_of(cell) is not None]
     cells = [value_of(cell) for cell in typed]

@@ -245,6 +245,7 @@ def test_strings_in_a_frame_and_answers_of_two_characters(save):
         ([f"{n:04} {s} {s}" for n, s in enumerate(STRINGS)], None, "format='id 1-4"),
         ([*STRINGS, "10101"], None, "'10101'.*another length"),
         (["id,responses", "a,110011", "b,010011", "c,10011"], None, "'10011' has 5 characters"),
+        (["a,10011", "b,010011", "c,110011"], None, "'10011' has 5 characters"),
         (STRINGS, "responses 1-7", "reaches character 7"),
         (STRINGS, "id 1-2 responses 2-6", "character 2 to two fields"),
         (STRINGS, "responses 0-5", "not understood"),

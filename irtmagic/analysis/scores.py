@@ -93,4 +93,4 @@ def several_trait_scores(draws: Sequence[Items], factors: np.ndarray, patterns: 
     skewness = (third - 3 * mean * sd**2 - mean**3) / sd**3
     z = ndtri((1 + PROBABILITY) / 2)
     middle = mean + sd * skewness * (z**2 - 3) / 6
-    return Scores(mean, sd, middle - z * sd, middle + z * sd)
+    return Scores(*np.stack([mean, sd, middle - z * sd, middle + z * sd]))

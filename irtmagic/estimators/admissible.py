@@ -108,7 +108,7 @@ def require_distinct(names: Sequence[str], patterns: Patterns) -> None:
             continue
         (first, shared), (_, second) = np.cov(scores.T, aweights=counts)
         if shared**2 > REPEATING**2 * first * second:
-            repeated, copy = (names[item] for item in pair)
+            repeated, copy = (names[item] for item in pair.tolist())
             raise DataError(
                 f"'{copy}' repeats '{repeated}': their answers correlate "
                 f"{shared / np.sqrt(first * second):.2f}. Counted twice, one answer would make the "

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from irtmagic import __version__
 from irtmagic.tutorials import copy_tutorials
 
 FIRST_NOTEBOOK = "01-quick-start.ipynb"
@@ -13,6 +14,7 @@ WITH_VALUES = ("port", "ip", "browser")  # known here, or "--port 8890" would na
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="irtmagic", description="Item response theory tutorials.")
+    parser.add_argument("--version", action="version", version=f"irtmagic {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     lab = commands.add_parser(
         "lab",

@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from lab_driver import QUIET_SERVER, free_port, private_jupyter, wait_until_listening
 
+from irtmagic import __version__
 from irtmagic.cli import FIRST_NOTEBOOK, main
 from irtmagic.tutorials import SOURCE
 
@@ -19,6 +20,13 @@ def test_tutorials_copies_every_notebook(tmp_path):
     assert (folder / FIRST_NOTEBOOK).exists()
     for source in SOURCE.glob("*.ipynb"):
         assert (folder / source.name).read_bytes() == source.read_bytes()
+
+
+def test_version_names_the_release(capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["--version"])
+    assert stop.value.code == 0
+    assert capsys.readouterr().out == f"irtmagic {__version__}\n"
 
 
 def test_a_changed_file_is_kept_and_named(tmp_path, capsys):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fmp import fit_fmp
@@ -23,14 +24,13 @@ class CurvesLab(Lab):
     contents = "lab.responses (4,000 persons × 14 items), lab.pilot (150 others) and lab.truth"
 
     def _simulate(self, draws: Draws) -> None:
-        shelves = draws.sample(ITEMS, 3)
+        bent = draws.sample(ITEMS, 3)
+        self._shelves = set(bent[:2])
         bmat = pd.DataFrame(0.0, ITEMS, ["xi1", "b1", "b2", "b3"])
         bmat["xi1"] = draws.uniform(-1.5, 1.5, len(ITEMS))
         bmat["b1"] = draws.uniform(1.3, 2.2, len(ITEMS))
         # Two logits are nearly level around theta = at. The third bends too little to be seen.
-        for item, (slope, cubic) in zip(
-            shelves, [(0.05, 0.7), (0.1, 0.5), (1.2, 0.01)], strict=True
-        ):
+        for item, (slope, cubic) in zip(bent, [(0.05, 0.7), (0.1, 0.5), (1.2, 0.01)], strict=True):
             at, height = draws.uniform(-0.4, 0.4, 2)
             logit = np.polynomial.Polynomial([height, slope, 0, cubic])
             bmat.loc[item] = logit(np.polynomial.Polynomial([-at, 1])).coef
@@ -40,6 +40,19 @@ class CurvesLab(Lab):
             for persons, prefix in [(PERSONS, "P"), (PILOT, "T")]
         )
         self.responses, self.pilot = self._responses.copy(), self._pilot.copy()
+
+    def _shows_the_lesson(self) -> bool:
+        k = self._chosen.items.k
+        return self._preferred("BIC") == self._shelves and (k == k.index.isin(self._shelves)).all()
+
+    def _preferred(self, criterion: str) -> set[str]:
+        """The items that `criterion` would bend while all the others are straight."""
+        table = self._evidence[criterion].unstack()
+        return set(table.index[table.idxmin(axis=1) > 0])
+
+    @cached_property
+    def _evidence(self) -> pd.DataFrame:
+        return self._straight.evidence()
 
     @cached_property
     def _straight(self) -> FmpFit:
@@ -58,12 +71,17 @@ class CurvesLab(Lab):
         require(p[item] < p.max(), f"{item} fits best of all. Misfit makes p small.")
         require(p[item] == p.min(), f"Another item fits worse than {item}. Sort the table by p.")
 
+    def _check_price(self, answer: Any) -> None:
+        slips = {
+            "That is for one parameter, and a step of k adds two.": np.log(PERSONS),
+            "That is AIC's price.": 4,
+            "Use the natural logarithm.": 2 * np.log10(PERSONS),
+        }
+        number(answer, 2 * np.log(PERSONS), 0.1, "N is the number of people.", slips)
+
     def _check_bent(self, answer: Any) -> None:
-        given, k = names(answer, ITEMS), self._chosen.items.k
-        bic = self._straight.evidence().BIC.unstack()
-        # A close call can go one way in the sliders' first view, and the other after refitting.
-        first, last = set(bic.index[bic.idxmin(axis=1) > 0]), set(k.index[k > 0])
-        extra, lacking = given - first - last, (first & last) - given
+        given = names(answer, ITEMS)
+        extra, lacking = given - self._shelves, self._shelves - given
         require(not extra, f"BIC keeps {len(extra)} of yours at k = 0. Are you reading AIC?")
         require(not lacking, f"You lack {len(lacking)}. Look for ▲ in the strip of small curves.")
 
@@ -74,6 +92,18 @@ class CurvesLab(Lab):
         require(
             not wrong, f"k differs from BIC's choice for {wrong} of the items. Set --criterion."
         )
+
+    def _check_chance(self, answer: Any) -> None:
+        item = self._straight.item_fit().p.idxmin()
+        xi, b1, b2, b3 = self._chosen.items.loc[item, ["xi1", "b1", "b2", "b3"]]
+        logit = xi + 1.5 * b1 + 1.5**2 * b2 + 1.5**3 * b3
+        slips = {
+            "That is the logit. Turn it into a probability.": logit,
+            "That is the chance of a wrong answer.": expit(-logit),
+            "That leaves out the terms in θ² and θ³.": expit(xi + 1.5 * b1),
+        }
+        hint = "Put the item's row of chosen.items into the equation of part 1."
+        number(answer, expit(logit), 0.01, hint, slips)
 
     def _check_extra(self, answer: Any) -> None:
         slips = {
@@ -94,7 +124,7 @@ class CurvesLab(Lab):
 
     def _check_tamed(self, answer: Any) -> None:
         fit = fit_of(answer, self._pilot, "lab.pilot")
-        require(fit.method == "nuts", "Maximum likelihood has no priors to help it. Set --method.")
+        require(fit.method == "nuts", "This fit did not use NUTS. Set --method.")
         k = fit.items.get("k")
         require(k is not None and (k == 2).all(), "Keep k = 2, so that only the priors differ.")
         if rimse(fit.bank, self.truth).mean() >= rimse(self._wiggly.bank, self.truth).mean():
@@ -111,3 +141,20 @@ class CurvesLab(Lab):
             if given in (set(k.index[k > 0]), set(k.index[self.truth.k > 0]))
             else "That is not the list. Compare chosen.items.k with lab.truth.k, item by item.",
         )
+
+    def _check_liberal(self, answer: Any) -> None:
+        count = len(self._preferred("AIC"))
+        slips = {
+            "That is BIC's count.": len(self._shelves),
+            "Those are the items that AIC leaves straight.": len(ITEMS) - count,
+        }
+        number(answer, count, 0, "Count the rows whose lowest AIC is not at k = 0.", slips)
+
+    def _check_shift(self, answer: Any) -> None:
+        change = self._chosen.scores().theta - self._straight.scores().theta
+        slips = {
+            "Changes up and down cancel. Take .abs() first.": change.mean(),
+            "That is the largest change; take the mean.": change.abs().max(),
+        }
+        hint = "Subtract the theta columns of the two fits' scores, and keep three decimals."
+        number(answer, change.abs().mean(), 0.003, hint, slips)

@@ -9,6 +9,8 @@ from irtmagic.errors import SpecError, suggestion
 from irtmagic.labs.answers import NotYet, require
 from irtmagic.labs.draws import Draws
 
+MOST_SAMPLES = 20  # a few in a hundred are drawn again, so only a fault reaches this
+
 
 class Lab(ABC):
     """One student's data for a lab. The method ``_check_x`` judges the notebook's variable x."""
@@ -18,12 +20,27 @@ class Lab(ABC):
 
     def __init__(self, student: object) -> None:
         typed = "" if student in (..., None) else str(student)
-        self.student = unicodedata.normalize("NFKC", typed).strip().casefold()
-        self._simulate(Draws(f"{self.number}/{self.student}"))
+        typed = unicodedata.normalize("NFKC", typed).strip().casefold()
+        draws = Draws(f"{self.number}/{typed}")
+        for _ in range(MOST_SAMPLES):
+            self._simulate(draws)
+            if self._shows_the_lesson():
+                self.student = typed
+                return
+            vars(self).clear()  # with the cached fits of that sample
+        raise RuntimeError(f"no sample for '{typed}' shows what lab {self.number} teaches.")
 
     @abstractmethod
     def _simulate(self, draws: Draws) -> None:
         """Make the data. Any change here gives every student new data and new answers."""
+
+    @abstractmethod
+    def _shows_the_lesson(self) -> bool:
+        """Whether the notebook's statements that chance could overturn hold in this sample.
+
+        Rest only on statistics and on maximum likelihood in large samples, which are the same on
+        every machine: a different verdict gives the student different data.
+        """
 
     @property
     def exercises(self) -> list[str]:

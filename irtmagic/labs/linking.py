@@ -18,6 +18,7 @@ from irtmagic.labs.lab import Lab
 ITEMS = numbered("R", 32)
 PERSONS = 2000
 CUT = 60  # percent of form A
+OLD_MARK = 12  # the same, in items
 
 
 class LinkingLab(Lab):
@@ -44,9 +45,22 @@ class LinkingLab(Lab):
         self._b = form(only_b, mean + sd * draws.normal(PERSONS, 1), "B")
         self.form_a, self.form_b = self._a.copy(), self._b.copy()
 
+    def _shows_the_lesson(self) -> bool:
+        gaps = self._first_try.rimse
+        return (
+            gaps[self._drifted] > 1.5 * gaps.drop(self._drifted).max()
+            and 0.25 < self._link.inverse(0) < 0.75
+            and self._link.inverse(1) - self._link.inverse(0) > 1.05
+            and self._fair_mark < OLD_MARK - 1
+        )
+
     @cached_property
     def _banks(self) -> list[ItemBank]:
         return [fit_fmp(form, progress=False).bank for form in (self._a, self._b)]
+
+    @cached_property
+    def _first_try(self) -> Link:
+        return link(*self._banks)
 
     @cached_property
     def _link(self) -> Link:
@@ -56,6 +70,10 @@ class LinkingLab(Lab):
     @cached_property
     def _percent(self) -> Rescaling:
         return self._banks[0].rescale("percent")
+
+    @cached_property
+    def _fair_mark(self) -> float:
+        return self._link.bank.expected_score(np.atleast_1d(self._percent.forward(CUT))).sum()
 
     def _check_anchors(self, answer: Any) -> None:
         given, right = names(answer, ITEMS), set(self._anchors)
@@ -68,6 +86,15 @@ class LinkingLab(Lab):
             fit.method == "ml" and fit.n_parameters == 2 * self._b.shape[1],
             "It is another model than fit_a. Use the same magic, with no flags.",
         )
+
+    def _check_easier(self, answer: Any) -> None:
+        a, b = (bank.to_frame().loc[self._anchors] for bank in self._banks)
+        fall = (b.xi1 / b.b1 - a.xi1 / a.b1).mean()
+        slips = {
+            "Mind the sign: difficulty is −xi1 / b1, and A's comes first.": -fall,
+            "That compares xi1 alone. Divide it by b1.": (b.xi1 - a.xi1).mean(),
+        }
+        number(answer, fall, 0.02, "Use the anchors' rows only, with .loc[anchors].", slips)
 
     def _check_drifted(self, answer: Any) -> None:
         item = name(answer, ITEMS)
@@ -91,10 +118,18 @@ class LinkingLab(Lab):
         slips = {
             "That takes A's scale to B's. You need the other direction.": self._link.forward(0),
             "That is group B's mean on its own scale. Carry it to A's.": 0,
-            "That comes from the link with the drifted anchor.": link(*self._banks).inverse(0),
+            "That comes from the link with the drifted anchor.": self._first_try.inverse(0),
         }
         hint = "Group B's mean is 0 on its own scale. Where does your link put that on A's?"
         number(answer, float(self._link.inverse(0)), 0.02, hint, slips)
+
+    def _check_spread(self, answer: Any) -> None:
+        spread = float(self._link.inverse(1) - self._link.inverse(0))
+        slips = {
+            "That is last year's SD on this year's scale. You need the reverse.": 1 / spread,
+            "That is where θ = 1 lies. How far is it from the mean?": self._link.inverse(1),
+        }
+        number(answer, spread, 0.02, "Carry two points that are one SD apart to A's scale.", slips)
 
     def _check_cut(self, answer: Any) -> None:
         percent = self._percent
@@ -108,10 +143,27 @@ class LinkingLab(Lab):
     def _check_fair_mark(self, answer: Any) -> None:
         a, b = self._banks
         cut = np.atleast_1d(self._percent.forward(CUT))
-        mark = self._link.bank.expected_score(cut).sum()
+        mark = self._fair_mark
         slips = {
             "That is form A's mark. Use form B's items.": a.expected_score(cut).sum(),
             "fit_b.bank is on B's scale, and the cut is on A's.": b.expected_score(cut).sum(),
             "That is a percentage; give a number of items.": 100 * mark / len(b),
         }
         number(answer, mark, 0.1, "Add up form B's expected scores at the cut, unrounded.", slips)
+
+    def _check_passed(self, answer: Any) -> None:
+        totals = self._b.sum(axis=1)
+        share = (totals >= self._fair_mark).mean()
+        slips = {
+            "That is a percentage; give a proportion.": 100 * share,
+            "That is a count; give a proportion.": PERSONS * share,
+            f"That uses last year's mark of {OLD_MARK}.": (totals >= OLD_MARK).mean(),
+            "Those are the pupils who fail.": 1 - share,
+        }
+        number(answer, share, 0.006, "Compare form B's totals with fair_mark, unrounded.", slips)
+
+    def _check_wronged(self, answer: Any) -> None:
+        totals = self._b.sum(axis=1)
+        slips = {f"That is everyone under {OLD_MARK}.": (totals < OLD_MARK).sum()}
+        hint = f"Count form B's totals that reach fair_mark but are under {OLD_MARK}."
+        number(answer, ((totals >= self._fair_mark) & (totals < OLD_MARK)).sum(), 0, hint, slips)

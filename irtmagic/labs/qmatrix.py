@@ -44,7 +44,7 @@ PERSONS = 2000
 
 class QMatrixLab(Lab):
     number = 2
-    contents = "lab.tasks (18 items) and lab.responses (2,000 persons)"
+    contents = "lab.tasks (18 items), lab.responses (2,000 persons) and lab.next_year (2,000 more)"
 
     def _simulate(self, draws: Draws) -> None:
         self.tasks = pd.DataFrame({"task": list(TASKS)}, ITEMS)
@@ -57,16 +57,28 @@ class QMatrixLab(Lab):
             changes.append((item, trait))
         self._added, self._dropped = changes
         shared = np.sqrt(draws.uniform(0.3, 0.45))  # squared, the traits' correlation
-        theta = shared * draws.normal(PERSONS, 1) + np.sqrt(1 - shared**2) * draws.normal(
-            PERSONS, 3
-        )
+
+        def abilities() -> np.ndarray:
+            common = shared * draws.normal(PERSONS, 1)
+            return common + np.sqrt(1 - shared**2) * draws.normal(PERSONS, len(TRAITS))
+
+        theta = abilities()
         slopes = self._q.to_numpy() * draws.uniform(1.2, 1.9, *DESIGN.shape)
-        chances = expit(theta @ slopes.T - draws.uniform(-1, 1, len(ITEMS)))
-        self.responses = draws.responses(chances, ITEMS)
-        self._responses = self.responses.copy()
+        thresholds = draws.uniform(-1, 1, len(ITEMS))
+        self._responses = draws.responses(expit(theta @ slopes.T - thresholds), ITEMS)
+        self._next_year = draws.responses(expit(abilities() @ slopes.T - thresholds), ITEMS, "N")
+        self.responses, self.next_year = self._responses.copy(), self._next_year.copy()
+
+    def _shows_the_lesson(self) -> bool:
+        # Even a slope that is truly 0 passes BIC's test in about 1 sample of 170.
+        return self._revised.bic < self._fit(DESIGN | self._q).bic - 1
 
     def _fit(self, q: pd.DataFrame | None, correlated: bool = True) -> Fit:
         return fit_qmatrix(self._responses, q, correlated=correlated, method="ml", progress=False)
+
+    @cached_property
+    def _revised(self) -> Fit:
+        return self._fit(self._q)
 
     @cached_property
     def _designed(self) -> Fit:
@@ -113,6 +125,24 @@ class QMatrixLab(Lab):
         }
         number(answer, expit(logit), 0.01, "Put a1, a2 and b into the equation above.", slips)
 
+    def _check_offset(self, answer: Any) -> None:
+        first, second = self._designed.items.loc["M4", ["a_fractions", "a_equations"]]
+        slips = {
+            "The ratio is upside down.": first / second,
+            "It takes more θ in fractions, so the answer is positive.": -second / first,
+            "That is what the logit loses. How much θ in fractions wins it back?": second,
+        }
+        number(answer, second / first, 0.02, "Keep a1·θ1 + a2·θ2 the same.", slips)
+
+    def _check_extra(self, answer: Any) -> None:
+        slopes, correlations = DESIGN.to_numpy().sum() - len(ITEMS), 3
+        slips = {
+            "That is only the extra slopes, or only the correlations. Add the two.": slopes,
+            "That is all of designed's parameters.": 2 * len(ITEMS) + slopes + correlations,
+        }
+        hint = "Count the 1s of Q beyond one an item, then the pairs of traits."
+        number(answer, slopes + correlations, 0, hint, slips)
+
     def _check_gain(self, answer: Any) -> None:
         gain = self._one.bic - self._designed.bic
         slips = {
@@ -132,16 +162,54 @@ class QMatrixLab(Lab):
         require(item == right[0], f"{item} is not the item. {hint}")
         require(trait == right[1], f"Right item, wrong trait. {hint}")
 
-    def _check_dropped(self, answer: Any) -> None:
-        self._cell(answer, self._dropped, 1, "Which slope is near zero? Does BIC fall without it?")
-
     def _check_added(self, answer: Any) -> None:
         self._cell(answer, self._added, 0, "Take the `add` with the strongest evidence.")
 
-    def _check_revised(self, answer: Any) -> None:
+    def _changed(self, answer: Any, right: pd.DataFrame) -> None:
         q = self._q_of(answer)
-        require(not q.equals(DESIGN), "This is still the design's Q. Make your two changes.")
+        require(not q.equals(DESIGN), "This is still the design's Q. Change it before you fit.")
         require(q.loc[self._added] == 1, "The cell to add is still 0.")
-        require(q.loc[self._dropped] == 0, "The cell to drop is still 1.")
-        others = q.index[(q != self._q).any(axis=1)]
-        require(others.empty, f"You also changed {listing(others)}. Keep to your two changes.")
+        require(q.loc[self._dropped] <= right.loc[self._dropped], "The cell to drop is still 1.")
+        others = q.index[(q != right).any(axis=1)]
+        require(others.empty, f"You also changed {listing(others)}. Make one change at a time.")
+
+    def _check_extended(self, answer: Any) -> None:
+        self._changed(answer, DESIGN | self._q)
+
+    def _check_dropped(self, answer: Any) -> None:
+        self._cell(answer, self._dropped, 1, "Which slope is near zero? Does BIC fall without it?")
+
+    def _check_revised(self, answer: Any) -> None:
+        self._changed(answer, self._q)
+
+    def _check_confirmed(self, answer: Any) -> None:
+        designed, revised = (
+            fit_qmatrix(self._next_year, q, correlated=True, method="ml", progress=False)
+            for q in (DESIGN, self._q)
+        )
+        gain, first_gain = designed.bic - revised.bic, self._designed.bic - self._revised.bic
+        slips = {
+            "Lower BIC is better, so subtract the other way round.": -gain,
+            "That is the gain in the first sample. Fit lab.next_year.": first_gain,
+        }
+        number(answer, gain, 2, "Fit both Q-matrices to lab.next_year, with --correlated.", slips)
+
+    def _check_uneven(self, answer: Any) -> None:
+        scores = self._revised.scores()
+        above = (scores.fractions_lower > scores.geometry_upper).sum()
+        below = (scores.fractions_upper < scores.geometry_lower).sum()
+        slips = {
+            "Those are the pupils whose intervals do overlap.": PERSONS - above - below,
+            "Count those who are better at geometry too.": above,
+            "Count those who are better at fractions too.": below,
+        }
+        hint = "Two intervals are apart if either's lower end is above the other's upper end."
+        number(answer, above + below, 0, hint, slips)
+
+    def _check_alone(self, answer: Any) -> None:
+        alone, together = (
+            fit.scores().geometry_sd.mean() for fit in (self._fit(self._q, False), self._revised)
+        )
+        slips = {"That is with correlated traits. Leave out --correlated.": together}
+        hint = "Fit the revised Q to lab.responses, and keep three decimals of the mean."
+        number(answer, alone, 0.003, hint, slips)

@@ -18,6 +18,7 @@ from irtmagic.labs.lab import Lab
 ITEMS = numbered("Q", 20)
 OPTIONS = np.array(list("ABCD"))
 PERSONS = 800
+PASS_MARK = 12
 
 
 class ScoringLab(Lab):
@@ -44,6 +45,12 @@ class ScoringLab(Lab):
         )[0]
         # The checks keep their own copies, since students edit these.
         self._answers, self._printed = self.answers.copy(), self.key.copy()
+
+    def _shows_the_lesson(self) -> bool:
+        scores = (self._answers == self._printed).astype(int)
+        item_rest = scores.corrwith(scores.rsub(scores.sum(axis=1), axis=0))
+        sound = item_rest.drop([self._miskeyed, self._weak])
+        return item_rest[self._miskeyed] < -0.1 and 0 < item_rest[self._weak] < sound.min() - 0.05
 
     @cached_property
     def _fit(self) -> Fit:
@@ -123,6 +130,15 @@ class ScoringLab(Lab):
         hint = "Start from P1's general_sd. How many SDs cover 95% of a normal distribution?"
         number(answer, 1.96 * sd, 0.03, hint, slips)
 
+    def _check_reliability(self, answer: Any) -> None:
+        sd = self._fit.scores().general_sd
+        error = (sd**2).mean()
+        slips = {
+            "That is the share of error. Take it from 1.": error,
+            "Square each standard error before you take the mean.": 1 - sd.mean(),
+        }
+        number(answer, 1 - error, 0.01, "Start from the column general_sd of all persons.", slips)
+
     def _check_undecided(self, answer: Any) -> None:
         scores = self._fit.scores()
         above, below = (scores.general_lower > 0).sum(), (scores.general_upper < 0).sum()
@@ -134,3 +150,35 @@ class ScoringLab(Lab):
         }
         hint = "Count the rows where general_lower is under 0 and general_upper is over 0."
         number(answer, PERSONS - above - below, 1, hint, slips)
+
+    def _check_information(self, answer: Any) -> None:
+        a, b = self._fit.items.loc["Q1", ["a_general", "b"]]
+        variance = expit(b) * expit(-b)
+        slips = {
+            "The slope is squared.": a * variance,
+            "That is P·(1 − P). Multiply it by the squared slope.": variance,
+        }
+        number(answer, a**2 * variance, 0.01, "Find Q1's P at θ = 0 first.", slips)
+
+    def _check_wronged(self, answer: Any) -> None:
+        before, after = (
+            (self._answers == key).sum(axis=1) >= PASS_MARK for key in (self._printed, self._key)
+        )
+        slips = {
+            "Those passed only with the printed key. Count the reverse.": (before & ~after).sum(),
+            "That counts changes in both directions.": (before != after).sum(),
+        }
+        hint = f"A total of exactly {PASS_MARK} passes. Did you score with the corrected key?"
+        number(answer, (after & ~before).sum(), 0, hint, slips)
+
+    def _check_slope(self, answer: Any) -> None:
+        printed = read_responses(self._answers, key=self._printed)
+        before, after = (
+            fit.items.a_general[self._miskeyed]
+            for fit in (fit_qmatrix(printed, method="ml", progress=False), self._fit)
+        )
+        slips = {
+            "That is its slope with the corrected key. Fit `printed`.": after,
+            "Keep the sign.": -before,
+        }
+        number(answer, before, 0.02, "Read a_general in your suspect's row.", slips)

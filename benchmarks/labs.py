@@ -4,6 +4,7 @@ The labs share the time equally, so Ctrl+C leaves a useful count for each.
 """
 
 import argparse
+import gc
 import sys
 import time
 from contextlib import suppress
@@ -26,7 +27,10 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=1000, help="the number of the first ID")
     parser.add_argument("--labs", type=int, nargs="+", choices=NOTEBOOKS, default=list(NOTEBOOKS))
     options = parser.parse_args()
-    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell = InteractiveShell.instance(
+        config=Config(HistoryManager={"enabled": False}), ast_node_interactivity="none"
+    )
+    gc.freeze()  # or each reset of the shell searches every imported module for garbage
     done, failed, seconds = (dict.fromkeys(options.labs, 0) for _ in range(3))
     with suppress(KeyboardInterrupt):
         while unfinished := [lab for lab in done if done[lab] < options.ids]:

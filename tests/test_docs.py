@@ -83,6 +83,7 @@ class Reader:
     def __init__(self, shell, monkeypatch, environment):
         self.shell, self.monkeypatch, self.environment = shell, monkeypatch, environment
         self.result, self.printed, self.widgets = None, "", []
+        self.activated = False  # until then the README's install has nothing on PATH
 
     def follow(self, text, name="page"):
         assert not re.search(r"```|~~~|<pre", FENCE.sub("", text)), "a block is not fenced"
@@ -156,6 +157,14 @@ class Reader:
                 pass
             case ["cd", folder]:
                 self.monkeypatch.chdir(folder)
+            case ["source", "activate"]:
+                self.activated = True
+            case ["pip", "install", "nbgrader"]:
+                assert self.activated  # the tests' own environment has it already
+            case ["irtmagic", "--version"]:
+                assert self.activated
+                with pytest.raises(SystemExit, match="0"):
+                    cli.main(["--version"])
             case ["irtmagic", *arguments]:
                 self.monkeypatch.setattr(cli, "_open_lab", lambda *_: None)  # see test_cli.py
                 assert cli.main(arguments) == 0

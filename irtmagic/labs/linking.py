@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.special import expit
 
 from irtmagic.api.bank import ItemBank
@@ -47,11 +48,11 @@ class LinkingLab(Lab):
 
     def _shows_the_lesson(self) -> bool:
         gaps = self._first_try.rimse
+        cut = brentq(lambda theta: self._banks[0].expected_score([theta]).sum() - OLD_MARK, -4, 4)
         return (
             gaps[self._drifted] > 1.5 * gaps.drop(self._drifted).max()
             and 0.25 < self._link.inverse(0) < 0.75
-            and self._link.inverse(1) - self._link.inverse(0) > 1.05
-            and self._fair_mark < OLD_MARK - 1
+            and self._link.bank.expected_score([cut]).sum() < OLD_MARK - 1.2
         )
 
     @cached_property

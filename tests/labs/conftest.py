@@ -1,18 +1,13 @@
 """The labs as they are handed out, and a way to run them without starting a kernel."""
 
-import re
 import sys
-from types import SimpleNamespace
 
-import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
-from IPython.utils.capture import capture_output
+from lab_statements import run_lab
 from traitlets.config import Config
 
 from irtmagic.cli import main
-
-PICTURES = re.compile(r"^.*(\.plot\b|--interactive|prior_predictive).*$", re.MULTILINE)
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +19,7 @@ def handouts(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(handouts, tmp_path_factory):
-    """Run a lab, no cell of which may raise. Gives its variables and what its checks printed."""
+    """`run_lab`, on a handout that is named by its folder and number."""
     main_module = sys.modules["__main__"]
     shell = InteractiveShell.instance(
         config=Config(HistoryManager={"enabled": False}),
@@ -33,20 +28,7 @@ def run(handouts, tmp_path_factory):
 
     def run(folder, number, student=None, pictures=True):
         (path,) = (handouts / folder).glob(f"lab{number}-*.ipynb")
-        shell.reset()
-        checks = []
-        for cell in nbformat.read(path, as_version=4).cells:
-            if cell.cell_type != "code":
-                continue
-            source = cell.source if pictures else PICTURES.sub("", cell.source)
-            if student and source.startswith("student ="):
-                source = f"student = {student!r}"
-            with capture_output() as printed:
-                shell.run_cell(source).raise_error()
-            if source.startswith("lab.check"):
-                checks.append(printed)
-        shell.run_cell("import matplotlib.pyplot; matplotlib.pyplot.close('all')")
-        return SimpleNamespace(**shell.user_ns, checks=checks)
+        return run_lab(shell, path, student, pictures)
 
     yield run
     InteractiveShell.clear_instance()

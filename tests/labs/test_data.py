@@ -3,6 +3,7 @@
 import hashlib
 
 import pytest
+from lab_statements import REDRAWN
 from scipy import stats
 
 import irtmagic as irt
@@ -11,6 +12,7 @@ from irtmagic.labs.draws import Draws
 
 DATA = {1: "answers", 2: "responses", 3: "responses", 4: "form_b"}
 DIGESTS = ["b760ed981fdf", "db0b908485dd", "2f8f419fbf7c", "3df3c75f3563"]
+REDRAWN_DIGESTS = ["4eb68d9916a3", "2bbd8c685d08"]
 
 
 def digest(number, student):
@@ -21,6 +23,13 @@ def digest(number, student):
 def test_the_data_are_those_of_earlier_releases():
     """Work that was done on one installation is graded on another."""
     assert [digest(number, "s1234567") for number in DATA] == DIGESTS
+
+
+@pytest.mark.parametrize(("number", "student"), REDRAWN.items())
+def test_a_sample_that_contradicts_the_text_is_drawn_again(number, student, monkeypatch):
+    kept = digest(number, student)
+    monkeypatch.setattr(type(labs.start(number, student)), "_shows_the_lesson", lambda _: True)
+    assert digest(number, student) != kept == REDRAWN_DIGESTS[number - 1]
 
 
 def test_only_the_letters_of_an_id_matter():

@@ -54,8 +54,37 @@ def test_a_student_copy_is_what_nbgrader_would_leave(source, handouts):
             assert cell.source.split("BEGIN SOLUTION\n")[-1].split("\n###")[0] not in text
 
 
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+def test_the_time_plan_follows_the_work(source, handouts):
+    """By the manual's rule for how long reading and each kind of task take."""
+    cells = read(handouts / "labs" / source.name).cells
+    text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    plan = dict(re.findall(r"^\| (\d\. .*) \| (\d+) \|$", text, re.M))
+    minutes = {"**Exercise": 4, "> **Predict": 2, "**In your own words.": 4}
+    work = {
+        part.partition("\n")[0]: len(part.split()) / 100
+        + sum(each * part.count(f"\n{task}") for task, each in minutes.items())
+        for part in text.split("\n## ")
+        if part[0].isdigit()
+    }
+    assert {part: int(planned) for part, planned in plan.items()} == pytest.approx(work, abs=4)
+    assert sum(map(int, plan.values())) == 85  # and 5 to get started
+    assert 75 <= sum(work.values()) <= 90
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+def test_the_manual_gives_the_points(source):
+    graded = [c for c in read(source).cells if c.metadata.get("nbgrader", {}).get("grade")]
+    checks, written = (
+        sum(cell.metadata.nbgrader.points for cell in graded if cell.cell_type == kind)
+        for kind in ("code", "markdown")
+    )
+    row = rf"^\| {source.name[3]}\. .*\| {checks} \+ {written} \|$"
+    assert re.search(row, TEACHING.read_text("utf-8"), re.M), row
+
+
 def test_nbgrader_gives_points_for_right_answers_only(tmp_path, handouts, monkeypatch):
-    """Follows the recipe in the manual, for a student who made one slip and skipped the last."""
+    """Follows the recipe in the manual, for a student who slipped, skipped and pasted a cell."""
     name = SOURCES[3].name
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)  # for alembic
     environment = private_jupyter(tmp_path / "jupyter")
@@ -77,6 +106,9 @@ def test_nbgrader_gives_points_for_right_answers_only(tmp_path, handouts, monkey
             cell.source = solved.source.replace("instructor", "ada").replace("inverse", "forward")
         elif cell.source == 'lab.check("fair_mark")':
             cell.source = ""  # nbgrader puts a deleted check back
+    (original,) = (cell for cell in work.cells if cell.source.startswith("anchors ="))
+    pasted = nbformat.v4.new_code_cell(original.source, metadata=original.metadata)
+    work.cells.insert(work.cells.index(original) + 1, pasted)
     nbformat.write(work, tmp_path / "submitted/ada/lab4" / name)
     nbgrader("autograde", "lab4")
 
@@ -85,6 +117,9 @@ def test_nbgrader_gives_points_for_right_answers_only(tmp_path, handouts, monkey
         grades = [grade for grade in notebook.grades if grade.name.startswith("check_")]
         assert {g.name for g in grades if g.score < g.max_score} == {
             "check_growth",
+            "check_spread",
             "check_fair_mark",
+            "check_passed",
+            "check_wronged",
         }
-        assert (notebook.code_score, notebook.max_code_score) == (6, 10)
+        assert (notebook.code_score, notebook.max_code_score) == (7, 14)

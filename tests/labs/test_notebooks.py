@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from lab_statements import REDRAWN, false_statements
 from scipy.special import expit
 
 import irtmagic as irt
@@ -17,20 +18,23 @@ def solved(run):
 
 
 def assert_all_pass(done):
-    assert [check.stderr for check in done.checks if check.stderr] == []
+    assert false_statements(done) == []
     assert [check.stdout.split()[:2] for check in done.checks] == [
         ["✓", name] for name in done.lab.exercises
     ]
 
 
 @pytest.mark.parametrize("number", LABS)
-def test_the_solution_passes_every_check(solved, number):
+def test_the_solution_passes_every_check_and_bears_out_the_text(solved, number):
     assert_all_pass(solved(number))
 
 
-@pytest.mark.parametrize("number", LABS)
-def test_the_solution_serves_another_student(run, number):
-    assert_all_pass(run("solutions", number, "Zoë 007", pictures=False))
+# In s1063's Lab 2, the overlooked skill pushes the needless slope to −0.6 until it is added.
+@pytest.mark.parametrize(
+    ("number", "student"), [*REDRAWN.items(), (2, "s1063"), (3, "Zoë 007"), (4, "Zoë 007")]
+)
+def test_the_solution_serves_other_students(run, number, student):
+    assert_all_pass(run("solutions", number, student, pictures=False))
 
 
 @pytest.mark.parametrize("number", LABS)
@@ -77,6 +81,10 @@ SLIPS = [
     (1, "chance", lambda s: expit(s.a * (-2 - s.b)), "not a·(θ − b)"),
     (1, "chance", lambda s: -2 * s.a - s.b, "the logit."),
     (1, "margin", lambda s: s.margin / 1.96, "68%"),
+    (1, "reliability", lambda s: 1 - s.scores.general_sd.mean(), "Square each"),
+    (1, "information", lambda s: s.information / s.a, "is squared"),
+    (1, "wronged", lambda s: ((s.before < 12) != (s.after < 12)).sum(), "both directions"),
+    (1, "slope", lambda s: s.fit.items.a_general[s.suspect], "corrected key"),
     (1, "undecided", lambda s: (s.scores.general_upper > 0).sum(), "includes the clear passes"),
     (2, "designed", lambda s: s.one, "a line each"),
     (2, "designed", lambda s: ml(s, s.designed.spec.frame, False), "correlate: all"),
@@ -88,12 +96,22 @@ SLIPS = [
         "Read M4 again: it needs a skill",
     ),
     (2, "chance", lambda s: expit(1.5 * s.a1 + 0.5 * s.a2 - s.b), "is negative"),
+    (2, "offset", lambda s: s.a2, "wins it back"),
+    (2, "extra", lambda s: s.designed.n_parameters, "all of designed's"),
     (2, "gain", lambda s: -s.gain, "other way round"),
     (2, "gain", lambda s: s.comparison.difference.max(), "AIC"),
     (2, "dropped", lambda s: s.added, "Look among its 1s"),
     (2, "added", lambda s: s.added[0], "an item and a trait"),
     (2, "revised", lambda s: s.designed, "still the design's"),
-    (2, "revised", lambda s: ml(s, with_cell(s.q, s.dropped, 1)), "still 1"),
+    (2, "revised", lambda s: s.extended, "still 1"),
+    (2, "extended", lambda s: s.revised, "one change at a time"),
+    (2, "confirmed", lambda s: s.designed.bic - s.revised.bic, "first sample"),
+    (2, "uneven", lambda s: s.better_at_fractions.sum(), "better at geometry too"),
+    (2, "alone", lambda s: s.scores.geometry_sd.mean(), "Leave out --correlated"),
+    (3, "price", lambda s: np.log(4000), "one parameter"),
+    (3, "chance", lambda s: expit(s.xi + 1.5 * s.b1), "leaves out the terms"),
+    (3, "liberal", lambda s: 14 - s.liberal, "leaves straight"),
+    (3, "shift", lambda s: 0.0, "cancel"),
     (3, "worst", lambda s: s.misfit.p.idxmax(), "fits best"),
     (3, "bent", lambda s: s.bent[:1], "You lack"),
     (3, "bent", lambda s: s.misfit.index, "AIC"),
@@ -105,6 +123,10 @@ SLIPS = [
     (3, "missed", lambda s: s.bent, "Those are the bent items"),
     (4, "anchors", lambda s: s.lab.form_a.columns, "one form only"),
     (4, "fit_b", lambda s: s.fit_a, "all of lab.form_b"),
+    (4, "easier", lambda s: -s.easier, "Mind the sign"),
+    (4, "spread", lambda s: s.link.forward(1) - s.link.forward(0), "the reverse"),
+    (4, "passed", lambda s: (s.totals >= 12).mean(), "last year's mark"),
+    (4, "wronged", lambda s: (s.totals < 12).sum(), "everyone under 12"),
     (4, "drifted", lambda s: s.stable[0], "is stable"),
     (4, "link", lambda s: s.first_try, "still uses the anchor"),
     (4, "link", lambda s: irt.link(s.fit_b.bank, s.bank_a[s.stable]), "goes first"),

@@ -17,6 +17,7 @@ from irtmagic.labs.lab import Lab
 
 ITEMS = numbered("C", 14)
 PERSONS, PILOT = 4000, 150
+VAGUE = "omega ~ Normal(0, 10)"  # or a fit with no finite maximum would get the default priors
 
 
 class CurvesLab(Lab):
@@ -64,7 +65,7 @@ class CurvesLab(Lab):
 
     @cached_property
     def _wiggly(self) -> FmpFit:
-        return fit_fmp(self._pilot, k=2, progress=False)
+        return fit_fmp(self._pilot, k=2, priors=VAGUE, progress=False)
 
     def _check_worst(self, answer: Any) -> None:
         item, p = name(answer, ITEMS), self._straight.item_fit().p

@@ -29,7 +29,7 @@ def test_the_solution_passes_every_check_and_bears_out_the_text(solved, number):
     assert_all_pass(solved(number))
 
 
-# In s1063's Lab 2, the overlooked skill pushes the needless slope to −0.6 until it is added.
+# In s1063's Lab 2, the overlooked skill pushes the needless slope to -0.6 until it is added.
 @pytest.mark.parametrize(
     ("number", "student"), [*REDRAWN.items(), (2, "s1063"), (3, "Zoë 007"), (4, "Zoë 007")]
 )

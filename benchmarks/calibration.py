@@ -3,7 +3,7 @@
 The data are simulated here from the models' equations, with none of the package's code.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class Design:
     categories: int = 2
     missing: float = 0.0  # at random
     blocks: int = 0  # of items; each person's booklet has two that follow each other
+    stages: bool = False  # the first third of the items decides who gets easy ones, or hard ones
+    shift: float = 0.0  # in log-odds, by which the `shifted` items favour one group
     options: dict[str, Any] = field(default_factory=dict)  # of the fit
 
     @property
@@ -32,6 +34,11 @@ class Design:
         item = np.arange(self.items)[:, None]
         own = item % self.traits == np.arange(self.traits)
         return own | (np.roll(own, 1, axis=1) & (item % 4 == 3) & (item >= 2 * self.traits))
+
+    @property
+    def shifted(self) -> np.ndarray:
+        """A third of each trait's items."""
+        return np.arange(self.items) // self.traits % 3 == 0
 
     def simulate(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Scores (person, item) with NaN for missing, and the persons' groups."""
@@ -42,7 +49,8 @@ class Design:
         covariance = 0.4 + 0.6 * np.eye(self.traits)
         theta = rng.multivariate_normal(np.zeros(self.traits), covariance, self.persons)
         groups = rng.random(self.persons) < expit(0.53 * theta[:, 0])
-        steps = (theta @ slopes.T)[..., None] - thresholds
+        logits = theta @ slopes.T + self.shift * np.outer(groups - 0.5, self.shifted)
+        steps = logits[..., None] - thresholds
         if self.options.get("family") == "graded":
             at_least = expit(steps)
         else:
@@ -53,6 +61,11 @@ class Design:
         if self.blocks:
             block = np.arange(self.items) * self.blocks // self.items
             scores[(block - np.arange(self.persons)[:, None]) % self.blocks > 1] = np.nan
+        if self.stages:
+            first = self.items // 3
+            high = scores[:, :first].sum(axis=1) > np.median(scores[:, :first].sum(axis=1))
+            hard = thresholds[first:, 0] > np.median(thresholds[first:, 0])
+            scores[:, first:][high[:, None] != hard] = np.nan
         return scores, groups
 
     def fit(self, scores: np.ndarray) -> irt.Fit:
@@ -67,6 +80,7 @@ DESIGNS = {
     "2PL, 250 persons": (Design(persons=250), 100),
     "2PL, 30% missing": (Design(missing=0.3), 60),
     "2PL, booklets, 85% missing": (Design(persons=3000, items=65, blocks=13), 25),
+    "2PL, two stages": (Design(persons=3000, items=30, stages=True), 25),
     "Partial credit": (Design(items=12, categories=4), 60),
     "Graded, 20% missing": (
         Design(items=12, categories=4, missing=0.2, options={"family": "graded"}),
@@ -96,6 +110,17 @@ def rates(design: Design, replicates: int, tests: tuple[str, ...] = TESTS) -> pd
     )
 
 
+def dif_rates(design: Design, replicates: int) -> pd.Series:
+    """The shares of ``fair`` and of ``shifted`` items flagged, and the latter's ``log_odds``."""
+    rows = []
+    for seed in range(replicates):
+        scores, groups = design.simulate(seed)
+        table = design.fit(scores).dif(groups)
+        found, shifted = table["flag"].str.contains("DIF"), design.shifted
+        rows.append((found[~shifted].mean(), found[shifted].mean(), table.log_odds[shifted].mean()))
+    return pd.DataFrame(rows, columns=["fair", "shifted", "log_odds"]).mean()
+
+
 def measure() -> pd.DataFrame:
     """A row for each design: its replicates, and each test's percentages of `rates`."""
     rows = {}
@@ -103,6 +128,8 @@ def measure() -> pd.DataFrame:
         found = 100 * rates(design, replicates)
         cells = {test: f"{p:.1f} ({flagged:.0f})" for test, (p, flagged) in found.iterrows()}
         cells |= (100 * rates(design, 4, SIMULATED)["flagged"]).map("({:.0f})".format).to_dict()
+        biased = 100 * dif_rates(replace(design, shift=0.8), min(replicates, 20))
+        cells["with DIF: fair, shifted"] = f"{biased['fair']:.1f}, {biased['shifted']:.0f}"
         rows[name] = {"data sets": replicates} | cells
     return pd.DataFrame.from_dict(rows, orient="index")
 

@@ -11,7 +11,8 @@ import pandas as pd
 from irtmagic.analysis.solution import Solution
 from irtmagic.api.options import whole
 from irtmagic.data import Responses
-from irtmagic.errors import DataError, alternatives, listing, suggestion
+from irtmagic.data.options import select
+from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
 from irtmagic.estimators.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -118,25 +119,36 @@ class Diagnostics:
         return whole("replicates", replicates, 20, MOST_REPLICATES), seed
 
     @one_blas_thread()
-    def dif(self, groups: Any) -> pd.DataFrame:
-        """Screen each item for working differently in groups of persons with the same traits.
+    def dif(self, groups: Any, anchors: Any = None) -> pd.DataFrame:
+        """Test each item for working differently in groups of persons with the same traits.
 
         Parameters
         ----------
         groups : str, Series or array
             The name of a column of ``.data.extra``, a Series indexed by the persons' IDs, or a
             value for each row. Persons without a group are left out.
+        anchors : list of items or "all", optional
+            The items that are taken to be fair, and so put the groups on one scale. By default
+            they are chosen from the data. With "all", each item is tested against all the others.
 
         Returns
         -------
         DataFrame
             ``chi2``, ``df`` and ``p`` test for any DIF, and ``p_uniform`` and ``p_nonuniform``
             for its two kinds. The sizes are ``delta_R2`` (Nagelkerke's) and ``log_odds``, by
-            which the group that the item ``favours`` leads the last.
+            which the group that the item ``favours`` leads the last. The column ``anchor``
+            marks the anchors, and ``.attrs["anchors"]`` lists them.
+
+        Examples
+        --------
+        >>> table = fit.dif("gender")
+        >>> table[table.flag != ""]
+        >>> fit.dif("gender", anchors="E1-E10")
         """
         from irtmagic.analysis.diagnostics.dif import dif
 
-        return dif(self._subject, *_group_codes(groups, self.data))
+        codes, labels = _group_codes(groups, self.data)
+        return dif(self._subject, codes, labels, _anchors(anchors, cast("Fit", self)))
 
     @one_blas_thread()
     def prior_sensitivity(self) -> pd.DataFrame:
@@ -151,16 +163,20 @@ class Diagnostics:
         return prior_sensitivity(self.solution, sample)
 
     def report(
-        self, path: str | os.PathLike[str], persons: bool = False, groups: Any = None
+        self,
+        path: str | os.PathLike[str],
+        persons: bool = False,
+        groups: Any = None,
+        anchors: Any = None,
     ) -> Path:
         """Write the fit, its diagnostics and their plots as one HTML page, and return its path.
 
         The page holds nothing about any one person, unless `persons` asks for their IDs, scores,
-        fit and other columns. With `groups`, as for `dif`, it has a DIF screen.
+        fit and other columns. With `groups`, and any `anchors`, it has the tests of `dif`.
         """
         from irtmagic.api.showing.report_page import write_report
 
-        return write_report(cast("Fit", self), Path(path).expanduser(), persons, groups)
+        return write_report(cast("Fit", self), Path(path).expanduser(), persons, groups, anchors)
 
 
 def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
@@ -182,11 +198,28 @@ def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
         )
     codes, labels = pd.factorize(pd.Series(groups).convert_dtypes())
     if not 2 <= len(labels) <= MOST_GROUPS:
-        raise DataError(
-            f"DIF compares 2 to {MOST_GROUPS} groups, and there are {len(labels):,}."
-            + " Cut a measure such as age into bands, with pandas.cut." * (len(labels) > 2)
-        )
+        message = f"DIF compares 2 to {MOST_GROUPS} groups, and there are {len(labels):,}."
+        if len(labels) > 2:
+            message += " Cut a measure such as age into bands, with pandas.cut."
+        raise DataError(message)
     return codes, [str(label) for label in labels]
+
+
+def _anchors(anchors: Any, fit: "Fit") -> np.ndarray | None:
+    """Which items (item,) the user named as anchors, if any."""
+    if anchors is None:
+        return None
+    items = fit.data.items
+    if isinstance(anchors, str) and anchors == "all":
+        return np.ones(len(items), dtype=bool)
+    chosen = np.isin(items, select(anchors, items, "anchors"))
+    q = getattr(fit.solution.model, "q", np.ones((len(items), 1), dtype=bool))
+    if bare := np.array(fit.traits)[~q[chosen].any(axis=0)].tolist():
+        raise SpecError(
+            f"no anchor measures {listing(bare)}, so the groups have no common scale there. "
+            "Name an anchor for every trait, or leave anchors= out to have them chosen."
+        )
+    return chosen
 
 
 def _by_id(groups: pd.Series, index: pd.Index) -> pd.Series:

@@ -8,9 +8,9 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import optimize, special, stats
+from scipy import special, stats
 
-from irtmagic.analysis.diagnostics import dif, item_fit, model_fit, pairs, sensitivity
+from irtmagic.analysis.diagnostics import item_fit, model_fit, pairs, sensitivity
 from irtmagic.analysis.diagnostics.replicates import replicate
 from irtmagic.analysis.diagnostics.significance import unskewed
 from irtmagic.estimators.grid import Grid
@@ -118,20 +118,6 @@ def test_unskewing_gives_a_gamma_its_tail():
     exact = stats.norm.ppf(stats.pearson3.cdf(z, 0.5))
     assert unskewed(z, np.array(0.5)) == approx(exact, abs=0.02)
     assert unskewed(z, np.array(0.0)) == approx(z)
-
-
-def test_ordered_regression_finds_the_maximum():
-    rng = np.random.default_rng(0)
-    design = rng.normal(size=(300, 2))
-    answers = np.digitize(design[:, 0] + rng.normal(size=300), [-0.5, 0.7])
-
-    def loss(x):
-        logits = np.array([0, *x[:2]]) + np.outer(design @ x[2:], range(3))
-        return -special.log_softmax(logits, axis=1)[range(300), answers].sum()
-
-    best = optimize.minimize(loss, np.zeros(4))
-    value, coefficients = dif.ordered_regression(answers, design, np.zeros(4))
-    assert value == approx(-best.fun, abs=1e-5) and coefficients == approx(best.x, abs=1e-3)
 
 
 def test_lz_star_is_snijders_formula(ecpe_2pl):

@@ -113,35 +113,6 @@ def test_conditional_errors_are_the_scores_own(design):
             )
 
 
-@pytest.mark.parametrize("cuts", [[0], [-1, 0, 1]])
-def test_both_kinds_of_dif_are_found(cuts):
-    rng = np.random.default_rng(1)
-    groups = rng.choice(["north", "south", "west"], 3000)
-    theta = rng.normal(0.6 * (groups == "north"))
-    logits = 1.3 * theta[:, None] - np.linspace(-1, 1, 16)
-    logits[:, 4] += 1.0 * (groups == "west")
-    logits[:, 8] *= np.where(groups == "south", 0.3, 1)
-    scores = np.digitize(logits + rng.logistic(size=logits.shape), cuts)
-    frame = pd.DataFrame(scores).add_prefix("q")
-    fit = irt.fit_fmp(frame.assign(region=groups), items=list(frame), progress=False)
-    table = fit.dif("region")
-    assert flagged(table) == ["q4", "q8"] and (table["df"] == 4).all()
-    assert "favours group west" in table.loc["q4", "flag"] and "slope" in table.loc["q8", "flag"]
-    if len(cuts) == 1:
-        assert table.loc["q4", "log_odds"] == approx(1, abs=0.25)
-    pd.testing.assert_frame_equal(table, fit.dif(groups))
-    pd.testing.assert_frame_equal(table, fit.dif(pd.Series(groups)[::-1]))
-
-
-def test_booklets_that_differ_by_group_are_not_dif(design):
-    true = design(persons=12_000, items=24)
-    scores, groups = true.simulate(0)
-    scores[groups, :10] = scores[~groups, -4:] = np.nan
-    table = true.fit(scores).dif(groups)
-    assert table["p"].count() == 10 and table["chi2"].mean() < 3.5  # 2 is expected
-    assert set(table["flag"]) == {"", "too few answers in the groups to test"}
-
-
 def test_a_narrow_prior_is_found(sampled):
     table = sampled.prior_sensitivity()
     slopes, thresholds = (table[table.index.str.startswith(name)] for name in ("a[", "b["))
@@ -150,3 +121,22 @@ def test_a_narrow_prior_is_found(sampled):
         "prior"
     ].mean() / 2
     assert sampled.predictive_checks().loc[("total score", "SD"), "flag"].startswith("higher")
+
+
+def test_a_narrow_prior_changes_no_fit_statistic(sampled):
+    scores = sampled.data.frame
+    plain = irt.fit_qmatrix(scores, method="ml", progress=False)
+    held = irt.fit_qmatrix(scores, method="ml", priors={"a": "HalfNormal(0.3)"}, progress=False)
+    for fit in sampled, held:
+        assert fit.items.iloc[:, 0].mean() < 0.8 * plain.items.iloc[:, 0].mean()
+        for test in "model_fit", "item_fit", "local_dependence", "person_fit":
+            ours, theirs = (getattr(each, test)()["p"].sort_index() for each in (fit, plain))
+            assert list(ours) == approx(list(theirs), abs=0.01, nan_ok=True)
+
+
+def test_a_sample_with_no_maximum_is_tested_all_the_same(design):
+    scores, groups = design(persons=30, items=8).simulate(0)
+    scores[:, 0] = scores[:, 1:].sum(axis=1) > 3
+    assert not irt.fit_qmatrix(scores, method="ml", progress=False).converged
+    fit = irt.fit_qmatrix(scores, method="ml", priors={"a": "HalfNormal(1)"}, progress=False)
+    assert fit.model_fit()["p"].item() > 0.01 and (fit.dif(groups)["p"] > 0.01).all()

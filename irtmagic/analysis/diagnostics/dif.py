@@ -1,152 +1,204 @@
-"""Differential item functioning, by logistic regression (Swaminathan and Rogers, 1990).
+"""Differential item functioning, tested in a multiple-group model.
 
-Three nested regressions predict an item: from the trait estimates; with a shift for each group
-(uniform DIF); and with a slope for each group (non-uniform DIF). Ordered items use the
-adjacent-category logit.
+Anchor items are equal in all groups, and so fix the groups' means and variances. Every other item
+has a shift (uniform DIF) and a slope (non-uniform DIF) in each group, which get a Wald test. An
+anchor gets a score test against the other anchors. Both rest on the likelihood of all answers, so
+they hold in adaptive tests too.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import chdtrc, xlogy
+import scipy.linalg
+from scipy.special import chdtrc, chdtri, xlogy
 
-from irtmagic.analysis.diagnostics.significance import LEVEL, discoveries
+from irtmagic.analysis.diagnostics.groups import MultipleGroups, Quadratic
+from irtmagic.analysis.diagnostics.significance import LEVEL, discoveries, ratio
 from irtmagic.analysis.diagnostics.subject import Subject, trait_estimates
+from irtmagic.errors import SpecError
 from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.threads import parallel
+from irtmagic.models.curves import Curves
 
 FEWEST_IN_A_GROUP = 10  # answers to the item; a group with fewer sits that item out
-RIDGE = 1e-4  # keeps coefficients finite when a group's answers are all alike
+MOST_CELLS = 4000  # items x groups; the information matrix is then 512 MB
+MOST_ROUNDS = 5
 R2_STEPS = (0.035, 0.07)  # Jodoin and Gierl (2001)
 LOG_ODDS_STEPS = (1 / 2.35, 1.5 / 2.35)  # 1 and 1.5 on ETS's delta scale
-FIGURES = ["n", "chi2", "df", "p", "p_uniform", "p_nonuniform", "delta_R2", "log_odds", "favours"]
+FIGURES = ["chi2", "df", "p", "p_uniform", "p_nonuniform", "delta_R2", "log_odds"]
 
 
-def dif(subject: Subject, groups: np.ndarray, labels: Sequence[str]) -> pd.DataFrame:
-    """`groups` (person,) are places in `labels`, or -1."""
-    items, patterns = subject.items, subject.patterns
-    scores, places = patterns.scores[patterns.of_person], np.arange(len(subject.names))
-    comparable = _comparable(scores >= 0, groups)
-
-    @lru_cache(maxsize=4)
-    def estimates(anchors: tuple[bool, ...]) -> np.ndarray:
-        kept = Patterns(np.where(anchors, patterns.scores, -1), patterns.categories)
-        return trait_estimates(items, kept)[kept.of_person[patterns.of_person]]
-
-    def screen(trusted: np.ndarray) -> pd.DataFrame:
-        def row(item: int) -> dict[str, float]:
-            theta = estimates(tuple(comparable[item] & trusted | (places == item)))
-            return _screen(scores[:, item], theta, items.slopes[item], groups)
-
-        return pd.DataFrame(parallel(row, places.tolist()), columns=FIGURES)
-
-    table = screen(np.ones(len(places), dtype=bool))
-    # Biased items bias the estimates, and make fair items look biased the other way. So the worst
-    # leave the estimates, each counting only when it is itself the one that is studied.
-    worst = (table["chi2"] / table["df"]).rank(ascending=False) <= min(len(table) / 4, 25)
-    suspects = discoveries(table["p"].to_numpy(float)) & worst.to_numpy()
-    if suspects.any():
-        table = screen(~suspects)
-    table = table.astype(float).astype({"n": int, "df": "Int64"})
-    table["favours"] = table["favours"].map(dict(enumerate(labels))).fillna("")
+def dif(
+    subject: Subject, groups: np.ndarray, labels: Sequence[str], anchors: np.ndarray | None
+) -> pd.DataFrame:
+    """`groups` (person,) are places in `labels`, or -1. `anchors` (item,) are chosen if None."""
+    patterns, names = subject.patterns, np.array(subject.names, dtype=object)
+    if len(names) * len(labels) > MOST_CELLS:
+        raise SpecError(
+            f"DIF on {len(names):,} items allows {MOST_CELLS // len(names)} groups, and there are "
+            f"{len(labels)}. Give some groups' persons NaN to leave them out."
+        )
+    scores = patterns.scores[patterns.of_person]
+    answers = np.stack([(scores[groups == g] >= 0).sum(axis=0) for g in range(len(labels))], axis=1)
+    present = answers >= FEWEST_IN_A_GROUP
+    tested, kept = present.sum(axis=1) > 1, np.flatnonzero(present.any(axis=0))
+    table = pd.DataFrame({"n": (answers * present).sum(axis=1)}, pd.Index(names, name="item"))
+    table = table.assign(**dict.fromkeys(FIGURES, np.nan), favours="", anchor=False)
+    if tested.any():
+        parts = [Patterns(scores[groups == group], patterns.categories) for group in kept]
+        model = MultipleGroups(subject.items, parts, present[:, kept])
+        table.loc[tested, [*FIGURES, "favours", "anchor"]] = _tests(
+            model, present[:, kept], anchors, np.array(labels, dtype=object)[kept]
+        ).set_axis(table.index)[tested]
+    table["df"] = table["df"].astype("Int64")
     found = discoveries(table["p"].to_numpy())
-    table["flag"] = list(map(_flag, (row for _, row in table.iterrows()), found, strict=True))
-    return table.set_axis(pd.Index(subject.names, name="item"))
+    rows = zip((row for _, row in table.iterrows()), found, strict=True)
+    table["flag"] = [_flag(row, discovered, tested.sum()) for row, discovered in rows]
+    table.attrs["anchors"] = names[table["anchor"].to_numpy()].tolist()
+    return table
 
 
-def _comparable(answered: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """For each studied item, which items its groups answered about equally often: (item, item).
+class Sweep(NamedTuple):
+    """The quadratic log posterior of the items' contrasts, maximised over those that are `free`.
 
-    Estimates from different booklets are shrunk differently, which would pass for DIF.
+    This is the sweep operator of stepwise regression, an item's block at a time. For a free item,
+    `vector` holds the estimates and `matrix` minus their covariance; for an anchor, the gradient
+    and the information. `gain` is the chi-square of all free items together.
     """
-    count = answered.shape[1]
-    highest, lowest = np.zeros((count, count)), np.ones((count, count))
-    fewest = np.full((count, 1), np.inf)
-    for group in range(groups.max() + 1):
-        theirs = answered[groups == group].astype(np.float32)
-        persons = theirs.sum(axis=0)[:, None]
-        persons[persons < FEWEST_IN_A_GROUP] = np.nan
-        rates = theirs.T @ theirs / persons
-        highest, lowest = np.fmax(highest, rates), np.fmin(lowest, rates)
-        fewest = np.fmin(fewest, persons)
-    return highest - lowest <= np.maximum(0.2, 3 / np.sqrt(fewest))  # four SEs at least
+
+    matrix: np.ndarray
+    vector: np.ndarray
+    free: np.ndarray
+    gain: float = 0.0
+
+    @classmethod
+    def of(cls, near: Quadratic, differences: np.ndarray) -> Sweep:
+        """With every item an anchor, and the parameters that are no contrasts profiled out."""
+        own, rest = slice(differences.size), slice(differences.size, None)
+        information = near.information
+        absorbed = scipy.linalg.solve(information[rest, rest], information[rest, own]).T
+        matrix = information[own, own] - absorbed @ information[rest, own]
+        vector = near.gradient[own] - absorbed @ near.gradient[rest] + matrix @ near.point[own]
+        return cls(matrix, vector, np.zeros(len(differences), dtype=bool))
+
+    def estimates(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's contrasts if it is free too, and their information."""
+        count = len(self.free)
+        vectors = self.vector.reshape(count, -1)
+        blocks = np.einsum("jajb->jab", self.matrix.reshape(vectors.shape * 2))
+        inverses = np.linalg.inv(blocks)
+        return (
+            np.where(self.free[:, None], vectors, np.matvec(inverses, vectors)),
+            np.where(self.free[:, None, None], -inverses, blocks),
+        )
+
+    def statistics(self) -> np.ndarray:
+        """Each item's chi-square for any DIF."""
+        estimates, information = self.estimates()
+        return np.vecdot(estimates, np.matvec(information, estimates))
+
+    def toggled(self, items: np.ndarray) -> Sweep:
+        """With these `items` (item,) freed if they were anchors, and the reverse."""
+        width = len(self.vector) // len(self.free)
+        rows = np.flatnonzero(items.repeat(width))
+        signs = np.where(self.free.repeat(width)[rows], -1, 1)
+        inverse = np.linalg.inv(self.matrix[np.ix_(rows, rows)])
+        columns, own = self.matrix[:, rows] @ inverse, self.vector[rows]
+        matrix, vector = self.matrix - columns @ self.matrix[rows], self.vector - columns @ own
+        matrix[:, rows], vector[rows] = columns * signs, inverse @ own * signs
+        matrix[rows] = matrix[:, rows].T
+        matrix[np.ix_(rows, rows)] = -inverse * np.outer(signs, signs)
+        return Sweep(matrix, vector, self.free ^ items, self.gain + own @ inverse @ own)
 
 
-def _flag(row: pd.Series, found: bool) -> str:
+def chosen_anchors(sweep: Sweep, contrasts: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The anchors that fit best, when freeing an item must gain its `costs` in chi-square.
+
+    Items that all favour one group make the fair ones seem to favour the other. So the stepwise
+    search also starts from the items that lean towards each group, and from those that lean away.
+    """
+
+    def stepwise(state: Sweep) -> Sweep:
+        while True:
+            gains = (state.statistics() - costs) * np.where(state.free, -1, 1)
+            if gains.max() < 1e-6:
+                return state
+            state = state.toggled(np.arange(len(gains)) == gains.argmax())
+
+    shifts = _uniform_shifts(*sweep.estimates(), contrasts)[0]
+    starts = np.unique(np.hstack([shifts > 0, shifts < 0]).T, axis=0)
+    found = [stepwise(sweep), *(stepwise(sweep.toggled(start)) for start in starts)]
+    return ~max(found, key=lambda state: state.gain - costs @ state.free).free
+
+
+def _uniform_shifts(
+    estimates: np.ndarray, information: np.ndarray, contrasts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shifts (item, group) if slopes are equal, and each item's chi-square for them."""
+    own = slice(contrasts.shape[2])
+    gradients = np.matvec(information, estimates)[:, own]
+    shifts = np.matvec(np.linalg.inv(information[:, own, own]), gradients)
+    return np.matvec(contrasts, shifts), np.vecdot(shifts, gradients)
+
+
+def _tests(
+    model: MultipleGroups, present: np.ndarray, given: np.ndarray | None, labels: np.ndarray
+) -> pd.DataFrame:
+    others = np.maximum(present.sum(axis=1) - 1, 1)
+    near = model.quadratic(np.zeros(len(model.precision)))
+    anchors = np.ones(len(present), dtype=bool) if given is None else given
+    # The choice rests on a quadratic, so choosing and refitting alternate until it stands.
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        near = model.maximize(near, anchors)
+        sweep = Sweep.of(near, model.differences)
+        chosen = anchors
+        if given is None:
+            chosen = chosen_anchors(sweep, model.contrasts, chdtri(2 * others, LEVEL))
+        if (chosen == anchors).all() or not rounds_left:
+            break
+        anchors = chosen
+    sweep = sweep.toggled(~anchors)
+    total = sweep.statistics()
+    shifts, uniform = _uniform_shifts(*sweep.estimates(), model.contrasts)
+    highest = np.where(present, shifts, -np.inf)
+    columns = {"chi2": total, "df": 2.0 * others, "p": chdtrc(2 * others, total)}
+    columns["p_uniform"] = chdtrc(others, uniform)
+    columns["p_nonuniform"] = chdtrc(others, np.maximum(total - uniform, 0))
+    columns["delta_R2"] = _r2_gain(model, near.point, total, anchors)
+    columns["log_odds"] = highest.max(axis=1) - np.where(present, shifts, np.inf).min(axis=1)
+    return pd.DataFrame(columns | {"favours": labels[highest.argmax(axis=1)], "anchor": anchors})
+
+
+def _r2_gain(
+    model: MultipleGroups, point: np.ndarray, chi2: np.ndarray, anchors: np.ndarray
+) -> np.ndarray:
+    """What `chi2` adds to Nagelkerke's R² of each item's answers, given the trait estimates."""
+    fitted = np.zeros(len(chi2))
+    for items, patterns in zip(model.items(point), model.groups, strict=True):
+        theta = trait_estimates(items, patterns)
+        for rows in patterns.runs(len(chi2) * patterns.width):
+            logs = Curves(items, theta[rows].T).log_probabilities.swapaxes(1, 2)
+            fitted += patterns.counts[rows] @ np.where(patterns.one_hot(rows), logs, 0).sum(axis=0)
+    totals = np.sum([patterns.totals for patterns in model.groups], axis=0)
+    persons = np.maximum(totals.sum(axis=0), 1)
+    empty = xlogy(totals, totals / persons).sum(axis=0)
+    without = fitted - np.where(anchors, 0, chi2 / 2)
+    gain = -np.exp(2 * np.minimum(empty - without, 0) / persons) * np.expm1(-chi2 / persons)
+    return np.minimum(ratio(gain, -np.expm1(2 * empty / persons)), 1)
+
+
+def _flag(row: pd.Series, found: bool, tests: int) -> str:
     if not found:
         return "too few answers in the groups to test" if np.isnan(row["p"]) else ""
     uniform = row["p_uniform"] < LEVEL or row["p_uniform"] < row["p_nonuniform"]
-    size = max(
-        np.digitize(row["delta_R2"], R2_STEPS),
-        np.digitize(row["log_odds"] * uniform, LOG_ODDS_STEPS),
-    )
-    kinds = [f"favours group {row['favours']}"] * bool(uniform)
-    kinds += ["the slope differs by group"] * bool(row["p_nonuniform"] < LEVEL or not uniform)
+    size, kinds = np.digitize(np.nan_to_num(row["delta_R2"]), R2_STEPS), []
+    if uniform:
+        size = max(size, np.digitize(row["log_odds"], LOG_ODDS_STEPS))
+        kinds.append(f"favours group {row['favours']}")
+    if row["p_nonuniform"] < LEVEL or not uniform:
+        kinds.append("the slope differs by group")
+    # Where many items have DIF, the false discovery rate lets in fair ones, which are all slight.
+    if size == 0 and row["p"] * tests > LEVEL:
+        return ""
     return f"{('slight', 'moderate', 'large')[size]} DIF: {'; '.join(kinds)}"
-
-
-def _screen(
-    scores: np.ndarray, theta: np.ndarray, slopes: np.ndarray, groups: np.ndarray
-) -> dict[str, float]:
-    used = (scores >= 0) & (groups >= 0)
-    present = np.flatnonzero(np.bincount(groups[used]) >= FEWEST_IN_A_GROUP)
-    used &= np.isin(groups, present)
-    _, answers, counts = np.unique(scores[used], return_inverse=True, return_counts=True)
-    persons, others = len(answers), len(present) - 1
-    if others < 1 or len(counts) < 2:
-        return {"n": persons}
-    theta = theta[used] - theta[used].mean(axis=0)
-    own = theta @ slopes
-    own /= own.std() + 1e-12
-    member = groups[used, None] == present[1:]
-    # With a straight line only, a bent curve would pass for DIF between groups of unequal ability.
-    design = np.column_stack([theta, own**2, own**3, member, member * own[:, None]])
-    fits, start = [], np.log(counts[1:] / counts[0])
-    for width in design.shape[1] - others * np.array([2, 1, 0]):
-        start = np.pad(start, (0, len(counts) - 1 + width - len(start)))
-        value, start = ordered_regression(answers, design[:, :width], start)
-        fits.append((value, start))
-    (plain, _), (shifted, coefficients), (full, _) = fits
-    shifts = np.append(0, coefficients[-others:])
-    empty = xlogy(counts, counts / persons).sum()
-    unexplained = np.exp(2 * (empty - np.array([plain, full])) / persons)
-    total, uniform, nonuniform = 2 * np.maximum([full - plain, shifted - plain, full - shifted], 0)
-    p = chdtrc([2 * others, others, others], [total, uniform, nonuniform])
-    gain = (unexplained[0] - unexplained[1]) / -np.expm1(2 * empty / persons)  # Nagelkerke's
-    figures = persons, total, 2 * others, *p, gain, np.ptp(shifts), present[shifts.argmax()]
-    return dict(zip(FIGURES, figures, strict=True))
-
-
-def ordered_regression(
-    answers: np.ndarray, design: np.ndarray, start: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The largest log-likelihood of ``log P(c)/P(0) = intercept_c + c * design @ coefficients``,
-    and the intercepts followed by the coefficients."""
-    cut = int(answers.max())
-    steps = np.arange(cut + 1)[:, None]
-    given = answers == steps
-
-    def log_chances(x: np.ndarray) -> np.ndarray:
-        logits = np.append(0, x[:cut])[:, None] + steps * (design @ x[cut:])
-        logits -= logits.max(axis=0)
-        return logits - np.log(np.exp(logits).sum(axis=0))
-
-    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_chances(x)
-        errors = np.exp(logs) - given
-        gradient = np.append(errors[1:].sum(axis=1), steps[:, 0] @ errors @ design)
-        return RIDGE * x @ x / 2 - (logs * given).sum(), gradient + RIDGE * x
-
-    def curvature(x: np.ndarray) -> np.ndarray:
-        chances = np.exp(log_chances(x))
-        centred = steps - steps[:, 0] @ chances
-        corner = np.diag(chances[1:].sum(axis=1)) - chances[1:] @ chances[1:].T
-        edge = (chances * centred)[1:] @ design
-        body = design.T * (chances * centred**2).sum(axis=0) @ design
-        return np.block([[corner, edge], [edge.T, body]]) + RIDGE * np.eye(len(x))
-
-    found = minimize(loss, start, jac=True, hess=curvature, method="trust-exact", tol=1e-3)
-    return float((log_chances(found.x) * given).sum()), found.x

@@ -18,7 +18,7 @@ SPARE_COMPONENTS = 9  # shown beyond the fitted traits
 
 def parallel_analysis(subject: Subject, replicates: int, seed: int) -> pd.DataFrame:
     scores = sampled_scores(subject.patterns, seed, "parallel analysis")
-    traits = subject.items.dimensions
+    traits = subject.solution.items.dimensions
     places = [np.flatnonzero(row >= 0) for row in scores]
 
     def eigenvalues(scores: np.ndarray) -> np.ndarray:

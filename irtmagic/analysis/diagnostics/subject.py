@@ -1,6 +1,7 @@
 """The estimates at which a model is tested, and the integrals that the tests share."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.stats.qmc import MultivariateNormalQMC
@@ -15,14 +16,31 @@ from irtmagic.estimators.posterior import Posterior, Rule
 from irtmagic.estimators.results import Sample
 from irtmagic.models.items import Items
 
+STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estimate is infinite
+BARRIER = 0.01  # the weight of the log-Jacobian, which keeps a parameter just inside its bounds
 
-class Subject(NamedTuple):
-    """A model under test."""
+
+class Unpenalised(ChainRule):
+    """The likelihood without the model's priors.
+
+    In a small sample it may have no maximum, so slopes are held back once they pass `STEEPEST`.
+    """
+
+    def _at(self, coordinates: np.ndarray) -> tuple[Items, np.ndarray]:
+        point = self.model.point(coordinates)
+        items = self.model.items(point.values)
+        sizes = np.linalg.norm(items.slopes, axis=-1, keepdims=True)
+        if items.polynomial is not None:
+            sizes = sizes * np.abs(items.polynomial)
+        excess = np.maximum(sizes - STEEPEST, 0)
+        return items, BARRIER * point.log_jacobian - (excess**2).sum(axis=-1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model under test. The tests' distributions hold at the marginal likelihood's maximum."""
 
     solution: Solution
-    items: Items
-    chain: ChainRule
-    linear: Linearised  # how the model's coordinates move the items
 
     @property
     def patterns(self) -> Patterns:
@@ -32,17 +50,32 @@ class Subject(NamedTuple):
     def names(self) -> list[str]:
         return list(map(str, self.solution.model.labels["item"]))
 
+    @cached_property
+    def chain(self) -> ChainRule:
+        return Unpenalised(self.solution.model)
+
+    @cached_property
+    def linear(self) -> Linearised:
+        """The model at the maximum next to the fit, and how its coordinates move the items."""
+        result = self.solution.result
+        coordinates = result.mode if isinstance(result, Sample) else result.coordinates
+        if isinstance(result, Sample) or self.solution.model.priors or result.runaway:
+            found = find_mode(self.chain, self.patterns, coordinates, lambda: None)
+            coordinates = found.coordinates
+        return self.chain.linearised(coordinates)
+
+    @property
+    def items(self) -> Items:
+        return self.linear.items
+
 
 def subject(solution: Solution) -> Subject:
     """Fixed-effects estimates are biased and would fail every test, so they are made marginal."""
-    chain, result = ChainRule(solution.model), solution.result
+    model, result = solution.model, solution.result
     if not isinstance(result, Sample) and result.theta is not None:
-        result = find_mode(chain, solution.patterns, result.coordinates, lambda: None)
-        solution = Solution(solution.model, solution.patterns, result)
-    linear = chain.linearised(result.mode if isinstance(result, Sample) else result.coordinates)
-    # Where traits can switch, the mean of the draws is not turned as the mode is.
-    items = linear.items if solution.model.switching.any() else solution.items
-    return Subject(solution, items, chain, linear)
+        result = find_mode(ChainRule(model), solution.patterns, result.coordinates, lambda: None)
+        solution = Solution(model, solution.patterns, result)
+    return Subject(solution)
 
 
 def population(items: Items, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:

@@ -70,8 +70,9 @@ PARTS = {
     "dif": (
         "Differential item functioning",
         "items",
-        "Logistic regression of each item on the trait estimates and the group. The sizes are "
-        "the gain in R² and the gap in log-odds.",
+        "Whether an item has another shift or slope in some group, among persons with the same "
+        "traits. The anchors put the groups on one scale, and each is tested against the others. "
+        "The sizes are the gain in R² and the gap in log-odds.",
     ),
     "prior_sensitivity": (
         "Prior sensitivity",
@@ -83,15 +84,18 @@ PARTS = {
 
 
 @one_blas_thread()
-def write_report(fit: Fit, path: Path, persons: bool, groups: Any) -> Path:
+def write_report(fit: Fit, path: Path, persons: bool, groups: Any, anchors: Any) -> Path:
     with replacing(path, REPORT) as draft:
-        draft.write_text(_report(fit, flag("persons", persons), groups), encoding="utf-8")
+        draft.write_text(_report(fit, flag("persons", persons), groups, anchors), encoding="utf-8")
     return path
 
 
-def _report(fit: Fit, persons: bool, groups: Any) -> str:
+def _report(fit: Fit, persons: bool, groups: Any, anchors: Any) -> str:
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
-    tables["dif"] = lambda: _dif(fit, groups)
+    if groups is None and anchors is not None:
+        raise SpecError("anchors= is for the tests of DIF, which need groups= too.")
+    dif = None if groups is None else fit.dif(groups, anchors)
+    tables["dif"] = lambda: _required(dif)
     sections = [_estimates(fit), *(_diagnostic(fit, name, make) for name, make in tables.items())]
     if persons:
         sections.append(_persons(fit))
@@ -100,10 +104,10 @@ def _report(fit: Fit, persons: bool, groups: Any) -> str:
     return page(fit._display(), sections, provenance | {"Seed": str(fit.seed)})
 
 
-def _dif(fit: Fit, groups: Any) -> pd.DataFrame:
-    if groups is None:
+def _required(dif: pd.DataFrame | None) -> pd.DataFrame:
+    if dif is None:
         raise SpecError("it needs the persons' groups. Give them with groups=.")
-    return fit.dif(groups)
+    return dif
 
 
 def _estimates(fit: Fit) -> Section:
@@ -142,6 +146,8 @@ def _diagnostic(fit: Fit, name: str, make: Callable[[], pd.DataFrame]) -> Sectio
         section.finding = f"The model {verdict} (RMSEA {row['RMSEA']:.3f})."
     elif name == "parallel_analysis":
         section.finding = f"Retained: {table['retained'].sum()}. Fitted: {len(fit.traits)}."
+    elif name == "dif":
+        section.finding += f" Anchors: {len(table.attrs['anchors']):,}."
     elif name == "person_fit":
         section.table, share = None, (judged["p"] < 0.05).mean()
         section.remarks.append(f"{share:.1%} have p < 0.05, where chance gives about 5%.")

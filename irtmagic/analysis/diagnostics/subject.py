@@ -15,25 +15,53 @@ from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior, Rule
 from irtmagic.estimators.results import Sample
 from irtmagic.models.items import Items
+from irtmagic.models.model import Model
 
 STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estimate is infinite
 BARRIER = 0.01  # the weight of the log-Jacobian, which keeps a parameter just inside its bounds
+ENOUGH_ANSWERS = 250  # to an item, from which its slope is left to the likelihood
+SLOPE_SPREAD = 0.35  # the SD of slopes that small samples are held to, as a share of their median
 
 
 class Unpenalised(ChainRule):
     """The likelihood without the model's priors.
 
     In a small sample it may have no maximum, so slopes are held back once they pass `STEEPEST`.
+    They can also be drawn to a `typical` length, with a `precision` (item,).
     """
+
+    def __init__(self, model: Model, typical: float = 0, precision: np.ndarray | float = 0) -> None:
+        super().__init__(model)
+        self.typical, self.precision = typical, precision
 
     def _at(self, coordinates: np.ndarray) -> tuple[Items, np.ndarray]:
         point = self.model.point(coordinates)
         items = self.model.items(point.values)
-        sizes = np.linalg.norm(items.slopes, axis=-1, keepdims=True)
-        if items.polynomial is not None:
-            sizes = sizes * np.abs(items.polynomial)
-        excess = np.maximum(sizes - STEEPEST, 0)
-        return items, BARRIER * point.log_jacobian - (excess**2).sum(axis=-1) / 2
+        sizes = _slope_sizes(items)
+        penalty = (np.maximum(sizes - STEEPEST, 0) ** 2).sum(axis=-1)
+        penalty += self.precision * (sizes[..., 0] - self.typical) ** 2
+        return items, BARRIER * point.log_jacobian - penalty / 2
+
+
+def _slope_sizes(items: Items) -> np.ndarray:
+    """Each item's slope at zero, then any higher coefficients, unsigned: (..., item, power)."""
+    lengths = np.linalg.norm(items.slopes, axis=-1, keepdims=True)
+    return lengths if items.polynomial is None else lengths * np.abs(items.polynomial)
+
+
+def _nearest_maximum(model: Model, patterns: Patterns, start: np.ndarray) -> np.ndarray:
+    """The maximum of the likelihood, with the slopes of seldom answered items drawn together.
+
+    Those scatter so widely that M2 would reject a true model in one class of 40 out of five.
+    Drawing them to their own median leaves the trait's scale alone, and fades as answers grow.
+    """
+    found = find_mode(Unpenalised(model), patterns, start, lambda: None).coordinates
+    weights = np.maximum(1 - patterns.answers / ENOUGH_ANSWERS, 0)
+    if not weights.any():
+        return found
+    typical = max(float(np.median(_slope_sizes(model.items_at(found))[:, 0])), 0.5)
+    chain = Unpenalised(model, typical, weights / (SLOPE_SPREAD * typical) ** 2)
+    return find_mode(chain, patterns, start, lambda: None).coordinates
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +88,7 @@ class Subject:
         result = self.solution.result
         coordinates = result.mode if isinstance(result, Sample) else result.coordinates
         if isinstance(result, Sample) or self.solution.model.priors or result.runaway:
-            found = find_mode(self.chain, self.patterns, coordinates, lambda: None)
-            coordinates = found.coordinates
+            coordinates = _nearest_maximum(self.solution.model, self.patterns, coordinates)
         return self.chain.linearised(coordinates)
 
     @property

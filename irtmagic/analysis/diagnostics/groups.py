@@ -4,10 +4,10 @@ Every item may also have its own shift and slope in each group. The rest of an i
 spacing of its thresholds, its asymptotes and its polynomial) stays as in the pooled fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import comb
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 import numpy as np
 import scipy.linalg
@@ -21,6 +21,7 @@ from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Rule
 from irtmagic.models.items import Items
 from irtmagic.models.model import Model, Point, Values
+from irtmagic.spec import Prior
 
 # Weak normal priors keep the estimates finite in small groups. Each pair is the SD of a shift, in
 # log-odds, and of a relative change of slope.
@@ -32,6 +33,7 @@ SETTLED = 0.02  # in standard errors of one parameter, or in log-likelihood
 STALE = 1.0  # after a larger gain in log-likelihood, the quadrature may no longer suit
 
 
+@final
 class GroupModel(Model):
     """One group's items, on traits that are standard normal in that group.
 
@@ -63,6 +65,16 @@ class GroupModel(Model):
         if pooled.asymptotes is not None:
             items = replace(items, asymptotes=pooled.asymptotes + 0 * scale)
         return replace(items, thresholds=pooled.thresholds - values["shift"] - scale * at_mean)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ()
+
+    def with_priors(self, priors: Mapping[str, Prior]) -> GroupModel:
+        return self  # no parameter takes one
+
+    def linear(self) -> GroupModel:
+        return GroupModel(replace(self.pooled, polynomial=None))
 
     def reported(self, values: Values) -> Values:
         return values

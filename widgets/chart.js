@@ -4,9 +4,12 @@ import { fixed, html, range, svg } from "./dom.js";
 
 const MARGIN = { left: 40, right: 8, top: 8, bottom: 22 };
 
-// Okabe and Ito's colours, set in the style sheet. Past seven, dashes tell the lines apart.
-const colour = (index) =>
-  `color: var(--irt-series-${index % 7}); ${index > 6 ? "stroke-dasharray: 9 3" : ""}`;
+// Okabe and Ito's seven colours are in the style sheet. More series take a ramp of hues in their
+// order, on which neighbours differ in lightness too.
+const colour = (index, count) =>
+  count > 7
+    ? `color: oklch(${index % 2 ? 0.74 : 0.54} 0.15 ${310 - (285 * index) / (count - 1)})`
+    : `color: var(--irt-series-${index})`;
 
 export function path(of, x, y) {
   return "M" + THETA.map((theta) => `${x(theta).toFixed(1)},${y(of(theta)).toFixed(1)}`).join("L");
@@ -20,7 +23,10 @@ function ticks(low, high) {
   return range(Math.floor(high / step + 1e-9) - first + 1).map((n) => [(first + n) * step, digits]);
 }
 
-/** `lines` are {of, series, kind}, with `of` a function of theta; `points` are {theta, value, series}. */
+/**
+ * `lines` are {of, series, kind}, with `of` a function of theta. `points` are {theta, value,
+ * expected, series}: a circle at `value` and a cross at `expected`.
+ */
 export function chart({
   title,
   size: [width, height],
@@ -35,6 +41,7 @@ export function chart({
   const share = (value) => Math.max(-1, Math.min(2, (value - low) / (high - low)));
   const y = (value) =>
     height - MARGIN.bottom - share(value) * (height - MARGIN.top - MARGIN.bottom);
+  const style = (series) => colour(series, legend.length);
   const inner = height - MARGIN.bottom + 2;
   const drawing = svg(
     "svg",
@@ -56,15 +63,20 @@ export function chart({
       "svg",
       { width, height: inner },
       lines.map(({ of, series, kind }) =>
-        svg("path", { d: path(of, x, y), class: kind, style: colour(series) }),
+        svg("path", { d: path(of, x, y), class: kind, style: style(series) }),
       ),
     ),
-    points.map(({ theta, value, series }) =>
-      svg("circle", { cx: x(theta), cy: y(value), r: 3.5, style: colour(series) }),
-    ),
+    points.flatMap(({ theta, value, expected, series }) => [
+      svg("circle", { cx: x(theta), cy: y(value), r: 3.5, style: style(series) }),
+      svg("path", {
+        d: `M${x(theta) - 5},${y(expected)}h10m-5,-5v10`,
+        class: "irt-expected",
+        style: style(series),
+      }),
+    ]),
   );
   const keys = legend.map((label, series) =>
-    html("span", {}, html("i", { style: colour(series) }), label),
+    html("span", {}, html("i", { style: style(series) }), label),
   );
   return html(
     "figure",
@@ -87,8 +99,13 @@ export function categoryChart({ title, size, item, labels, observed = [], refere
       ...(reference ? linesOf(reference, "irt-reference") : []),
       ...linesOf(item, "irt-curve"),
     ],
-    points: observed.flatMap(([theta, shares]) =>
-      categories.map((c, series) => ({ theta, value: shares[c], series })),
+    points: observed.flatMap(({ theta, proportions, expected }) =>
+      categories.map((c, series) => ({
+        theta,
+        value: proportions[c],
+        expected: expected[c],
+        series,
+      })),
     ),
     legend: categories.length > 1 ? labels : [],
   });

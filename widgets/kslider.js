@@ -121,7 +121,7 @@ function render({ model, el }) {
         size: [560, 250],
         item: curve,
         labels,
-        observed: item.observed,
+        observed: item.observed.map((group) => ({ ...group, expected: group.expected[k] })),
         reference,
       }),
     );
@@ -130,7 +130,7 @@ function render({ model, el }) {
       informationChart({ size: [360, 130], item: curve, reference }),
       evidenceTable(item, k),
     );
-    caption.textContent = `Dots are observed proportions${k ? ", and dashes k = 0" : ""}. ${fit ? "" : "Preview, with the other items held."}`;
+    caption.textContent = `Circles are observed proportions, and crosses what this k expects of them. ${k ? "Dashes are k = 0. " : ""}${fit ? "" : "Preview, with the other items held."}`;
   }
 
   mount(

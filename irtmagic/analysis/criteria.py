@@ -34,8 +34,18 @@ class Criteria:
     deviances: np.ndarray
     parameters: np.ndarray
     largest_k: float
-    unreliable: int  # observations whose Pareto k is above 0.7
+    unreliable: int  # observations whose Pareto k is above `k_limit`
+    hopeless: int  # those above 0.7, which more draws would not mend
     draws: int
+
+    @property
+    def k_limit(self) -> float:
+        return pareto_k_limit(self.draws)
+
+
+def pareto_k_limit(draws: int) -> float:
+    """The Pareto k up to which so many `draws` give a reliable estimate."""
+    return float(min(1 - 1 / np.log10(draws), UNRELIABLE_K))
 
 
 def _rules(solution: Solution, sample: Sample, patterns: Patterns) -> Callable[[Items], Rule]:
@@ -67,7 +77,8 @@ def criteria(solution: Solution, sample: Sample, unit: str) -> Criteria:
     count = solution.affordable_draws(3e8 if by_person and sample.nodes else 1e7, 200, 1000)
     draws = list(solution.draws(count)[0].astype(np.float32))
     held = len(draws) * (1 if by_person else patterns.scores.shape[1])
-    shares, largest, unreliable = [], -np.inf, 0
+    limits = pareto_k_limit(len(draws)), UNRELIABLE_K
+    shares, largest, above = [], -np.inf, np.zeros(2, dtype=int)
     for rows in patterns.runs(held, HELD_NUMBERS):
         part = patterns.part(rows)
         rule = _rules(solution, sample, part)
@@ -77,11 +88,12 @@ def criteria(solution: Solution, sample: Sample, unit: str) -> Criteria:
             terms, k = _by_response(draws, part, rule)
         shares.append(terms)
         largest = max(largest, k.max())
-        unreliable += int(((k > UNRELIABLE_K).T @ part.counts).sum())
+        above += [int(((k > limit).T @ part.counts).sum()) for limit in limits]
     mean, variance, within, plug_in, left_out = np.hstack(shares)
     parameters = np.stack([2 * (plug_in - mean), variance, within - left_out])
     deviances = -2 * (np.stack([plug_in, within, within]) - parameters)
-    return Criteria(deviances, parameters, float(largest), unreliable, len(draws))
+    unreliable, hopeless = above.tolist()
+    return Criteria(deviances, parameters, float(largest), unreliable, hopeless, len(draws))
 
 
 def _by_person(

@@ -1,57 +1,89 @@
-"""Observed response proportions along the trait, to hold against the fitted curves."""
+"""Observed response proportions along the trait, and what a model expects of them.
 
+Persons are grouped by their other answers, so an item's proportions owe nothing to its own curve.
+A group spreads over the trait, so its expected proportion is flatter than the curve itself.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from irtmagic.analysis.diagnostics.subject import person_rule
+from irtmagic.analysis.rest_scores import given_the_rest, group_sums, rest_groups
 from irtmagic.analysis.scores import scoring_grid
-from irtmagic.estimators.adaptive import person_nodes
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.posterior import Posterior
+from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
-MOST_PATTERNS = 20_000
-EDGES = ndtri([0.02, 0.07, 0.15, 0.25, 0.375, 0.5, 0.625, 0.75, 0.85, 0.93, 0.98])
+# The shares of persons at which groups end. Curves differ most in the tails, so those are narrow.
+SHARES = np.array([0.02, 0.07, 0.15, 0.25, 0.375, 0.5, 0.625, 0.75, 0.85, 0.93, 0.98])
+GROUPS = len(SHARES) + 1
+SMALLEST_GROUP = 12  # persons; small samples get fewer groups, of equal size
+FEWEST_SHOWN = 5
 
 
 class Observed(NamedTuple):
-    theta: np.ndarray  # (group, item): the group's mean; NaN where it has under five persons
+    """By group of persons and item. A group of under five persons has NaN."""
+
+    theta: np.ndarray  # (group, item): the group's mean, in the direction that the item measures
     proportions: np.ndarray  # (group, item, category)
-    persons: np.ndarray  # (group, item)
+    expected: np.ndarray  # (group, item, model, category)
 
 
-def plausible_values(items: Items, patterns: Patterns, count: int, seed: int = 0) -> np.ndarray:
-    """Stratified draws (pattern, trait, count) of the independent traits from their posterior."""
-    rule = scoring_grid(items) if items.dimensions == 1 else person_nodes(items, patterns, 2)
-    offsets = np.random.default_rng(seed).random((len(patterns), 1))
+def observed_proportions(
+    items: Items, patterns: Patterns, adaptive: bool, models: Sequence[Items] = ()
+) -> Observed:
+    """The proportions, and those expected by `items` or else by each of the `models`.
+
+    In an `adaptive` test the choice of later items gives an answer away, so the other answers
+    cannot judge it. Each person is then spread over intervals of the trait by their posterior.
+    """
+    one_trait, steps = items.dimensions == 1, np.arange(patterns.width)
+    lengths = np.maximum(np.linalg.norm(items.slopes, axis=1, keepdims=True), 1e-9)
+    directions = np.ones_like(lengths) if one_trait else items.slopes / lengths
+    if not adaptive:
+        groups = rest_groups(items.slopes, patterns, list(map(_shares, patterns.answers)))
 
     def work(run: Posterior) -> np.ndarray:
-        rows = np.arange(len(run.weights))[:, None]
-        ladder = (np.cumsum(run.weights, axis=1, dtype=float) + 2 * rows).ravel()
-        quantiles = (np.arange(count) + offsets[run.rows]) / count * 0.99999
-        node = np.searchsorted(ladder, quantiles + 2 * rows) % run.weights.shape[1]
-        nodes = run.curves.nodes
-        return np.take_along_axis(nodes[None] if run.shared else nodes, node[:, None], axis=2)
+        scores, counts = patterns.scores[run.rows], patterns.counts[run.rows]
+        theta = directions @ run.curves.nodes
+        curves = [Curves(model, run.curves.nodes) for model in models] or [run.curves]
+        tables = np.concatenate([theta[None], *(each.probabilities for each in curves)])
+        if adaptive:
+            return _by_posterior(run, tables, patterns.one_hot(run.rows) * counts[:, None])
+        given = scores[scores >= 0, None] == steps
+        values = np.hstack([given, given_the_rest(run, scores, tables)])
+        return group_sums(values, groups[run.rows], counts, GROUPS)
 
-    return np.vstack(list(rule.each(items.astype(np.float32), patterns, work)))
+    rule = scoring_grid(items) if one_trait else person_rule(items, patterns)
+    sums = sum(rule.each(items, patterns, work), np.zeros(1))
+    persons = sums[..., : len(steps)].sum(axis=2, keepdims=True)
+    means = sums / np.where(persons >= FEWEST_SHOWN, persons, np.nan)
+    proportions, theta, expected = np.split(means, [len(steps), len(steps) + 1], axis=2)
+    return Observed(theta[..., 0], proportions, expected.reshape(*theta.shape[:2], -1, len(steps)))
 
 
-def observed_proportions(items: Items, patterns: Patterns) -> Observed:
-    """Persons are spread over the groups by their posterior, so a true curve meets its points."""
-    patterns = patterns.part(slice(None, None, -(-len(patterns) // MOST_PATTERNS)))
-    theta = plausible_values(items, patterns, 16)
-    directions = items.slopes / np.maximum(items.along_own_direction().slopes, 1e-9)
-    counts = np.zeros((len(EDGES) + 1, len(directions), patterns.width))
-    sums = np.zeros(counts.shape[:2])
-    for item, direction in enumerate(directions):
-        answered = patterns.scores[:, item] >= 0
-        place = theta[answered, 0] if items.dimensions == 1 else direction @ theta[answered]
-        group = np.searchsorted(EDGES, place).ravel()
-        weights = np.repeat(patterns.counts[answered] / 16, 16)
-        cell = group * patterns.width + np.repeat(patterns.scores[answered, item], 16)
-        counts[:, item] = np.bincount(cell, weights, counts[:, 0].size).reshape(len(counts), -1)
-        sums[:, item] = np.bincount(group, weights * place.ravel(), len(counts))
-    persons = counts.sum(axis=2)
-    total = np.where(persons >= 5, persons, np.nan)
-    return Observed(sums / total, counts / total[..., None], persons)
+def _shares(persons: float) -> np.ndarray:
+    if persons * SHARES[0] >= SMALLEST_GROUP:
+        return SHARES
+    count = int(np.clip(persons // SMALLEST_GROUP, 2, 8))
+    return np.arange(1, count) / count
+
+
+def _by_posterior(run: Posterior, tables: np.ndarray, persons: np.ndarray) -> np.ndarray:
+    """Sums (interval, item, column) of the answers and then of the `tables`, whose first is theta.
+
+    `persons` (category, pattern, item) counts those who gave each answer.
+    """
+    if run.shared:
+        at_nodes = persons.swapaxes(1, 2) @ run.weights
+    else:
+        at_nodes = persons[..., None] * run.weights[:, None]
+    values = np.concatenate([at_nodes, tables * at_nodes.sum(axis=0)])
+    count = persons.shape[2]
+    cells = np.searchsorted(ndtri(SHARES), tables[0]) * count + np.arange(count)[:, None]
+    sums = [np.bincount(cells.ravel(), column.ravel(), GROUPS * count) for column in values]
+    return np.stack(sums, axis=1).reshape(GROUPS, count, -1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K
+from irtmagic.analysis.criteria import NAMES
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import choice
 from irtmagic.errors import DataError, SpecError
@@ -56,12 +56,13 @@ def compare(
 
 def _row(fit: Fit, criterion: str, unit: str) -> tuple[dict[str, object], np.ndarray]:
     """A fit's line of the table, and each person's share of the criterion."""
-    warnings = ["not converged"] * (not fit.converged)
+    warnings = [] if fit.converged else ["not converged"]
     if criterion in NAMES:
         row = fit.criteria(unit)[[*NAMES, f"p_{criterion}", "pareto_k_max"]].to_dict()
         found = fit._criteria(unit)
         deviances = found.deviances[NAMES.index(criterion)]
-        warnings += [f"{found.unreliable} Pareto k above {UNRELIABLE_K}"] * bool(found.unreliable)
+        if found.unreliable:
+            warnings.append(f"{found.unreliable} Pareto k above {found.k_limit:.2g}")
     else:
         row = {"AIC": fit.aic, "BIC": fit.bic, "log_likelihood": fit.log_likelihood}
         row["parameters"] = fit.n_parameters

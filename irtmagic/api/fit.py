@@ -177,13 +177,16 @@ class Fit(Diagnostics, Displayed, ABC):
         -------
         Series
             The criteria, their effective numbers of parameters ``p_<name>``, the largest Pareto
-            k, and how many units have a k above 0.7, where LOO is unreliable.
+            k, and how many units have a k above 0.7. LOO is unreliable for those above
+            ``pareto_k_limit``, which is lower when few draws are used.
         """
         found, counts = self._criteria(unit), self.solution.patterns.counts
         values = [*found.deviances @ counts, *found.parameters @ counts]
         labels = [*NAMES, *(f"p_{name}" for name in NAMES)]
-        labels += ["pareto_k_max", f"pareto_k_above_{UNRELIABLE_K}"]
-        return pd.Series([*values, found.largest_k, found.unreliable], labels, name=unit).round(3)
+        pareto = {"max": found.largest_k, f"above_{UNRELIABLE_K}": found.hopeless}
+        pareto |= {"limit": found.k_limit, "above_limit": found.unreliable}
+        labels += [f"pareto_k_{name}" for name in pareto]
+        return pd.Series([*values, *pareto.values()], labels, name=unit).round(3)
 
     @cached_property
     def _own_scores(self) -> pd.DataFrame:

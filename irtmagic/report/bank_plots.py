@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 
 from irtmagic.errors import SpecError
 from irtmagic.models.bank import Bank
-from irtmagic.report.figures import COLOURS, MOST_PANELS, new_figure, plain
+from irtmagic.report.figures import (
+    COLOURS,
+    MOST_PANELS,
+    SHORT_NAME,
+    enlarge,
+    inches,
+    new_figure,
+    plain,
+)
 from irtmagic.report.item_curves import item_curves
 
 PANEL = (4.2, 3.1)
@@ -50,9 +58,7 @@ def _curves(bank: Bank, theta: np.ndarray) -> Figure:
         )
     items = zip(bank.names, bank.k, bank.categories, strict=True)
     labels = {f"{name} (k = {k})": range(count) for name, k, count in items}
-    return item_curves(
-        theta, bank.probabilities(theta).T, labels, None, None, plain(bank.metric.label)
-    )
+    return item_curves(theta, bank.probabilities(theta).T, labels, None, None, bank.metric.label)
 
 
 def _expected(bank: Bank, theta: np.ndarray) -> Figure:
@@ -93,6 +99,7 @@ def _legend(figure: Figure, bank: Bank) -> None:
     if _named(bank):
         labels = [plain(name) for name in bank.names]
         figure.legend(figure.axes[0].lines, labels, loc="outside right upper", **_LEGEND)
+        enlarge(figure.axes[0], width=max(max(inches(n, 9) for n in bank.names) - SHORT_NAME, 0))
 
 
 def _named(bank: Bank) -> bool:

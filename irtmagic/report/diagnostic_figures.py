@@ -7,28 +7,32 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from irtmagic.report.figures import COLOURS, name_ticks, new_figure, plain
+from irtmagic.report.figures import COLOURS, name_ticks, new_figure, set_titles
 from irtmagic.report.plots import DIVERGING
 
 BLUE, ORANGE = COLOURS[:2]
-NOTABLE_Q3 = 0.2  # the colours span at least this, so that noise looks pale
+NOTABLE = 0.2  # the colours span at least this, so that noise looks pale
 
 
-def dependence_map(q3: pd.DataFrame, flagged: np.ndarray) -> Figure:
-    """The matrix `q3` (item, item), with a dot on each `flagged` pair."""
-    count = len(q3)
+def dependence_map(excess: pd.DataFrame, flagged: np.ndarray) -> Figure:
+    """The `excess` (item, item) on which the flags rest, with a dot on each `flagged` pair."""
+    count = len(excess)
     side = np.clip(1.5 + 0.16 * count, 3.8, 9.5)
     figure, (axes,) = new_figure(size=(side + 0.9, side))
-    values = np.where(np.eye(count), np.nan, q3)
-    reach = np.nanmax(np.abs(values), initial=NOTABLE_Q3)
-    image = axes.imshow(values, DIVERGING, vmin=-reach, vmax=reach, interpolation="nearest")
+    values = np.where(np.eye(count), np.nan, excess)
+    reach = np.nanmax(np.abs(values), initial=NOTABLE)
+    image = axes.imshow(
+        values, DIVERGING.reversed(), vmin=-reach, vmax=reach, interpolation="nearest"
+    )
     axes.plot(*np.nonzero(flagged), "o", color="black", markersize=min(3, 120 / count), mew=0)
-    name_ticks(axes.xaxis, q3.index, rotation=90, fontsize=8)
-    name_ticks(axes.yaxis, q3.index, fontsize=8)
+    name_ticks(axes.xaxis, excess.index, rotation=90, fontsize=8)
+    name_ticks(axes.yaxis, excess.index, fontsize=8)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    axes.set_title("Q3; a dot marks a flagged pair", fontsize=11)
-    figure.colorbar(image, shrink=0.6).outline.set_visible(False)
+    axes.set_title("Excess of Q3; a dot marks a flagged pair", fontsize=11)
+    scale = figure.colorbar(image, shrink=0.6)
+    scale.set_label("less ← alike than expected → more", fontsize=9)
+    scale.outline.set_visible(False)
     return figure
 
 
@@ -75,10 +79,10 @@ def conditional_errors(theta: np.ndarray, errors: np.ndarray, titles: Sequence[s
     """A panel for each trait's standard `errors` (trait, theta), over the persons' density."""
     size = (5, 3.2) if len(titles) == 1 else (2.8, 2.5)
     figure, axes = new_figure(len(titles), size=size, sharex=True, sharey=True)
-    for panel, curve, title in zip(axes, errors, titles, strict=True):
+    for panel, curve in zip(axes, errors, strict=True):
         panel.fill_between(theta, 0.2 * np.exp(-(theta**2) / 2), color="0.9", lw=0)
         panel.plot(theta, curve, color=BLUE)
-        panel.set_title(plain(title), fontsize=10)
+    set_titles(axes, titles, size[0] - 0.6)
     axes[0].set_ylim(0, 1)
     figure.supxlabel("θ; grey shows where persons are", fontsize=10)
     figure.supylabel("Standard error", fontsize=10)

@@ -1,18 +1,24 @@
 """Figures with one look, made without pyplot and without touching its global settings."""
 
+import re
 from collections.abc import Sequence
 from io import BytesIO
-from math import ceil
-from typing import Any
+from math import ceil, radians, sin
+from typing import Any, cast
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.gridspec import GridSpec
+from matplotlib.textpath import text_to_path
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 MOST_PANELS = 60
 MOST_LABELS = 60
+SHORT_NAME = 0.6  # inches; a figure's size allows for tick labels this long
+TITLE_SIZE = 10
 
 
 class NotebookFigure(Figure):
@@ -42,10 +48,57 @@ def new_figure(
     return figure, axes[:panels]
 
 
-def name_ticks(axis: Axis, names: Sequence[object], **style: Any) -> None:
-    """Put `names` at 0, 1, ..., skipping some if they are too many to read."""
+def name_ticks(axis: Axis, names: Sequence[object], rotation: int = 0, fontsize: int = 9) -> None:
+    """Put `names` at 0, 1, ..., skipping some of too many. Long ones enlarge the figure."""
     step = ceil(len(names) / MOST_LABELS)
-    axis.set_ticks(range(0, len(names), step), [plain(name) for name in names[::step]], **style)
+    shown = names[::step]
+    axis.set_ticks(range(0, len(names), step), list(map(plain, shown)))
+    axis.set_tick_params(rotation=rotation, labelsize=fontsize)
+    extra = max(max(inches(name, fontsize) for name in shown) - SHORT_NAME, 0)
+    if isinstance(axis, XAxis):
+        axis.set_tick_params(labelrotation_mode="xtick")
+        enlarge(axis.axes, height=extra * sin(radians(rotation)))
+    else:
+        enlarge(axis.axes, width=extra)
+
+
+def set_titles(
+    axes: Sequence[Axes], titles: Sequence[object], room: float, loc: Any = "center"
+) -> None:
+    """Title each panel, in lines of at most `room` inches. Further lines enlarge the figure."""
+    texts = [wrapped(title, room, TITLE_SIZE) for title in titles]
+    for panel, text in zip(axes, texts, strict=True):
+        panel.set_title(text, loc=loc, fontsize=TITLE_SIZE)
+    added = max(
+        new.count("\n") - str(old).count("\n") for new, old in zip(texts, titles, strict=True)
+    )
+    rows = cast(GridSpec, axes[0].get_gridspec()).nrows
+    enlarge(axes[0], height=rows * added * 1.2 * TITLE_SIZE / 72)
+
+
+def enlarge(panel: Axes, width: float = 0, height: float = 0) -> None:
+    """Add so many inches to the figure of `panel`."""
+    figure = cast(Figure, panel.figure)
+    figure.set_size_inches(figure.get_figwidth() + width, figure.get_figheight() + height)
+
+
+def inches(text: object, fontsize: int) -> float:
+    """The width of the longest line of `text`."""
+    font, measure = FontProperties(size=fontsize), text_to_path.get_text_width_height_descent
+    return max(measure(line, font, ismath=False)[0] for line in str(text).split("\n")) / 72
+
+
+def wrapped(name: object, room: float, fontsize: int) -> str:
+    """A `plain` label in lines of at most `room` inches, broken between words where it can be."""
+    lines = []
+    for paragraph in str(name).split("\n"):
+        lines.append("")
+        for word in re.findall(r"[^\s_.-]+[\s_.-]*|[\s_.-]+", paragraph):
+            for piece in [word] if inches(word, fontsize) <= room else word:
+                if lines[-1] and inches((lines[-1] + piece).rstrip(), fontsize) > room:
+                    lines.append("")
+                lines[-1] += piece
+    return plain("\n".join(line.rstrip() for line in lines))
 
 
 def plain(name: object) -> str:

@@ -1,13 +1,29 @@
 """Item curves, with credible bands and observed proportions."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from irtmagic.analysis.observed import Observed
 from irtmagic.errors import SpecError
-from irtmagic.report.figures import COLOURS, MOST_PANELS, new_figure, plain
+from irtmagic.report.figures import (
+    COLOURS,
+    MOST_PANELS,
+    enlarge,
+    inches,
+    new_figure,
+    set_titles,
+    wrapped,
+)
+
+DISTINCT_COLOURS = 6  # more categories take a ramp, which runs in their order
+LEGEND_ROOM = 1.6  # inches, for a label
 
 
 def item_curves(
@@ -29,34 +45,64 @@ def item_curves(
     columns = 3 if len(labels) <= 9 else 6 if len(labels) % 7 else 7
     size = (3.2, 2.5) if len(labels) <= 9 else (1.65, 1.5)
     figure, axes = new_figure(len(labels), columns, size, sharex=True, sharey=True)
-    for item, (panel, (name, categories)) in enumerate(zip(axes, labels.items(), strict=True)):
-        shown = [1] if len(categories) == 2 else range(len(categories))
-        for category in shown:
-            colour = COLOURS[category % len(COLOURS) if len(curves) > 2 else 0]
-            panel.plot(
-                theta, curves[category, item], color=colour, label=plain(categories[category])
-            )
+    styles = _category_styles(len(curves))
+    binary = {"color": "black"} if len(curves) > 2 else styles[0]
+    for item, (panel, categories) in enumerate(zip(axes, labels.values(), strict=True)):
+        shown = {1: binary} if len(categories) == 2 else dict(enumerate(styles[: len(categories)]))
+        for category, style in shown.items():
+            colour = style["color"]
+            panel.plot(theta, curves[category, item], **style)
             if band is not None:
                 panel.fill_between(theta, *band[:, category, item], color=colour, alpha=0.25, lw=0)
             if observed is not None:
-                points = observed.theta[:, item], observed.proportions[:, item, category]
-                panel.plot(*points, "o", color=colour, markersize=3.5, markerfacecolor="white")
-        panel.set_title(plain(name), fontsize=10)
-    widest = max(axes, key=lambda panel: len(panel.get_legend_handles_labels()[1]))
-    if len(widest.get_legend_handles_labels()[1]) > 1:
-        handles, names = widest.get_legend_handles_labels()
-        alike = len({tuple(each) for each in labels.values() if len(each) > 2}) == 1
-        names = names if alike else [str(score) for score in range(len(names))]
-        figure.legend(
-            handles,
-            names,
-            loc="outside right upper",
-            frameon=False,
-            title="Answer" if alike else "Score",
-        )
+                places, expected = observed.theta[:, item], observed.expected[:, item, 0, category]
+                seen = observed.proportions[:, item, category]
+                panel.plot(places, seen, "o", color=colour, markersize=4, markerfacecolor="white")
+                panel.plot(places, expected, "+", color=colour, markersize=6, mew=0.7)
+    set_titles(axes, list(labels), size[0] - 0.3)
+    if max(map(len, labels.values())) > 2:
+        _legend(figure, axes[0], list(labels.values()), styles, binary)
     axes[0].set_ylim(-0.03, 1.03 if y_label == "Probability" else None)
-    figure.supxlabel(
-        x_label + "; circles are observed proportions" * (observed is not None), fontsize=10
-    )
+    if observed is not None:
+        x_label += "\n○ observed proportion; + what the model expects of it"
+    figure.supxlabel(wrapped(x_label, figure.get_figwidth() - 0.2, 10), fontsize=10)
     figure.supylabel(y_label, fontsize=10)
     return figure
+
+
+def _category_styles(count: int) -> list[dict[str, Any]]:
+    """A colour for each category. Neighbours on a ramp are alike, so every other is dashed."""
+    if count <= DISTINCT_COLOURS:
+        return [{"color": colour} for colour in COLOURS[:count]]
+    ramp = colormaps["viridis"](np.linspace(0.05, 0.9, count)).tolist()
+    return [{"color": tuple(rgba), "linestyle": ("-", "--")[n % 2]} for n, rgba in enumerate(ramp)]
+
+
+def _legend(
+    figure: Figure,
+    panel: Axes,
+    labels: list[Sequence[object]],
+    styles: list[dict[str, Any]],
+    binary: dict[str, Any],
+) -> None:
+    """Name the answers where the items share them, and otherwise the scores."""
+    ordered = {tuple(each) for each in labels if len(each) > 2}
+    uppers = {each[1] for each in labels if len(each) == 2}
+    alike, count = len(ordered) == 1, max(map(len, ordered))
+    keys = list(zip(ordered.pop() if alike else range(count), styles[:count], strict=True))
+    if uppers:
+        name = uppers.pop() if alike and len(uppers) == 1 else "Higher answer"
+        keys.append((f"{name}\n(binary item)", binary))
+    texts = [wrapped(name, LEGEND_ROOM, 9) for name, _ in keys]
+    lines = sum(text.count("\n") + 1 for text in texts)
+    columns = ceil(0.2 * lines / (figure.get_figheight() - 0.5))
+    figure.legend(
+        [Line2D([], [], **style) for _, style in keys],
+        texts,
+        loc="outside right upper",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        title="Answer" if alike else "Score",
+    )
+    enlarge(panel, width=columns * (0.6 + max(inches(text, 9) for text in texts)))

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from irtmagic.report.figures import COLOURS, MOST_LABELS, name_ticks, new_figure, plain
+from irtmagic.report.figures import COLOURS, MOST_LABELS, name_ticks, new_figure, set_titles
 
 Intervals = tuple[np.ndarray, np.ndarray, np.ndarray]  # estimate, lower, upper; each (item,)
 DIVERGING = LinearSegmentedColormap.from_list("", [COLOURS[1], "#f4f4f4", COLOURS[0]])
@@ -28,10 +28,9 @@ def heat_map(values: pd.DataFrame, title: str, present: np.ndarray | None = None
         text = "●" if np.isnan(value) else f"{value:z.2f}"
         colour = "white" if abs(value) > 0.7 * largest else "black"
         axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
-    name_ticks(axes.xaxis, values.columns)
+    name_ticks(axes.xaxis, values.columns, rotation=30 if written else 90)
     name_ticks(axes.yaxis, values.index)
     axes.tick_params(length=0)
-    axes.tick_params(axis="x", rotation=30 if written else 90, labelrotation_mode="xtick")
     axes.spines[:].set_visible(False)
     axes.set_title(title, fontsize=11)
     if not written:
@@ -46,12 +45,12 @@ def by_item(
     size = np.clip(0.28 * len(items), 5, 13), 1.75 if len(panels) > 2 else 2.5
     figure, axes = new_figure(len(panels), 1, size, sharex=True, sharey=one_scale)
     places = np.arange(len(items))
-    for number, (panel, (name, values)) in enumerate(zip(axes, panels.items(), strict=True)):
+    for number, (panel, values) in enumerate(zip(axes, panels.values(), strict=True)):
         colour = COLOURS[number % len(COLOURS)]
         panel.axhline(0, color="0.8", linewidth=0.8)
         panel.vlines(places, values[1], values[2], color=colour, alpha=0.6)
         panel.plot(places, values[0], "o", color=colour, markersize=4)
-        panel.set_title(plain(name), loc="left", fontsize=10)
+    set_titles(axes, list(panels), size[0] - 1, loc="left")
     name_ticks(axes[-1].xaxis, items, rotation=90)
     figure.supylabel(label, fontsize=10)
     return figure
@@ -59,13 +58,13 @@ def by_item(
 
 def persons(scores: pd.DataFrame) -> Figure:
     """The distribution of the persons' scores on each trait (Figure 7)."""
-    figure, axes = new_figure(
-        scores.shape[1], size=(2.8, 2.5) if scores.shape[1] > 1 else (5, 3), sharex=True
-    )
+    size = (2.8, 2.5) if scores.shape[1] > 1 else (5, 3)
+    figure, axes = new_figure(scores.shape[1], size=size, sharex=True)
+    titles = []
     for number, (panel, (trait, values)) in enumerate(zip(axes, scores.items(), strict=True)):
         panel.hist(values.dropna(), bins=30, color=COLOURS[number % len(COLOURS)])
-        moments = f"mean {values.mean():z.2f}, SD {values.std():.2f}"
-        panel.set_title(f"{plain(trait)}\n{moments}", fontsize=10)
+        titles.append(f"{trait}\nmean {values.mean():z.2f}, SD {values.std():.2f}")
+    set_titles(axes, titles, size[0] - 0.6)
     figure.supxlabel("Posterior mean of θ", fontsize=10)
     figure.supylabel("Persons", fontsize=10)
     return figure
@@ -74,8 +73,8 @@ def persons(scores: pd.DataFrame) -> Figure:
 def traces(draws: Mapping[str, np.ndarray]) -> Figure:
     """Each parameter's draws (chain, draw) in order."""
     figure, axes = new_figure(len(draws), 2, (5, 1.7), sharex=True)
-    for panel, (name, chains) in zip(axes, draws.items(), strict=True):
+    for panel, chains in zip(axes, draws.values(), strict=True):
         panel.plot(chains.T, linewidth=0.5, alpha=0.7)
-        panel.set_title(plain(name), loc="left", fontsize=10)
+    set_titles(axes, list(draws), 4.3, loc="left")
     figure.supxlabel("Draw (one colour a chain)", fontsize=10)
     return figure

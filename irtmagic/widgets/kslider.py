@@ -110,7 +110,8 @@ class KSlider(FitWidget):
         evidence = replace(fit, selection=found.values).evidence()[["AIC", "BIC"]]
         evidence -= evidence.groupby("item").transform("first")  # against k = 0
         curves = [self._curves(each.items) for each in found.fits]
-        own, observed = self._curves(fit.solution.items), _observed(fit)
+        own = self._curves(fit.solution.items)
+        observed = _observed(fit, [each.items for each in found.fits])
         return {
             "items": [
                 {
@@ -152,14 +153,21 @@ class KSlider(FitWidget):
         return self._headline(title), table.join(gains.round(1))
 
 
-def _observed(fit: Fit) -> list[list[list[Any]]]:
-    """By item, the mean theta and the proportions of each group of persons."""
-    theta, proportions, _ = observed_proportions(fit.solution.items, fit.solution.patterns)
+def _observed(fit: Any, alternatives: list[Items]) -> list[list[dict[str, Any]]]:
+    """By item and group of persons: theta, the proportions, and those expected at each k."""
+    items, patterns = fit.solution.items, fit.solution.patterns
+    found = observed_proportions(items, patterns, fit._subject.adaptive, [*alternatives, items])
+    theta, proportions, expected = (part.round(4) for part in found)
+    chosen = np.arange(len(theta[0])), fit.k.to_numpy()
+    expected[:, *chosen] = expected[:, :, -1]
     return [
         [
-            [round(float(place), 3), shares[:count].round(4).tolist()]
-            for place, shares in zip(theta[:, j], proportions[:, j], strict=True)
-            if np.isfinite(place)
+            {
+                "theta": theta[group, j].item(),
+                "proportions": proportions[group, j, :count].tolist(),
+                "expected": expected[group, j, :-1, :count].tolist(),
+            }
+            for group in np.flatnonzero(np.isfinite(theta[:, j]))
         ]
         for j, count in enumerate(fit.data.categories)
     ]

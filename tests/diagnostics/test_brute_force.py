@@ -13,6 +13,7 @@ from scipy import special, stats
 from irtmagic.analysis.diagnostics import item_fit, model_fit, pairs, sensitivity
 from irtmagic.analysis.diagnostics.replicates import replicate
 from irtmagic.analysis.diagnostics.significance import unskewed
+from irtmagic.analysis.rest_scores import given_the_rest
 from irtmagic.estimators.grid import Grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.models.curves import Curves
@@ -58,7 +59,9 @@ def test_a_response_given_the_rest(case):
     items, categories, patterns = case
     answers = np.array([[1, -1, 0, 1][: len(categories)]])
     (found,) = Grid(NODES, np.log(WEIGHTS)).each(
-        items, Patterns(answers, categories), lambda run: item_fit.given_the_rest(run, answers)
+        items,
+        Patterns(answers, categories),
+        lambda run: given_the_rest(run, answers, run.curves.probabilities),
     )
     alike = (patterns[:, 2:] == answers[:, 2:]).all(axis=1)
     expected = np.bincount(patterns[alike, 0], chances(items, patterns)[alike], categories.max())

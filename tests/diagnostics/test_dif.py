@@ -142,7 +142,7 @@ def test_both_kinds_of_dif_are_found(cuts):
 
 
 def test_booklets_that_differ_by_group_are_not_dif(design):
-    true = design(persons=12_000, items=24)
+    true = design(persons=12_000, items=24, options={"one_population": True})
     scores, groups = true.simulate(0)
     scores[groups, :10] = scores[~groups, -4:] = np.nan
     table = true.fit(scores).dif(groups)

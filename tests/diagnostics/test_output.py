@@ -1,6 +1,7 @@
 """The report, the plots, and what is refused."""
 
 import re
+from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -59,8 +60,9 @@ def test_plots_show_the_tables(fit):
     chosen = NAMES[:3]
     figure = fit.plot("local_dependence", items=chosen)
     figure.savefig(BytesIO())  # a name read as mathematics would fail here
-    q3 = fit.local_dependence(matrix=True).loc[chosen, chosen].to_numpy()
-    assert figure.axes[0].images[0].get_array()[2, :2].tolist() == q3[2, :2].tolist()
+    excess = fit.local_dependence()["excess"]
+    drawn = figure.axes[0].images[0].get_array()[2, :2].tolist()
+    assert drawn == [excess[name, chosen[2]] for name in chosen[:2]]
     eigenvalues = fit.plot("parallel_analysis").axes[0].lines[0].get_ydata()
     assert list(eigenvalues) == list(fit.parallel_analysis()["eigenvalue"])
     theta, errors = fit.plot("reliability").axes[0].lines[0].get_data()
@@ -96,3 +98,22 @@ def test_too_many_or_too_few_items(design):
     with pytest.raises(irt.SpecError, match="more margins than parameters"):
         fit.model_fit()
     assert set(fit.item_fit()["flag"]) == {"too few items or persons to test"}
+
+
+def test_a_report_shows_the_anchors(fit, tmp_path):
+    page = fit.report(tmp_path / "fit.html", groups="sex", anchors="q4-q6").read_text("utf-8")
+    assert "Anchors: 3." in page and ">anchor</th>" in page
+    with pytest.raises(irt.SpecError, match="need groups="):
+        fit.report(tmp_path / "fit.html", anchors="all")
+
+
+def test_the_pareto_k_limit_follows_the_draws(sampled):
+    sample = sampled.solution.result
+    solution = replace(
+        sampled.solution, result=replace(sample, coordinates=sample.coordinates[:2, :50])
+    )
+    few = replace(sampled, solution=solution).criteria()
+    assert few["pareto_k_limit"] == 0.5  # 1 - 1 / log10(100)
+    assert (few["pareto_k_above_limit"] > 0) == (few["pareto_k_max"] > 0.5)
+    assert (few["pareto_k_above_0.7"] > 0) == (few["pareto_k_max"] > 0.7)
+    assert sampled.criteria()["pareto_k_limit"] == 0.667  # 1,000 of its draws are used

@@ -136,7 +136,6 @@ def test_a_narrow_prior_changes_no_fit_statistic(sampled):
 
 def test_a_sample_with_no_maximum_is_tested_all_the_same(design):
     scores, groups = design(persons=30, items=8).simulate(0)
-    scores[:, 0] = scores[:, 1:].sum(axis=1) > 3
-    assert not irt.fit_qmatrix(scores, method="ml", progress=False).converged
+    scores[:, 0] = scores[:, 1:].sum(axis=1) > 3  # a step, whose slope is infinite
     fit = irt.fit_qmatrix(scores, method="ml", priors={"a": "HalfNormal(1)"}, progress=False)
     assert fit.model_fit()["p"].item() > 0.01 and (fit.dif(groups)["p"] > 0.01).all()

@@ -59,6 +59,7 @@ def test_a_true_curve_meets_its_observed_points():
     scores = bank.simulate(np.random.default_rng(0).normal(size=20_000), seed=0)
     fit = irt.fit_fmp(scores, 1, progress=False)
     theta, proportions = fit.plot(items="item1").axes[0].lines[1].get_data()
+    theta, proportions = theta[np.isfinite(theta)], proportions[np.isfinite(theta)]
     np.testing.assert_allclose(proportions, bank.expected_score(theta)[:, 0], atol=0.03)
     assert fit.plot("k").axes[0].images[0].get_array().shape == (30, 2)
 

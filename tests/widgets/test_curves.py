@@ -40,7 +40,22 @@ def test_the_browser_gets_the_item_curves_and_the_evidence(scores):
     assert item["curves"][1]["b"] == pytest.approx(fit.items.loc["E3", ["b1", "b2", "b3"]].tolist())
     bic = fit.evidence(1)["BIC"]["E3"]
     assert item["bic"] == pytest.approx([0, bic[1] - bic[0]])
-    assert np.sum([shares for _, shares in item["observed"]], axis=1) == pytest.approx(1, abs=1e-3)
+    points = fit.plot(items="E3").axes[0].lines
+    drawn = [line.get_ydata()[np.isfinite(line.get_ydata())] for line in points[1:]]
+    sent = [[group["proportions"][1], group["expected"][1][1]] for group in item["observed"]]
+    assert np.transpose(sent) == pytest.approx(np.array(drawn), abs=1e-4)
+
+
+def test_observed_proportions_stay_put_while_k_slides(scores):
+    slider, groups = irt.KSlider(scores, max_k=1), []
+    for k in 0, 1:
+        slider.k = {"E3": k}
+        assert slider.fit.k["E3"] == k
+        groups.append(pd.DataFrame(slider.view["fit"]["items"][2]["observed"]))
+    assert groups[0]["proportions"].equals(groups[1]["proportions"])
+    assert list(groups[0]["theta"]) == pytest.approx(list(groups[1]["theta"]), abs=0.03)
+    preview, refitted = (np.array(list(each["expected"]))[:, 1] for each in groups)
+    assert preview == pytest.approx(refitted, abs=0.01)
 
 
 @pytest.mark.parametrize(("k", "categories"), [(0, 2), (2, 4)])

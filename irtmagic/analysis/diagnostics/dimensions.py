@@ -10,13 +10,16 @@ import pandas as pd
 
 from irtmagic.analysis.diagnostics.replicates import replicated, sampled_scores, score_correlations
 from irtmagic.analysis.diagnostics.significance import LEVEL
-from irtmagic.analysis.diagnostics.subject import Subject
+from irtmagic.analysis.diagnostics.subject import WHY_ADAPTIVE, Subject
+from irtmagic.errors import SpecError
 from irtmagic.estimators.threads import parallel
 
 SPARE_COMPONENTS = 9  # shown beyond the fitted traits
 
 
 def parallel_analysis(subject: Subject, replicates: int, seed: int) -> pd.DataFrame:
+    if subject.adaptive:
+        raise SpecError(f"parallel analysis does not hold here: {WHY_ADAPTIVE}")
     scores = sampled_scores(subject.patterns, seed, "parallel analysis")
     traits = subject.solution.items.dimensions
     places = [np.flatnonzero(row >= 0) for row in scores]

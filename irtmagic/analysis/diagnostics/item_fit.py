@@ -9,14 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from irtmagic.analysis.diagnostics.significance import discoveries, rmsea
-from irtmagic.analysis.diagnostics.subject import Subject, person_rule, population
+from irtmagic.analysis.diagnostics.subject import ADAPTIVE, Subject, person_rule, population
+from irtmagic.analysis.rest_scores import given_the_rest, group_sums, rest_groups
 from irtmagic.estimators.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.estimators.posterior import Posterior
-from irtmagic.estimators.threads import add_up, parallel
+from irtmagic.estimators.threads import add_up
 from irtmagic.models.curves import Curves
 from irtmagic.models.items import Items
 
@@ -31,6 +31,10 @@ Tables = tuple[np.ndarray, np.ndarray]  # observed and expected, as (item, group
 def item_fit(subject: Subject) -> pd.DataFrame:
     items, patterns = subject.items, subject.patterns
     persons = patterns.totals.sum(axis=0)
+    index = pd.Index(subject.names, name="item")
+    if subject.adaptive:
+        blank = pd.DataFrame(np.nan, index, ["n", "R_X2", "df", "RMSEA", "p"])
+        return blank.astype({"df": "Int64"}).assign(n=persons.astype(int), flag=ADAPTIVE)
     nodes, weights = population(items, patterns)
     terms = len(persons) * (patterns.categories - 1).sum() * len(weights)
     if (persons == patterns.persons).all() and terms <= MOST_TERMS:
@@ -49,7 +53,7 @@ def item_fit(subject: Subject) -> pd.DataFrame:
     }
     columns = {"n": persons.astype(int), name: statistic, "df": pd.array(df, "Int64")}
     columns |= {"RMSEA": size, "p": p, "flag": np.select(list(flags.values()), list(flags), "")}
-    return pd.DataFrame(columns, pd.Index(subject.names, name="item"))
+    return pd.DataFrame(columns, index)
 
 
 def _curve_parameters(subject: Subject) -> np.ndarray:
@@ -97,48 +101,18 @@ def by_total_score(probabilities: np.ndarray, weights: np.ndarray, patterns: Pat
     return observed, observed.sum(axis=2, keepdims=True) * joint[:, usable] / total[:, usable]
 
 
-def given_the_rest(run: Posterior, scores: np.ndarray) -> np.ndarray:
-    """P(category | the other answers) as (response, category), for `scores` in reading order."""
-    probabilities = np.maximum(run.curves.probabilities, 1e-100)
-    given = scores[scores >= 0]
-    odds = np.empty((len(given), len(probabilities)))
-    for answer, own in enumerate(probabilities):  # dividing by it takes it out of the posterior
-        odds[given == answer] = run.mean(probabilities / own)[:, scores == answer].T
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
 def by_rest(items: Items, patterns: Patterns) -> Tables:
-    scores, totals = patterns.scores, patterns.totals
-    answered, steps = scores >= 0, np.arange(patterns.width)
-    runs = person_rule(items, patterns).each(
-        items, patterns, lambda run: given_the_rest(run, scores[run.rows])
-    )
-    predicted = np.vstack(list(runs))
-    pattern, item = np.nonzero(answered)
-    given, slopes = scores[answered], items.slopes
-    # Groups must owe nothing to the answer that is tested, not even a quadrature error. So they
-    # come from a weighted rest score, shrunk as a trait estimate would be.
-    means = steps @ totals / totals.sum(axis=0)
-    variances = steps**2 @ totals / totals.sum(axis=0) - means**2
-    deviations = csr_array((given - means[item], (pattern, item)), scores.shape)
-    spreads = csr_array((variances[item], (pattern, item)), scores.shape)
-    evidence = deviations @ slopes
-    precision = spreads @ (slopes[:, :, None] * slopes[:, None]).reshape(len(slopes), -1)
+    shares = [np.arange(1, REST_GROUPS) / REST_GROUPS] * len(items.slopes)
+    groups, steps = rest_groups(items.slopes, patterns, shares), np.arange(patterns.width)
 
-    def table(rows: np.ndarray) -> np.ndarray:
-        own, theirs = item[rows[0]], pattern[rows]
-        persons, length = patterns.counts[theirs], np.linalg.norm(slopes[own])
-        line = slopes[own] / max(length, 1e-9)
-        rest = evidence[theirs] @ line - length * (given[rows] - means[own])
-        weight = precision[theirs] @ np.outer(line, line).ravel() - length**2 * variances[own]
-        rest = np.round(rest / (1 + weight), 8)
-        shares = np.arange(1, REST_GROUPS) / REST_GROUPS
-        edges = np.quantile(rest, shares, weights=persons, method="inverted_cdf")
-        members = (np.searchsorted(edges, rest) == np.arange(REST_GROUPS)[:, None]) * persons
-        return members @ np.stack([given[rows, None] == steps, predicted[rows]])
+    def work(run: Posterior) -> tuple[np.ndarray, ...]:
+        scores, counts = patterns.scores[run.rows], patterns.counts[run.rows]
+        given = scores[scores >= 0, None] == steps
+        predicted = given_the_rest(run, scores, run.curves.probabilities)
+        sums = (group_sums(v, groups[run.rows], counts, REST_GROUPS) for v in (given, predicted))
+        return tuple(table.swapaxes(0, 1) for table in sums)
 
-    by_item = np.split(np.argsort(item, kind="stable"), np.cumsum(answered.sum(axis=0))[:-1])
-    observed, expected = np.stack(list(parallel(table, by_item)), axis=1)
+    observed, expected = add_up(person_rule(items, patterns).each(items, patterns, work))
     return observed, expected
 
 

@@ -14,7 +14,7 @@ from scipy.special import chdtrc, chndtrinc
 
 from irtmagic.analysis.diagnostics.pairs import FEWEST_IN_A_PAIR, correlations, pair_sums
 from irtmagic.analysis.diagnostics.significance import LEVEL, ratio, rmsea
-from irtmagic.analysis.diagnostics.subject import Subject, population, score_moment
+from irtmagic.analysis.diagnostics.subject import ADAPTIVE, Subject, population, score_moment
 from irtmagic.errors import SpecError
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.models.curves import Curves
@@ -24,6 +24,7 @@ MOST_MARGINS = 6_000  # their covariance matrix is then 288 MB
 MOST_WORK = 1e12  # squared margins x patterns of missingness
 CLOSE_RMSEA = 0.05
 CLOSE_SRMSR = 0.05
+FIGURES = ["M2", "df", "p", "RMSEA", "RMSEA_lower", "RMSEA_upper", "SRMSR", "TLI", "CFI"]
 INSTEAD = "Use .item_fit() and .local_dependence()."
 
 
@@ -37,6 +38,8 @@ class Margins(NamedTuple):
 
 
 def model_fit(subject: Subject) -> pd.DataFrame:
+    if subject.adaptive:
+        return pd.DataFrame(np.nan, ["model"], FIGURES).assign(flag=ADAPTIVE)
     items, patterns = subject.items, subject.patterns
     item, step = np.nonzero(np.arange(1, patterns.width) < patterns.categories[:, None])
     answered = patterns.totals.sum(axis=0)
@@ -166,6 +169,6 @@ def _table(
     cfi = 1 - max(statistic - df, 0) / max(baseline, statistic - df, 1e-9)
     close = size < CLOSE_RMSEA and srmsr**2 < CLOSE_SRMSR**2 + 1 / persons.mean()  # chance adds 1/n
     flag = "fits closely, though not exactly" if close else "does not fit the data"
-    row = {"M2": statistic, "df": df, "p": p, "RMSEA": size, "RMSEA_lower": lower}
-    row |= {"RMSEA_upper": upper, "SRMSR": srmsr, "TLI": float(tli), "CFI": cfi}
+    figures = statistic, df, p, size, lower, upper, srmsr, float(tli), cfi
+    row = dict(zip(FIGURES, figures, strict=True))
     return pd.DataFrame(row | {"flag": flag if p < LEVEL else ""}, ["model"])

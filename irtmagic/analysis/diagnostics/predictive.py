@@ -7,7 +7,7 @@ from scipy.special import stdtr
 from irtmagic.analysis.diagnostics.pairs import FEWEST_IN_A_PAIR
 from irtmagic.analysis.diagnostics.replicates import replicated, sampled_scores, score_correlations
 from irtmagic.analysis.diagnostics.significance import discoveries, ratio
-from irtmagic.analysis.diagnostics.subject import Subject
+from irtmagic.analysis.diagnostics.subject import ADAPTIVE, Subject
 
 SHAPE, COUNTS, PAIRS = "total score", "persons by total score", "pair correlation"
 WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher", "lower")}
@@ -50,5 +50,7 @@ def predictive_checks(subject: Subject, replicates: int, seed: int) -> pd.DataFr
     columns = {"observed": observed, "expected": drawn.mean(axis=0, dtype=float)}
     columns |= {"lower": lower, "upper": upper, "p": p, "flag": flag}
     table = pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["check", "of"]))
+    if subject.adaptive:  # replicates would need the rule that chose each person's items
+        table[["expected", "lower", "upper", "p"]], table["flag"] = np.nan, ADAPTIVE
     table.attrs["persons"] = scores.shape[1]
     return table

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.stats import ttest_ind_from_stats
 from scipy.stats.qmc import MultivariateNormalQMC
 
 from irtmagic.analysis.solution import Solution
@@ -21,6 +22,13 @@ STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estim
 BARRIER = 0.01  # the weight of the log-Jacobian, which keeps a parameter just inside its bounds
 ENOUGH_ANSWERS = 250  # to an item, from which its slope is left to the likelihood
 SLOPE_SPREAD = 0.35  # the SD of slopes that small samples are held to, as a share of their median
+SELECTION_LEVEL = 0.001  # the chance of taking random booklets for an adaptive test
+SELECTION_SIZE = 0.1  # in SDs: how far the mean of those who answered an item is from everyone's
+ADAPTIVE = "not tested: who answered an item depends on the trait"
+WHY_ADAPTIVE = (
+    "who answered an item depends on the trait, as in an adaptive test. Use .local_dependence() "
+    "and .plot('curves'), which allow for that."
+)
 
 
 class Unpenalised(ChainRule):
@@ -94,6 +102,35 @@ class Subject:
     @property
     def items(self) -> Items:
         return self.linear.items
+
+    @cached_property
+    def adaptive(self) -> bool:
+        """Whether who answered an item depends on the trait, or on the answers to other items.
+
+        Those who answered are compared with those who did not, by Welch's test of their estimates
+        of what the item measures. Random booklets leave those equal.
+        """
+        patterns = self.patterns
+        gapped = np.minimum(patterns.answers, patterns.persons - patterns.answers) > 1
+        if not gapped.any():
+            return False
+        theta, slopes = trait_estimates(self.items, patterns), self.items.slopes
+        counts = patterns.counts * (patterns.scores >= 0).any(axis=1)
+        for item in np.flatnonzero(gapped):
+            own = theta @ slopes[item] / max(np.linalg.norm(slopes[item]), 1e-9)
+            answered = patterns.scores[:, item] >= 0
+            inside, outside = _moments(own, counts * answered), _moments(own, counts * ~answered)
+            p = ttest_ind_from_stats(*inside, *outside, equal_var=False).pvalue
+            size = abs(inside[0] - np.average(own, weights=counts))
+            if p * gapped.sum() < SELECTION_LEVEL and size > SELECTION_SIZE:
+                return True
+        return False
+
+
+def _moments(values: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:
+    """The mean, the SD and the number of persons."""
+    persons, mean = counts.sum(), np.average(values, weights=counts)
+    return mean, np.sqrt(counts @ (values - mean) ** 2 / (persons - 1)) + 1e-9, persons
 
 
 def subject(solution: Solution) -> Subject:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from irtmagic.analysis.diagnostics.dependence import square
 from irtmagic.analysis.diagnostics.predictive import COUNTS, PAIRS, pair_name
 from irtmagic.analysis.diagnostics.reliability import conditional_errors
+from irtmagic.analysis.diagnostics.subject import WHY_ADAPTIVE
 from irtmagic.api.fit import Fit
 from irtmagic.errors import SpecError
 from irtmagic.report import diagnostic_figures
@@ -19,13 +20,15 @@ THETA = np.linspace(-3.5, 3.5, 141)
 def _dependence(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
     table = fit.local_dependence() if table is None else table
     names = list(fit.data.items)
-    q3, flagged = (square(c, names).iloc[rows, rows] for c in (table["Q3"], table["flag"] != ""))
-    return diagnostic_figures.dependence_map(
-        q3, (flagged.to_numpy() == 1) & (rows != rows[:, None])
-    )
+    columns = table["excess"], table["flag"] != ""
+    excess, flagged = (square(column, names).iloc[rows, rows] for column in columns)
+    marked = (flagged.to_numpy() == 1) & (rows != rows[:, None])
+    return diagnostic_figures.dependence_map(excess, marked)
 
 
 def _predictive(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
+    if fit._subject.adaptive:
+        raise SpecError(f"predictive checks do not hold here: {WHY_ADAPTIVE}")
     table = fit.predictive_checks() if table is None else table
     check, of = (table.index.get_level_values(level) for level in ("check", "of"))
     names = [fit.data.items[row] for row in rows]

@@ -94,10 +94,9 @@ def _axis(fit: Fit) -> str:
 
 
 def _curves(fit: Fit, rows: np.ndarray) -> Figure:
-    probabilities, band = curves_and_band(
-        fit.solution, rows, THETA, lambda curves: curves.probabilities
-    )
-    observed = observed_proportions(fit.solution.items, fit.solution.patterns)
+    solution = fit.solution
+    probabilities, band = curves_and_band(solution, rows, THETA, lambda at: at.probabilities)
+    observed = observed_proportions(solution.items, solution.patterns, fit._subject.adaptive)
     labels = {fit.data.items[row]: fit.data.labels[row] for row in rows}
     chosen = Observed(*(part[:, rows] for part in observed))
     return item_curves(THETA, probabilities, labels, band, chosen, _axis(fit))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic import __version__
+from irtmagic.analysis.diagnostics.subject import ADAPTIVE
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import flag
 from irtmagic.api.qfit import QFit
@@ -54,7 +55,8 @@ PARTS = {
         "Local dependence",
         "pairs of items",
         "Q3 is the correlation of two items once the traits are taken out, and is a little "
-        "negative under a true model. The excess is free of that bias.",
+        "negative under a true model. The excess is free of that bias, so the flags and the "
+        "map's colours follow it.",
     ),
     "predictive_checks": (
         "Predictive checks",
@@ -135,6 +137,8 @@ def _diagnostic(fit: Fit, name: str, make: Callable[[], pd.DataFrame]) -> Sectio
         return Section(title, finding=f"Not available: {reason}")
     # A row that could not be tested says so in its flag, but is no finding.
     judged = table.dropna(subset="p") if "p" in table else table
+    if len(table) and (table["flag"] == ADAPTIVE).all():
+        return Section(title, finding=f"{ADAPTIVE.capitalize()}, as in an adaptive test.")
     if judged.empty:
         return Section(title, finding="Not available: there are too few items or persons to test.")
     flagged = judged[judged["flag"] != ""]

@@ -1,8 +1,10 @@
 """How often each diagnostic rejects a true model: ``python benchmarks/calibration.py``.
 
 The data are simulated here from the models' equations, with none of the package's code.
+Arguments choose designs by parts of their names.
 """
 
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -77,6 +79,7 @@ class Design:
 
 DESIGNS = {
     "2PL": (Design(), 100),
+    "2PL, 40 persons": (Design(persons=40), 100),
     "2PL, 250 persons": (Design(persons=250), 100),
     "2PL, 30% missing": (Design(missing=0.3), 60),
     "2PL, booklets, 85% missing": (Design(persons=3000, items=65, blocks=13), 25),
@@ -121,19 +124,20 @@ def dif_rates(design: Design, replicates: int) -> pd.Series:
     return pd.DataFrame(rows, columns=["fair", "shifted", "log_odds"]).mean()
 
 
-def measure() -> pd.DataFrame:
-    """A row for each design: its replicates, and each test's percentages of `rates`."""
-    rows = {}
-    for name, (design, replicates) in DESIGNS.items():
-        found = 100 * rates(design, replicates)
-        cells = {test: f"{p:.1f} ({flagged:.0f})" for test, (p, flagged) in found.iterrows()}
-        cells |= (100 * rates(design, 4, SIMULATED)["flagged"]).map("({:.0f})".format).to_dict()
-        biased = 100 * dif_rates(replace(design, shift=0.8), min(replicates, 20))
-        cells["with DIF: fair, shifted"] = f"{biased['fair']:.1f}, {biased['shifted']:.0f}"
-        rows[name] = {"data sets": replicates} | cells
-    return pd.DataFrame.from_dict(rows, orient="index")
+def measure(design: Design, replicates: int) -> list[str]:
+    """Each test's percentages of `rates`, those of the simulated checks, and `dif_rates`."""
+    found = 100 * rates(design, replicates)
+    cells = ["none" if np.isnan(p) else f"{p:.1f} ({any_:.0f})" for p, any_ in found.to_numpy()]
+    biased = 100 * dif_rates(replace(design, shift=0.8), min(replicates, 20))
+    cells += [f"{biased['fair']:.1f}", f"{biased['shifted']:.0f}"]
+    if not design.stages:
+        cells += map("({:.0f})".format, 100 * rates(design, 4, SIMULATED)["flagged"])
+    return cells
 
 
 if __name__ == "__main__":
     print("Percent of tests with p < 0.05 (percent of data sets with any flag)")
-    print(measure().to_string())
+    print("design", "data sets", *TESTS, "fair", "shifted", *SIMULATED, sep=" | ")
+    for name, (design, replicates) in DESIGNS.items():
+        if any(part in name for part in sys.argv[1:] or [""]):
+            print(name, replicates, *measure(design, replicates), sep=" | ", flush=True)

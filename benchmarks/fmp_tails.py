@@ -18,7 +18,9 @@ def steep(seed: int) -> irt.ItemBank:
     slopes = rng.uniform(1.5, 3.2, (24, 1))
     places = rng.normal(0.5, 0.3, (24, 1)) + np.array([0, 0.5, 1.1, 1.6])
     columns = ["xi1", "xi2", "xi3", "xi4", "b1"]
-    return irt.ItemBank.from_bmat(pd.DataFrame(np.hstack([-slopes * places, slopes]), None, columns))
+    return irt.ItemBank.from_bmat(
+        pd.DataFrame(np.hstack([-slopes * places, slopes]), None, columns)
+    )
 
 
 def bent(seed: int) -> irt.ItemBank:

@@ -155,12 +155,13 @@ class Diagnostics:
         """NUTS: how much each parameter depends on the ``prior`` and on the ``likelihood``.
 
         From 0.05 a dependence matters. ``shift`` is about how far the estimate would move, in
-        posterior SDs, if the prior counted twice.
+        posterior SDs, if the prior counted twice. Priors set from the data raise no flag.
         """
         from irtmagic.analysis.diagnostics.sensitivity import prior_sensitivity
 
-        sample = cast("Fit", self)._sample("checks of prior sensitivity")
-        return prior_sensitivity(self.solution, sample)
+        fit = cast("Fit", self)
+        sample = fit._sample("checks of prior sensitivity")
+        return prior_sensitivity(self.solution, sample, fit.priors_from_data)
 
     def report(
         self,

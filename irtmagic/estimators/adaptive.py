@@ -66,7 +66,9 @@ class PersonNodes:
         if copies is patterns:
             return self, patterns, source
         factors = self.factors[source] @ _rotations(len(source), self.modes.shape[1], 1)
-        rule = replace(self, modes=self.modes[source], factors=factors, volumes=self.volumes[source])
+        rule = replace(
+            self, modes=self.modes[source], factors=factors, volumes=self.volumes[source]
+        )
         return rule, copies, source
 
     def looked_up[Result](

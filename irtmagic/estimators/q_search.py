@@ -72,7 +72,9 @@ def _guesses(
         places = np.ix_(*map(np.argsort, content_order(q, patterns)))
         size = np.linalg.norm(slopes, axis=1, keepdims=True) / np.sqrt(q.sum(axis=1, keepdims=True))
         for shares in np.random.default_rng(0).normal(0.8, 0.6, (RANDOM_STARTS, *q.shape)):
-            guesses.append((q * size * (np.abs(shares) if positive else shares)[places], thresholds))
+            guesses.append(
+                (q * size * (np.abs(shares) if positive else shares)[places], thresholds)
+            )
     return guesses
 
 

@@ -139,3 +139,8 @@ def test_a_sample_with_no_maximum_is_tested_all_the_same(design):
     scores[:, 0] = scores[:, 1:].sum(axis=1) > 3  # a step, whose slope is infinite
     fit = irt.fit_qmatrix(scores, method="ml", priors={"a": "HalfNormal(1)"}, progress=False)
     assert fit.model_fit()["p"].item() > 0.01 and (fit.dif(groups)["p"] > 0.01).all()
+
+
+def test_default_priors_raise_no_flag(sampled):
+    table = irt.fit_qmatrix(sampled.data.frame, draws=300, progress=False).prior_sensitivity()
+    assert not flagged(table) and table["prior"].max() > 0.05

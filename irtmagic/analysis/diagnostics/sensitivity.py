@@ -3,6 +3,8 @@
 The draws are reweighted as if the prior, or the likelihood, were raised to a power near 1.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
@@ -21,10 +23,15 @@ SENSITIVE = 0.05  # the paper's threshold
 PER_SHIFT = 0.15  # the sensitivity of a normal posterior that moves by one SD
 
 
-def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
+def prior_sensitivity(
+    solution: Solution, sample: Sample, from_data: Collection[str]
+) -> pd.DataFrame:
+    """Priors set `from_data` pool the items on purpose, so only the others raise a flag."""
     model, patterns = solution.model, solution.patterns
     point = model.point(thinned(sample.coordinates, 4000))
     prior = model.log_prior(point).sum(axis=-1)
+    stated = {name: entry for name, entry in point.entries.items() if name not in from_data}
+    assumed = model.log_prior(point._replace(entries=stated)).sum(axis=-1)
     values = model.reported(point.values)
     means = {name: value.mean(axis=0) for name, value in values.items()}
     table = summary_table(model, {"estimate": means, "ess": sample.mixing.ess})
@@ -46,8 +53,9 @@ def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
         by_data >= SENSITIVE, "the prior pulls against the data", "the prior, not the data, decides"
     )
     # Chance correlations among the draws add to a sensitivity; allow for the largest of them.
-    error = PER_SHIFT * prior.std() / np.sqrt(np.minimum(table.pop("ess").to_numpy(), len(prior)))
-    flag = np.where(by_prior + ndtri(LEVEL / len(table)) * error >= SENSITIVE, words, "")
+    error = PER_SHIFT * assumed.std() / np.sqrt(np.minimum(table.pop("ess").to_numpy(), len(prior)))
+    least = sensitivity(draws, assumed) + ndtri(LEVEL / len(table)) * error
+    flag = np.where(least >= SENSITIVE, words, "")
     return table.assign(prior=by_prior, likelihood=by_data, shift=shift, flag=flag)
 
 

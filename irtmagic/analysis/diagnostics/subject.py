@@ -95,7 +95,8 @@ class Subject:
         """The model at the maximum next to the fit, and how its coordinates move the items."""
         result = self.solution.result
         coordinates = result.mode if isinstance(result, Sample) else result.coordinates
-        if isinstance(result, Sample) or self.solution.model.priors or result.runaway:
+        few = self.patterns.answers.min() < ENOUGH_ANSWERS
+        if isinstance(result, Sample) or self.solution.model.priors or result.runaway or few:
             coordinates = _nearest_maximum(self.solution.model, self.patterns, coordinates)
         return self.chain.linearised(coordinates)
 

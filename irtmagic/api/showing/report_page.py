@@ -80,7 +80,8 @@ PARTS = {
         "Prior sensitivity",
         "parameters",
         "How much each estimate moves when the prior or the likelihood is given more weight; from "
-        "0.05 it matters. The shift, in posterior SDs, is for a prior that counts twice.",
+        "0.05 it matters. The shift, in posterior SDs, is for a prior that counts twice. "
+        "Default priors that follow the data pool the items on purpose, and raise no flag.",
     ),
 }
 

@@ -1,9 +1,11 @@
 """How often each diagnostic rejects a true model: ``python benchmarks/calibration.py``.
 
 The data are simulated here from the models' equations, with none of the package's code.
+Arguments choose designs by parts of their names.
 """
 
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,8 @@ class Design:
     categories: int = 2
     missing: float = 0.0  # at random
     blocks: int = 0  # of items; each person's booklet has two that follow each other
+    stages: bool = False  # the first third of the items decides who gets easy ones, or hard ones
+    shift: float = 0.0  # in log-odds, by which the `shifted` items favour one group
     options: dict[str, Any] = field(default_factory=dict)  # of the fit
 
     @property
@@ -32,6 +36,11 @@ class Design:
         item = np.arange(self.items)[:, None]
         own = item % self.traits == np.arange(self.traits)
         return own | (np.roll(own, 1, axis=1) & (item % 4 == 3) & (item >= 2 * self.traits))
+
+    @property
+    def shifted(self) -> np.ndarray:
+        """A third of each trait's items."""
+        return np.arange(self.items) // self.traits % 3 == 0
 
     def simulate(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Scores (person, item) with NaN for missing, and the persons' groups."""
@@ -42,7 +51,8 @@ class Design:
         covariance = 0.4 + 0.6 * np.eye(self.traits)
         theta = rng.multivariate_normal(np.zeros(self.traits), covariance, self.persons)
         groups = rng.random(self.persons) < expit(0.53 * theta[:, 0])
-        steps = (theta @ slopes.T)[..., None] - thresholds
+        logits = theta @ slopes.T + self.shift * np.outer(groups - 0.5, self.shifted)
+        steps = logits[..., None] - thresholds
         if self.options.get("family") == "graded":
             at_least = expit(steps)
         else:
@@ -53,6 +63,11 @@ class Design:
         if self.blocks:
             block = np.arange(self.items) * self.blocks // self.items
             scores[(block - np.arange(self.persons)[:, None]) % self.blocks > 1] = np.nan
+        if self.stages:
+            first = self.items // 3
+            high = scores[:, :first].sum(axis=1) > np.median(scores[:, :first].sum(axis=1))
+            hard = thresholds[first:, 0] > np.median(thresholds[first:, 0])
+            scores[:, first:][high[:, None] != hard] = np.nan
         return scores, groups
 
     def fit(self, scores: np.ndarray) -> irt.Fit:
@@ -64,9 +79,11 @@ class Design:
 
 DESIGNS = {
     "2PL": (Design(), 100),
+    "2PL, 40 persons": (Design(persons=40), 100),
     "2PL, 250 persons": (Design(persons=250), 100),
     "2PL, 30% missing": (Design(missing=0.3), 60),
     "2PL, booklets, 85% missing": (Design(persons=3000, items=65, blocks=13), 25),
+    "2PL, two stages": (Design(persons=3000, items=30, stages=True), 25),
     "Partial credit": (Design(items=12, categories=4), 60),
     "Graded, 20% missing": (
         Design(items=12, categories=4, missing=0.2, options={"family": "graded"}),
@@ -96,17 +113,31 @@ def rates(design: Design, replicates: int, tests: tuple[str, ...] = TESTS) -> pd
     )
 
 
-def measure() -> pd.DataFrame:
-    """A row for each design: its replicates, and each test's percentages of `rates`."""
-    rows = {}
-    for name, (design, replicates) in DESIGNS.items():
-        found = 100 * rates(design, replicates)
-        cells = {test: f"{p:.1f} ({flagged:.0f})" for test, (p, flagged) in found.iterrows()}
-        cells |= (100 * rates(design, 4, SIMULATED)["flagged"]).map("({:.0f})".format).to_dict()
-        rows[name] = {"data sets": replicates} | cells
-    return pd.DataFrame.from_dict(rows, orient="index")
+def dif_rates(design: Design, replicates: int) -> pd.Series:
+    """The shares of ``fair`` and of ``shifted`` items flagged, and the latter's ``log_odds``."""
+    rows = []
+    for seed in range(replicates):
+        scores, groups = design.simulate(seed)
+        table = design.fit(scores).dif(groups)
+        found, shifted = table["flag"].str.contains("DIF"), design.shifted
+        rows.append((found[~shifted].mean(), found[shifted].mean(), table.log_odds[shifted].mean()))
+    return pd.DataFrame(rows, columns=["fair", "shifted", "log_odds"]).mean()
+
+
+def measure(design: Design, replicates: int) -> list[str]:
+    """Each test's percentages of `rates`, those of the simulated checks, and `dif_rates`."""
+    found = 100 * rates(design, replicates)
+    cells = ["none" if np.isnan(p) else f"{p:.1f} ({any_:.0f})" for p, any_ in found.to_numpy()]
+    biased = 100 * dif_rates(replace(design, shift=0.8), min(replicates, 20))
+    cells += [f"{biased['fair']:.1f}", f"{biased['shifted']:.0f}"]
+    if not design.stages:
+        cells += map("({:.0f})".format, 100 * rates(design, 4, SIMULATED)["flagged"])
+    return cells
 
 
 if __name__ == "__main__":
     print("Percent of tests with p < 0.05 (percent of data sets with any flag)")
-    print(measure().to_string())
+    print("design", "data sets", *TESTS, "fair", "shifted", *SIMULATED, sep=" | ")
+    for name, (design, replicates) in DESIGNS.items():
+        if any(part in name for part in sys.argv[1:] or [""]):
+            print(name, replicates, *measure(design, replicates), sep=" | ", flush=True)

@@ -8,11 +8,12 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import optimize, special, stats
+from scipy import special, stats
 
-from irtmagic.analysis.diagnostics import dif, item_fit, model_fit, pairs, sensitivity
+from irtmagic.analysis.diagnostics import item_fit, model_fit, pairs, sensitivity
 from irtmagic.analysis.diagnostics.replicates import replicate
 from irtmagic.analysis.diagnostics.significance import unskewed
+from irtmagic.analysis.rest_scores import given_the_rest
 from irtmagic.estimators.grid import Grid
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.models.curves import Curves
@@ -58,7 +59,9 @@ def test_a_response_given_the_rest(case):
     items, categories, patterns = case
     answers = np.array([[1, -1, 0, 1][: len(categories)]])
     (found,) = Grid(NODES, np.log(WEIGHTS)).each(
-        items, Patterns(answers, categories), lambda run: item_fit.given_the_rest(run, answers)
+        items,
+        Patterns(answers, categories),
+        lambda run: given_the_rest(run, answers, run.curves.probabilities),
     )
     alike = (patterns[:, 2:] == answers[:, 2:]).all(axis=1)
     expected = np.bincount(patterns[alike, 0], chances(items, patterns)[alike], categories.max())
@@ -118,20 +121,6 @@ def test_unskewing_gives_a_gamma_its_tail():
     exact = stats.norm.ppf(stats.pearson3.cdf(z, 0.5))
     assert unskewed(z, np.array(0.5)) == approx(exact, abs=0.02)
     assert unskewed(z, np.array(0.0)) == approx(z)
-
-
-def test_ordered_regression_finds_the_maximum():
-    rng = np.random.default_rng(0)
-    design = rng.normal(size=(300, 2))
-    answers = np.digitize(design[:, 0] + rng.normal(size=300), [-0.5, 0.7])
-
-    def loss(x):
-        logits = np.array([0, *x[:2]]) + np.outer(design @ x[2:], range(3))
-        return -special.log_softmax(logits, axis=1)[range(300), answers].sum()
-
-    best = optimize.minimize(loss, np.zeros(4))
-    value, coefficients = dif.ordered_regression(answers, design, np.zeros(4))
-    assert value == approx(-best.fun, abs=1e-5) and coefficients == approx(best.x, abs=1e-3)
 
 
 def test_lz_star_is_snijders_formula(ecpe_2pl):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic import __version__
+from irtmagic.analysis.diagnostics.subject import ADAPTIVE
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import flag
 from irtmagic.api.qfit import QFit
@@ -54,7 +55,8 @@ PARTS = {
         "Local dependence",
         "pairs of items",
         "Q3 is the correlation of two items once the traits are taken out, and is a little "
-        "negative under a true model. The excess is free of that bias.",
+        "negative under a true model. The excess is free of that bias, so the flags and the "
+        "map's colours follow it.",
     ),
     "predictive_checks": (
         "Predictive checks",
@@ -70,28 +72,33 @@ PARTS = {
     "dif": (
         "Differential item functioning",
         "items",
-        "Logistic regression of each item on the trait estimates and the group. The sizes are "
-        "the gain in R² and the gap in log-odds.",
+        "Whether an item has another shift or slope in some group, among persons with the same "
+        "traits. The anchors put the groups on one scale, and each is tested against the others. "
+        "The sizes are the gain in R² and the gap in log-odds.",
     ),
     "prior_sensitivity": (
         "Prior sensitivity",
         "parameters",
         "How much each estimate moves when the prior or the likelihood is given more weight; from "
-        "0.05 it matters. The shift, in posterior SDs, is for a prior that counts twice.",
+        "0.05 it matters. The shift, in posterior SDs, is for a prior that counts twice. "
+        "Default priors that follow the data pool the items on purpose, and raise no flag.",
     ),
 }
 
 
 @one_blas_thread()
-def write_report(fit: Fit, path: Path, persons: bool, groups: Any) -> Path:
+def write_report(fit: Fit, path: Path, persons: bool, groups: Any, anchors: Any) -> Path:
     with replacing(path, REPORT) as draft:
-        draft.write_text(_report(fit, flag("persons", persons), groups), encoding="utf-8")
+        draft.write_text(_report(fit, flag("persons", persons), groups, anchors), encoding="utf-8")
     return path
 
 
-def _report(fit: Fit, persons: bool, groups: Any) -> str:
+def _report(fit: Fit, persons: bool, groups: Any, anchors: Any) -> str:
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
-    tables["dif"] = lambda: _dif(fit, groups)
+    if groups is None and anchors is not None:
+        raise SpecError("anchors= is for the tests of DIF, which need groups= too.")
+    dif = None if groups is None else fit.dif(groups, anchors)
+    tables["dif"] = lambda: _required(dif)
     sections = [_estimates(fit), *(_diagnostic(fit, name, make) for name, make in tables.items())]
     if persons:
         sections.append(_persons(fit))
@@ -100,10 +107,10 @@ def _report(fit: Fit, persons: bool, groups: Any) -> str:
     return page(fit._display(), sections, provenance | {"Seed": str(fit.seed)})
 
 
-def _dif(fit: Fit, groups: Any) -> pd.DataFrame:
-    if groups is None:
+def _required(dif: pd.DataFrame | None) -> pd.DataFrame:
+    if dif is None:
         raise SpecError("it needs the persons' groups. Give them with groups=.")
-    return fit.dif(groups)
+    return dif
 
 
 def _estimates(fit: Fit) -> Section:
@@ -131,6 +138,8 @@ def _diagnostic(fit: Fit, name: str, make: Callable[[], pd.DataFrame]) -> Sectio
         return Section(title, finding=f"Not available: {reason}")
     # A row that could not be tested says so in its flag, but is no finding.
     judged = table.dropna(subset="p") if "p" in table else table
+    if len(table) and (table["flag"] == ADAPTIVE).all():
+        return Section(title, finding=f"{ADAPTIVE.capitalize()}, as in an adaptive test.")
     if judged.empty:
         return Section(title, finding="Not available: there are too few items or persons to test.")
     flagged = judged[judged["flag"] != ""]
@@ -142,6 +151,8 @@ def _diagnostic(fit: Fit, name: str, make: Callable[[], pd.DataFrame]) -> Sectio
         section.finding = f"The model {verdict} (RMSEA {row['RMSEA']:.3f})."
     elif name == "parallel_analysis":
         section.finding = f"Retained: {table['retained'].sum()}. Fitted: {len(fit.traits)}."
+    elif name == "dif":
+        section.finding += f" Anchors: {len(table.attrs['anchors']):,}."
     elif name == "person_fit":
         section.table, share = None, (judged["p"] < 0.05).mean()
         section.remarks.append(f"{share:.1%} have p < 0.05, where chance gives about 5%.")

@@ -1,4 +1,4 @@
-"""Hold default fits of hard cases against exact joint sampling in plain NumPyro.
+"""Hold fits of hard cases, under the paper's priors, against exact joint sampling in plain NumPyro.
 
 Usage: ``python benchmarks/accuracy.py [CASE...]``. The bfi case needs R's psych::bfi as a CSV.
 """
@@ -19,7 +19,8 @@ import irtmagic as irt
 def agreement(name: str) -> dict[str, str]:
     case = cases.load(name)
     q = case.q.to_numpy(bool)
-    fit = irt.fit_qmatrix(case.responses, case.q, correlated=case.correlated, progress=False)
+    options = {"correlated": case.correlated, "priors": "paper", "progress": False}
+    fit = irt.fit_qmatrix(case.responses, case.q, **options)
     exact = plain_numpyro.sample(case.responses.to_numpy(float), q, case.correlated)
     draws = fit.draws
     ours = {"a": draws["a"][..., q], "b": draws.get("steps", draws["b"])}

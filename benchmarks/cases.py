@@ -106,6 +106,7 @@ SHAPES = [
     Shape(50_000, 36, traits=6),
 ]
 ECPE, SEEDS = ("one", "expert", "global"), range(3)
+SINCE_RELEASE = ("expert", "correlated", "global")  # timed beside 0.2.0
 # Plain NumPyro would take hours on the larger shapes.
 SAMPLED = ["fractions", "bfi", *(s.name for s in SHAPES if s.persons * s.items <= 25_000)]
 MILLION, FILE = Shape(1_000_000, 60).name, Shape(100_000, 100).name

@@ -13,7 +13,7 @@ import cases
 if __name__ == "__main__":
     tool, job, name, seed, limit = sys.argv[1:]
     case = cases.load(name)
-    if tool == "irtmagic":
+    if tool in ("irtmagic", "0.2.0"):
         found = getattr(import_module("ours"), job)(case, int(seed))
     else:
         found = getattr(import_module("peers"), tool)(job, case, int(seed), float(limit))

@@ -24,6 +24,7 @@ for module in "api.qmatrix", "api.fmp", "api.bank", "estimators.nuts":
     import_module(f"irtmagic.{module}")
 
 DIAGNOSTICS = ("item_fit", "local_dependence", "person_fit", "model_fit", "reliability")
+PAPER = {"a": "HalfNormal(1)", "b": "Normal(0, 1)"}  # spelt out, so that 0.2.0 can be timed too
 LOAD = """import time, IPython
 shell, start = IPython.InteractiveShell.instance(), time.perf_counter()
 shell.run_line_magic("load_ext", "irtmagic")
@@ -36,7 +37,7 @@ def _fit(case: Case, **options: Any) -> Any:
 
 
 def _sampled(case: Case, **options: Any) -> tuple[Any, Figures]:
-    fit, seconds = timed(lambda: _fit(case, **options))
+    fit, seconds = timed(lambda: _fit(case, priors=PAPER, **options))
     slopes = fit.draws["a"][..., case.q.to_numpy(bool)]
     return fit, mixing(seconds, slopes, fit.draws.get("steps", fit.draws["b"]))
 
@@ -48,10 +49,16 @@ def nuts(case: Case, seed: int) -> Figures:
     return first | {"second": _sampled(case, draws=1000, seed=seed + 10)[1]["rate"]}
 
 
-def default(case: Case, seed: int) -> Figures:
+def converged(case: Case, seed: int) -> Figures:
     fit, found = _sampled(case, seed=seed)
+    return found | {"converged": fit.converged}
+
+
+def default(case: Case, seed: int) -> Figures:
+    fit, seconds = timed(lambda: _fit(case, seed=seed))
     criteria = timed(lambda: (fit.criteria(), fit.criteria("response")))[1]
-    return found | {"criteria": criteria, "gigabytes": peak_gigabytes(), "converged": fit.converged}
+    found = {"seconds": seconds, "converged": fit.converged, "criteria": criteria}
+    return found | {"gigabytes": peak_gigabytes()}
 
 
 def _twice(run: Callable[[], Any]) -> Figures:

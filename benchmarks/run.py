@@ -6,16 +6,20 @@ variable. A tool that is left out or fails leaves its cells empty. Run it on an 
 
 import argparse
 import json
+import os
+import re
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cases
 from tables import Results, tables
 
-TOOLS = ("irtmagic", "numpyro", "mirt", "pymirt", "cmdstan")
+TOOLS = ("irtmagic", "0.2.0", "numpyro", "mirt", "pymirt", "cmdstan")
+RELEASE = "a0f6e84"  # the commit of 0.2.0
 Step = tuple[str, str, str, int]  # tool, job, case and seed
 
 
@@ -31,8 +35,9 @@ def plan() -> Iterator[Step]:
     for seed in cases.SEEDS:
         for case in cases.ECPE:
             yield from ((tool, "nuts", case, seed) for tool in ("irtmagic", "numpyro", "cmdstan"))
-        yield "irtmagic", "default", "global", seed
-    yield from (("irtmagic", "default", case, 0) for case in ("one", "expert", "fractions"))
+        for case in cases.SINCE_RELEASE:
+            yield from ((tool, "converged", case, seed) for tool in ("irtmagic", "0.2.0"))
+    yield from (("irtmagic", "default", case, 0) for case in (*cases.ECPE, "fractions"))
     for case in cases.SAMPLED:
         yield from ((tool, "nuts", case, 0) for tool in ("irtmagic", "numpyro"))
     yield from (("irtmagic", "growth", case, 0) for case in cases.GROWING)
@@ -51,19 +56,29 @@ def patience(results: Results, step: Step) -> float:
     return round(min(limit, max(known, 10)))
 
 
+def measure(step: Step, limit: float) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, Path(__file__).with_name("jobs.py"), *map(str, (*step, limit))]
+    with TemporaryDirectory() as folder:
+        if step[0] == "0.2.0":
+            source = subprocess.check_output(["git", "archive", RELEASE], cwd=cases.ROOT)
+            subprocess.run(["tar", "-x", "-C", folder], input=source, check=True)
+        environment = os.environ | {"PYTHONPATH": folder if step[0] == "0.2.0" else str(cases.ROOT)}
+        return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tools", nargs="*", choices=TOOLS, default=TOOLS)
     parser.add_argument("--results", type=Path, help="a JSON file: a run adds what it lacks")
+    parser.add_argument("--only", default="", help="a regular expression, such as 'nuts expert'")
     options = parser.parse_args()
     saved = options.results
     results: Results = json.loads(saved.read_text()) if saved and saved.exists() else {}
     for step in plan():
         key, limit = " ".join(map(str, step)), patience(results, step)
-        if step[0] not in options.tools or key in results:
+        if step[0] not in options.tools or key in results or not re.search(options.only, key):
             continue
-        command = [sys.executable, Path(__file__).with_name("jobs.py"), *key.split(), str(limit)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = measure(step, limit)
         last = (done.stderr if done.returncode else done.stdout).splitlines()[-1:]
         print(key, *last, file=sys.stderr, flush=True)
         if done.returncode == -signal.SIGALRM:

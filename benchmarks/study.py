@@ -21,7 +21,7 @@ PRINTED = [  # Table 2: RMSE of a1, a2, a3 and b, their correlations, and second
 
 
 def measure(replicates: int = 10) -> tuple[Study, float]:
-    """The study, by NUTS at its defaults, and its time in seconds with compilation and scoring."""
+    """The study, under the paper's priors, and its seconds with compilation and scoring."""
     custom = irt.datasets.ecpe().q.set_axis(["F1", "F2", "F3"], axis=1)
     matrices = {
         "full": custom.assign(F1=1, F2=1, F3=1),
@@ -29,7 +29,7 @@ def measure(replicates: int = 10) -> tuple[Study, float]:
         "custom": custom,
     }
     start = time.perf_counter()
-    study = irt.recovery_study(matrices, [500, 1000], replicates)
+    study = irt.recovery_study(matrices, [500, 1000], replicates, priors="paper")
     return study, time.perf_counter() - start
 
 

@@ -12,6 +12,7 @@ Row = list[str | float]
 NAMES = {
     "one": "ECPE, one trait",
     "expert": "ECPE, expert Q",
+    "correlated": "ECPE, expert Q, correlated",
     "global": "ECPE, expert Q and a global trait",
     "fractions": "Fractions, 8 traits",
     "bfi": "bfi, 5 traits",
@@ -44,10 +45,11 @@ class Figures:
     def __call__(self, tool: str, job: str, case: str, seed: int = 0) -> dict[str, float]:
         return defaultdict(lambda: nan, self.results.get(f"{tool} {job} {case} {seed}", {}))
 
-    def mean(self, tool: str, figure: str, *names: str) -> float:
+    def mean(self, tool: str, figure: str, *names: str, job: str = "nuts") -> float:
         """The geometric mean of a figure of NUTS over these cases and their seeds."""
-        runs = [(c, seed) for c in names for seed in (cases.SEEDS if c in cases.ECPE else [0])]
-        return float(np.exp(np.mean([np.log(self(tool, "nuts", *run)[figure]) for run in runs])))
+        seeded = {*cases.ECPE, *cases.SINCE_RELEASE}
+        runs = [(c, seed) for c in names for seed in (cases.SEEDS if c in seeded else [0])]
+        return float(np.exp(np.mean([np.log(self(tool, job, *run)[figure]) for run in runs])))
 
 
 def _over(peer: dict[str, float], ours: float = 1) -> str:
@@ -84,13 +86,16 @@ def tables(results: Results) -> Iterator[str]:
     yield table("NUTS", header, rows)
 
     rows = []
-    for case, seed in [(c, 0) for c in ("one", "expert", "fractions")] + [
-        ("global", s) for s in cases.SEEDS
-    ]:
-        own = get("irtmagic", "default", case, seed)
-        label = name(case) + f", seed {seed}" * (case == "global")
+    for case in cases.SINCE_RELEASE:
+        ours, old = (get.mean(t, "seconds", case, job="converged") for t in ("irtmagic", "0.2.0"))
+        rows.append([name(case), ours, old, old / ours])
+    yield table("Converged fits", "model | seconds | 0.2.0 | ×", rows)
+
+    rows = []
+    for case in *cases.ECPE, "fractions":
+        own = get("irtmagic", "default", case)
         verdict = "yes" if own["converged"] == 1 else "no"
-        rows.append([label, own["seconds"], verdict, own["criteria"], own["gigabytes"]])
+        rows.append([name(case), own["seconds"], verdict, own["criteria"], own["gigabytes"]])
     yield table("Default fits", "model | seconds | converged | criteria, s | peak GB", rows)
 
     rows = [_ml(get, name(case), "ml", case) for case in cases.ECPE]

@@ -39,8 +39,7 @@ def ecpe():
 
 @pytest.fixture(scope="session")
 def paper_fits(ecpe):
-    """The M2PL-Q paper's three models, at the defaults."""
+    """The M2PL-Q paper's three models, under its priors."""
     models = {"one": {}, "expert": {"q": ecpe.q}, "global": {"q": ecpe.q, "add_global": True}}
-    return {
-        name: irt.fit_qmatrix(ecpe.responses, progress=False, **m) for name, m in models.items()
-    }
+    options = {"priors": "paper", "progress": False}
+    return {name: irt.fit_qmatrix(ecpe.responses, **options, **m) for name, m in models.items()}

@@ -39,8 +39,9 @@ from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.qfit import QFit
 from irtmagic.estimators import nuts
 from irtmagic.magics.flags import FLAGS, by_spelling
-from irtmagic.models.default_priors import DEFAULT_PRIORS
+from irtmagic.models.default_priors import FIXED_PRIORS
 from irtmagic.spec import fmp_spec, parse_prior, q_spec
+from irtmagic.spec.priors import PAPER_PRIORS
 
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
@@ -293,6 +294,9 @@ def test_the_table_of_flags_has_only_real_ones():
     assert set(re.findall(r"`(--?[a-z-]+)", table)) <= real
 
 
-def test_the_table_of_priors_has_the_defaults():
-    rows = re.findall(r"(?m)^\| `(\w+)`[^|]*\| `(\w+\(.*?\))`", prose(DOCS / "api" / "fitting.md"))
-    assert {name: parse_prior(text) for name, text in rows} == DEFAULT_PRIORS
+def test_the_table_of_priors_has_the_defaults_and_the_papers():
+    text = prose(DOCS / "api" / "fitting.md")
+    fixed = re.findall(r"(?m)^\| `(\w+)`[^|]*\| `(\w+\(.*?\))`", text)
+    assert {name: parse_prior(prior) for name, prior in fixed} == FIXED_PRIORS
+    papers = re.findall(r"(?m)^\| `(\w+)`[^|]*\|[^|]*\| `(\w+\(.*?\))`", text)
+    assert dict(papers) == PAPER_PRIORS

@@ -65,6 +65,9 @@ class Fit(Diagnostics, Displayed, ABC):
         """The model as a NumPyro function, for ``MCMC``, ``SVI`` and ``Predictive``.
 
         It needs no argument. With ``observed=False`` it draws the responses `y` afresh.
+
+        JAX 0.12.2 leaks memory in a long ``MCMC`` run on a CPU, unless Python is started with
+        ``XLA_FLAGS=--xla_cpu_experimental_ynn_fusion_type=`` in its environment.
         """
 
     @abstractmethod

@@ -12,7 +12,7 @@ import irtmagic as irt
 from irtmagic.estimators import chains, targets
 from irtmagic.estimators.adaptive import laplace, person_nodes
 from irtmagic.estimators.chain_rule import ChainRule
-from irtmagic.estimators.grid import shaped_grid
+from irtmagic.estimators.grid import Grid, shaped_grid
 from irtmagic.estimators.information import information
 from irtmagic.estimators.patterns import Patterns
 from irtmagic.estimators.progress import Progress
@@ -55,6 +55,45 @@ def test_a_product_is_the_plain_sum(seed, traits, categories, missing, kind):
     value, found = grid.expectation(items, patterns)
     assert value == pytest.approx(values @ patterns.counts, abs=2e-3)
     np.testing.assert_allclose(found, gradient, atol=2e-3, rtol=1e-4)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 999), st.integers(2, 4), st.integers(2, 4), st.sampled_from([0, 0.02]))
+def test_the_factored_kernel_is_the_plain_sum(seed, traits, categories, missing):
+    items, patterns = problem(seed, traits, categories, missing, count=12)
+    grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
+    values, gradient = plain(items, patterns, grid)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 0)
+        if not missing:
+            patch.delattr(Grid, "_product")  # so that the general path cannot stand in
+        np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, atol=1e-9)
+        value, found = grid.expectation(items, patterns)
+    assert value == pytest.approx(values @ patterns.counts, abs=2e-3)
+    np.testing.assert_allclose(found, gradient, atol=2e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("steepness", [60, 2000])
+def test_items_too_steep_to_factor_take_the_general_path(steepness, monkeypatch):
+    items, patterns = problem(0, 2, 2, 0)
+    grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
+    items = Items(steepness * items.slopes, items.thresholds)
+    monkeypatch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 0)
+    values = plain(items, patterns, grid)[0]
+    np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, rtol=1e-9)
+    assert grid.expectation(items, patterns)[0] == pytest.approx(values @ patterns.counts, rel=1e-4)
+
+
+@pytest.mark.parametrize("missing", [0, 0.02])
+def test_the_samplers_gradient_is_the_plain_sums(missing, monkeypatch):
+    monkeypatch.setattr(targets, "BOTH_KERNELS_FROM", 0)
+    items, patterns = problem(1, 3, 3, missing, count=12)
+    grid = shaped_grid(items, patterns, 0, 10**5)
+    target = targets.marginal_target(items, patterns, grid)
+    assert target.data[3] is not None  # the factored kernel's part
+    slope = jax.grad(lambda packed: target.likelihood(items.unpacked(packed), None, target.data))
+    expected = plain(items, patterns, grid.fixed(items))[1]
+    np.testing.assert_allclose(jax.jit(slope)(items.packed()), expected, atol=5e-3)
 
 
 @pytest.mark.parametrize("among", [np.ones(6, bool), np.arange(6) % 3 == 1])

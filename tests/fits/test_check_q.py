@@ -84,3 +84,10 @@ def test_what_cannot_be_checked_says_why(ecpe):
         ml(ecpe.responses[:100], "full 2", method="nuts", draws=10).check_q()
     with pytest.raises(irt.SpecError, match="no Q-matrix"):
         irt.fit_fmp(ecpe.responses).check_q()
+
+
+def test_an_item_on_the_wrong_trait_is_moved():
+    rng = np.random.default_rng(1)
+    scores = 1 * (1.8 * rng.normal(size=(700, 2)).repeat(6, 1) > rng.logistic(size=(700, 12)))
+    fit = irt.fit_qmatrix(scores, "f: 2-6; g: 1 7-12", method="ml", progress=False)
+    assert fit.check_q(progress=False).q.to_numpy().tolist() == [[1, 0]] * 6 + [[0, 1]] * 6

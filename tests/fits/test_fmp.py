@@ -113,7 +113,8 @@ def test_ecpe_never_fits_worse_as_k_grows(ecpe):
 def test_small_samples_never_fit_worse_either(seed):
     bank = irt.ItemBank.random(6, seed=seed)
     scores = bank.simulate(np.random.default_rng(seed).normal(size=300), seed=seed)
-    values = [fmp(scores, k).log_likelihood for k in range(3)]
+    fits = [fmp(scores, k) for k in range(3)]
+    values = [fit.log_likelihood for fit in fits if not fit.priors_from_data]  # true maxima
     assert np.diff(values).min() > -0.02
 
 
@@ -138,7 +139,8 @@ def test_auto_takes_the_k_that_its_evidence_favours(responses, criterion, method
 
 
 def test_auto_leaves_a_given_k_alone_and_can_go_on_to_nuts(responses):
-    fit = fmp(responses, text="item1: k=2\nitem3, item6: k=auto", max_k=1, method="nuts", draws=50)
+    text = "item1: k=2\nitem3, item6: k=auto"
+    fit = fmp(responses, text=text, max_k=1, criterion="aic", method="nuts", draws=50)
     assert list(fit.k) == [2, 0, 1, 0, 0, 1]
     assert fit.draws["tau"].shape == (2, 50, 6, 2)
 

@@ -66,7 +66,7 @@ def test_a_class_of_forty_agrees_with_plain_numpyro(classroom, integration, monk
     scores, q, exact = classroom
     if integration != "A grid":
         monkeypatch.setattr(nuts, "MOST_NODES", 1)
-    ours = fit(scores, q, correlated=True, draws=2000)
+    ours = fit(scores, q, correlated=True, priors="paper", draws=2000)
     assert integration in repr(ours)
     assert ours.converged
     assert_same_posterior(ours.draws["a"][..., q], exact["a"])

@@ -28,7 +28,7 @@ def fit(data):
 
 def test_the_display_shows_the_model_that_was_understood(fit):
     text, html = " ".join(repr(fit).split()), fit._repr_html_()
-    for part in "Σ q·a·θ − b", "=first (7 items)", "a ~ HalfNormal(1)", "all correlated", "R-hat":
+    for part in "Σ q·a·θ − b", "=first (7 items)", "a ~ Truncated", "all correlated", "R-hat":
         assert part in text
         assert part in html
     assert f"{fit.items['b'].iloc[4]:.2f}" in text

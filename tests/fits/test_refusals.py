@@ -7,6 +7,8 @@ import pytest
 
 import irtmagic as irt
 
+GUTTMAN = np.tile(np.tril(np.ones((5, 4), int), -1), (20, 1))
+
 
 def ml(*arguments, **options):
     return irt.fit_qmatrix(*arguments, method="ml", progress=False, **options)
@@ -37,11 +39,11 @@ def test_ml_refuses_the_fractions_q_for_its_two_item_skill():
         ml(fractions.responses, fractions.q)
 
 
-def test_a_slope_without_a_maximum_is_named(ecpe):
-    fit = ml(ecpe.responses.iloc[:200, :8].assign(E9=ecpe.responses["E7"]))
+def test_a_slope_that_a_users_prior_lets_run_away_is_named():
+    fit = ml(GUTTMAN, priors={"a": "Normal(0, 1000)"})
     assert not fit.converged
     assert repr(fit).startswith("This fit has not converged")
-    assert "'E7' and 'E9'" in " ".join(repr(fit).split())
+    assert "'item2'" in repr(fit).partition("so steep")[0]
 
 
 def test_an_item_against_its_trait_is_refused_with_remedies(ecpe):
@@ -164,10 +166,10 @@ def test_compare_gives_the_standard_error_over_persons(ecpe):
     )
 
 
-def test_a_guttman_scale_has_no_maximum():
-    scores = np.tile(np.tril(np.ones((5, 4), int), -1), (20, 1))
-    assert not ml(scores).converged
-    assert not irt.fit_fmp(scores, 1, progress=False).converged
+def test_a_guttman_scale_has_no_maximum_and_gets_priors():
+    for fit in ml(GUTTMAN), irt.fit_fmp(GUTTMAN, 1, progress=False):
+        assert fit.converged
+        assert "without priors some slope grows without end" in " ".join(repr(fit).split())
 
 
 @pytest.mark.parametrize("q", ["F = 1-8", "f: E1-E8"])

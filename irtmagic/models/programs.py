@@ -79,8 +79,8 @@ def _polynomial(omega: Array, bends: Bends, priors: Mapping[str, Prior]) -> Arra
 
 
 def _asymptotes(free: np.ndarray, priors: Mapping[str, Prior]) -> Array:
-    lower = sample_table("c", priors["c"], free[:, 0], 0.0)
-    return jnp.stack([lower, sample_table("d", priors["d"], free[:, 1], 1.0)], axis=-1)
+    lower = sample_table("c", priors.get("c"), free[:, 0], 0.0)
+    return jnp.stack([lower, sample_table("d", priors.get("d"), free[:, 1], 1.0)], axis=-1)
 
 
 def sample_vector(name: str, prior: Prior, size: int) -> Array:
@@ -91,10 +91,10 @@ def standard_normal(traits: int) -> dist.Distribution:
     return dist.Normal(0, 1).expand([traits]).to_event()
 
 
-def sample_table(name: str, prior: Prior, free: np.ndarray, fixed: float) -> Array:
+def sample_table(name: str, prior: Prior | None, free: np.ndarray, fixed: float) -> Array:
     """A table whose `free` entries are the site ``<name>_free`` and whose others are `fixed`."""
     table = jnp.full(free.shape, fixed)
-    if free.any():
+    if prior and free.any():
         table = table.at[free].set(sample_vector(f"{name}_free", prior, int(free.sum())))
     return numpyro.deterministic(name, table)
 

@@ -35,7 +35,7 @@ class KSlider(FitWidget):
         With "nuts", the starting model is sampled and edits are fitted by ML.
     max_k : int
         Where the slider ends.
-    criterion : {"aic", "bic"}
+    criterion : {"bic", "aic"}
         What marks the items that gain from a higher k, at first.
     line : Line, optional
         How a magic's user typed the data and the options, for `cell`.
@@ -51,7 +51,7 @@ class KSlider(FitWidget):
         *,
         method: str = "ml",
         max_k: int = 2,
-        criterion: str = "aic",
+        criterion: str = "bic",
         line: Line | None = None,
         **options: Any,
     ) -> None:

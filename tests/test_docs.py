@@ -183,7 +183,9 @@ class Reader:
             case ["npm", "--prefix", folder, "run", script]:
                 assert script in json.loads((ROOT / folder / "package.json").read_text())["scripts"]
             case ["pip", "install", "."]:
-                assert 'pip install "$source"' in CI  # a wheel built from this folder
+                assert "--only-binary :all: ./*.whl" in CI  # a wheel built from this folder
+            case ["pip", "install", "-e", extras]:
+                assert f'-e "{extras}"' in CI
             case _:
                 assert command in map(str.strip, CI.splitlines()), "nothing runs this command"
 

@@ -140,7 +140,8 @@ def _fit(responses: Responses, model: FmpModel, plan: _Plan, progress: Progress)
     theta = plan.theta
     if theta is None and plan.method == "fixed":
         theta = np.nan_to_num(stand_ins.surrogates(patterns))
-    search, seed, chosen = Search(patterns, theta, tick), plan.sampling.seed, {}
+    search, seed = Search(patterns, theta, tick), plan.sampling.seed
+    chosen: dict[str, Any] = {}
     if plan.method != "nuts" or plan.open_items.any():
         found = completed(model, patterns, tick, model.asymptotes)
         estimate, state, chosen = _maximum(found.model, search, plan, progress)

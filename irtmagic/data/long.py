@@ -61,4 +61,5 @@ def _order_is_accidental(items: pd.Index, columns: np.ndarray, rows: np.ndarray)
     as_text = np.argsort(items.argsort())[columns]
     if (np.diff(as_text)[same_person] > 0).all():
         return True
-    return len({shape(name) for name in items}) == 1 and (np.diff(columns)[same_person] < 0).any()
+    unordered = bool((np.diff(columns)[same_person] < 0).any())
+    return unordered and len({shape(name) for name in items}) == 1

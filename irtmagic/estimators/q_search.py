@@ -50,7 +50,7 @@ def start_values(
     )
     start = start_values(lower, patterns, tick, given, thorough)
     known = rough_mode(ChainRule(lower), patterns, start, tick)
-    starts = (carried(known, lower, model, model.coordinates(*guess, lean)) for lean in (-1, 1))
+    starts = [carried(known, lower, model, model.coordinates(*guess, lean)) for lean in (-1, 1)]
     found = [rough_mode(ChainRule(model), patterns, start, tick) for start in starts]
     if not model.bends.greek:  # the lower k itself, so that a higher one cannot end below it
         found.append(carried(known, lower, model, np.full(model.size, 1e-4)))

@@ -110,7 +110,7 @@ class FmpModel(Model):
         for column, name in enumerate("cd"):
             cells[:, first - 2 + column] = self.unconstrained(name, bounds[:, column])
         coefficients = np.zeros(self.powers.shape)
-        given = np.asarray(items.polynomial)[:, : coefficients.shape[1]]
+        given = np.array(items.polynomial, ndmin=2)[:, : coefficients.shape[1]]
         coefficients[:, : given.shape[1]] = given
         omega, alpha, tau = map(np.array, zip(*map(greek_parameters, coefficients), strict=True))
         omega = np.maximum(omega, -20)

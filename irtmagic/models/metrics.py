@@ -13,7 +13,7 @@ from irtmagic.errors import SpecError
 from irtmagic.models.arguments import numbers
 from irtmagic.models.polynomials import degrees, is_monotone, reach
 
-Series = Polynomial | Chebyshev
+type Series = Polynomial | Chebyshev
 
 
 @dataclass(frozen=True)

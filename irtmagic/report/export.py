@@ -38,7 +38,7 @@ def _holds_scores(file: Path) -> bool:
                 header = next(iter(sheet.to_python(nrows=1)), [])
         else:
             with file.open(encoding="utf-8-sig", newline="") as stream:
-                header = next(csv.reader(stream), [])
+                header = [*next(csv.reader(stream), ())]
     except CalamineError, UnicodeError, csv.Error:
         return False
     return {"answered", "flag"} <= set(header) and any(str(n).endswith("_sd") for n in header)

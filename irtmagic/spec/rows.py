@@ -50,9 +50,9 @@ def rows_without_names(labels: Sequence[Token], items: Items) -> tuple[list[int]
                 f"not in the order of their numbers. {_REMEDY}"
             )
         return order, f"{opening} by what the names share: '{text}' is '{name}'."
-    if not order and not _counts(rows) and (row := _misplaced(rows, columns)) is not None:
-        raise labels[row].error(
-            f"there is no item '{texts[row]}', and the labels show that the rows are not in the "
+    if not order and not _counts(rows) and (odd := _misplaced(rows, columns)) is not None:
+        raise labels[odd].error(
+            f"there is no item '{texts[odd]}', and the labels show that the rows are not in the "
             f"order of the data's items ('{items.names[0]}', ...). {_REMEDY}"
         )
     return in_place, f"{opening} to the items by position."

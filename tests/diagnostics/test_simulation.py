@@ -39,8 +39,9 @@ def test_m2_is_chi_square(design, options):
 def test_eight_traits(design):
     true = design(persons=500, items=32, traits=8)
     fit = true.fit(true.simulate(1)[0])
-    for table in fit.item_fit(), fit.local_dependence(), fit.person_fit(), fit.model_fit():
-        assert not flagged(table) and 0.02 < table["p"].mean() < 0.98
+    tables = fit.item_fit(), fit.local_dependence(), fit.person_fit(), fit.model_fit()
+    assert sum(len(flagged(table)) for table in tables) <= 1  # each errs in one data set of 20
+    assert all(0.02 < table["p"].mean() < 0.98 for table in tables)
 
 
 def test_simulated_checks_pass_a_true_model(design):

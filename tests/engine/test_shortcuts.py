@@ -64,7 +64,7 @@ def test_the_factored_kernel_is_the_plain_sum(seed, traits, categories, missing)
     grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
     values, gradient = plain(items, patterns, grid)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 0)
+        patch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 1)
         if not missing:
             patch.delattr(Grid, "_product")  # so that the general path cannot stand in
         np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, atol=1e-9)
@@ -78,8 +78,8 @@ def test_items_too_steep_to_factor_take_the_general_path(steepness, monkeypatch)
     items, patterns = problem(0, 2, 2, 0)
     grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
     items = Items(steepness * items.slopes, items.thresholds)
-    monkeypatch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 0)
-    values = plain(items, patterns, grid)[0]
+    values = grid.log_likelihoods(items, patterns)  # too few patterns to be factored
+    monkeypatch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 1)
     np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, rtol=1e-9)
     assert grid.expectation(items, patterns)[0] == pytest.approx(values @ patterns.counts, rel=1e-4)
 

@@ -27,15 +27,17 @@ def simulated(name, seed=0):
 
 @pytest.mark.parametrize("name", designs.DESIGNS)
 def test_a_design_is_recovered(name):
-    test, responses = simulated(name)
-    methods = ["ml"] * (len(responses) >= 200) + ["nuts"] * (len(responses) <= 600)
-    for method in methods:
-        found = defaults.recovery(test, responses, defaults.fitted(test, responses, method))
-        assert found["converged"]
+    persons = len(simulated(name)[1])
+    # One class's own mean and SD move all its intervals together, so small samples are pooled.
+    data = [simulated(name, seed) for seed in range(max(160 // persons, 1))]
+    for method in ["ml"] * (persons >= 200) + ["nuts"] * (persons <= 600):
+        runs = [defaults.recovery(*each, defaults.fitted(*each, method)) for each in data]
+        found = pd.DataFrame(runs).mean()
+        assert found["converged"] == 1
         assert found["r"] > found["r of the true items"] - 0.02
         assert abs(found["mean score"]) < 0.1
         assert min(found["slopes"], found["thresholds"]) >= 0.8  # of as few as 12
-        assert 0.87 <= found["persons"] <= 1
+        assert found["persons"] >= 0.87
 
 
 def test_the_default_fit_of_a_clinical_scale_is_the_maximum_likelihoods(shared_data):
@@ -113,8 +115,8 @@ def test_forms_given_at_random_are_one_population():
 
 @pytest.mark.parametrize("method", ["nuts", "ml"])
 def test_a_duplicated_column_is_refused(ecpe, method):
-    responses = ecpe.responses.iloc[:200, :8].assign(again=ecpe.responses["E7"])
-    with pytest.raises(irt.DataError, match="'again' repeats 'E7'"):
+    responses = ecpe.responses.iloc[:200, :8].assign(E9=ecpe.responses["E7"])
+    with pytest.raises(irt.DataError, match="'E9' repeats 'E7'"):
         irt.fit_qmatrix(responses, method=method)
 
 

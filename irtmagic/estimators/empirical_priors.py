@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from irtmagic.estimators.admissible import why_unidentified
 from irtmagic.estimators.chain_rule import ChainRule
 from irtmagic.estimators.climbing import Tick
 from irtmagic.estimators.fmp_search import Search
@@ -23,6 +24,7 @@ from irtmagic.models.default_priors import (
     WIDE_PRIORS,
     beta_around,
     beta_mean,
+    half_normal_over,
     normal_around,
 )
 from irtmagic.models.fmpmodel import FmpModel
@@ -92,6 +94,10 @@ def _following(
     priors = {
         n: normal_around(n, estimates[n], wide[n]) for n in model.parameters if n in WIDE_PRIORS
     }
+    if isinstance(model, QModel) and not signed and why_unidentified(model.spec, model.tied):
+        # A slope that the data leave open would rise to the others' mean, and carry its item's
+        # other slopes up with it.
+        priors["a"] = half_normal_over(estimates["a"])
     priors |= {name: beta_around(name, distance) for name, distance in distances.items()}
     return priors, model.point(coordinates).values
 

@@ -32,6 +32,11 @@ def normal_around(name: str, estimates: np.ndarray, wide: Prior) -> Prior:
     return replace(wide, values=tuple(arguments.items()))
 
 
+def half_normal_over(slopes: np.ndarray) -> Prior:
+    """A prior as wide as these `slopes` are large, and no narrower than the M2PL-Q paper's."""
+    return parse_prior(f"HalfNormal({max(slopes.mean(), 1):.1f})")
+
+
 def beta_around(name: str, distance: float) -> Prior:
     """A prior on an asymptote, whose mode is at this `distance` from 0 (for c) or 1 (for d)."""
     shapes = 1 + ASYMPTOTE_WEIGHT * distance, 1 + ASYMPTOTE_WEIGHT * (1 - distance)

@@ -1,5 +1,6 @@
 """Default fits against the truth, on the kinds of test in benchmarks/designs.py."""
 
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -47,6 +48,20 @@ def test_the_default_fit_of_a_clinical_scale_is_the_maximum_likelihoods(shared_d
     assert abs(default.scores()["general"].mean()) < 0.05
     assert default.log_likelihood == pytest.approx(best.log_likelihood, abs=10)
     assert "Set from the data's scale: a, b" in repr(default)
+
+
+def test_a_trait_of_two_items_neither_inflates_nor_shrinks_the_slopes():
+    rng = np.random.default_rng(0)
+    test = designs.binary(rng, 600, 14)
+    slopes = np.column_stack([1.5 * test.slopes, np.arange(14) < 2])
+    test = test._replace(slopes=slopes, theta=rng.normal(size=(600, 2)))
+    responses = test.responses(rng)
+    fit = irt.fit_qmatrix(responses, test.q, progress=False)
+    found = defaults.recovery(test, responses, fit)
+    scale = float(re.search(r"a ~ HalfNormal\((.+?)\)", repr(fit))[1])
+    assert scale == pytest.approx(slopes[slopes > 0].mean(), rel=0.15)
+    assert found["converged"] and min(found["slopes"], found["thresholds"]) >= 0.85
+    assert fit.items["a_trait0"].mean() == pytest.approx(slopes[:, 0].mean(), rel=0.1)
 
 
 def test_a_prior_that_moves_the_estimates_is_named():

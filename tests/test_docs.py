@@ -221,7 +221,7 @@ def reader(tmp_path, monkeypatch):
 @each_page
 def test_examples_run(page, reader):
     text = page.read_text("utf-8")
-    if page.name == "benchmarks.md":  # its commands install R and Stan, and run for half an hour
+    if page.name == "benchmarks.md":  # its commands install R, and run for over an hour
         text = FENCE.sub(lambda match: "" if match[2] == "sh" else match[0], text)
     reader.follow(text, page.name)
 

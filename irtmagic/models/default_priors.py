@@ -22,12 +22,15 @@ SIGNED_SLOPES = parse_prior("Normal(1, 2)")
 ASYMPTOTES = ("c", "d")
 SMALLEST_SD = {"a": 0.4, "b": 1.0, "xi": 1.0, "omega": 0.5}
 WIDENING = 1.2
+SLOPE_VARIATION = 0.25  # least SD over mean; less would pin the scale that steep slopes share
 ASYMPTOTE_WEIGHT = 20  # as if so many answers had been seen at the asymptote
 
 
 def normal_around(name: str, estimates: np.ndarray, wide: Prior) -> Prior:
     """The `wide` prior, moved to the mean of the `estimates` and a little more than their SD."""
     mean, sd = float(estimates.mean()), max(WIDENING * float(estimates.std()), SMALLEST_SD[name])
+    if name == "a":
+        sd = max(sd, SLOPE_VARIATION * mean)
     arguments = wide.arguments | {"loc": round(mean, 2) + 0, "scale": round(sd, 2)}
     return replace(wide, values=tuple(arguments.items()))
 

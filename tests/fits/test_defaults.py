@@ -64,6 +64,15 @@ def test_a_trait_of_two_items_neither_inflates_nor_shrinks_the_slopes():
     assert fit.items["a_trait0"].mean() == pytest.approx(slopes[:, 0].mean(), rel=0.1)
 
 
+def test_the_prior_of_steep_slopes_leaves_their_common_scale_free():
+    test, responses = simulated("steep graded items, a floor")
+    fit = ml(responses, family="graded")
+    prior = fit._all_priors["a"].arguments
+    assert prior["loc"] == pytest.approx(test.slopes.mean(), rel=0.15)
+    # Twelve such priors bear on the slopes' mean, of which the data know about 0.17.
+    assert prior["scale"] / np.sqrt(12) > 0.2
+
+
 def test_a_prior_that_moves_the_estimates_is_named():
     responses = simulated("very easy exam")[1]
     assert "The priors on a, b move" in repr(ml(responses, priors="paper"))

@@ -85,7 +85,7 @@ if __name__ == "__main__":
     parser.add_argument("designs", nargs="*", default=[""], help="parts of their names")
     parser.add_argument("--methods", nargs="*", default=["nuts", "ml"])
     parser.add_argument("--first-seed", type=int, default=2000)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--dif-seeds", type=int, default=10, help="how many also test DIF")
     given = parser.parse_args()
     names = [name for name in DESIGNS if any(part in name for part in given.designs)]

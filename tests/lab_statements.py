@@ -18,7 +18,7 @@ import irtmagic as irt
 PICTURES = re.compile(r"^.*(\.plot\b|--interactive|prior_predictive).*$", re.MULTILINE)
 
 # By lab, an ID whose first sample would contradict the text.
-REDRAWN = {1: "s1992", 2: "s1197"}
+REDRAWN = {1: "s1992", 2: "s1197", 3: "s1170"}
 
 type Statements = Iterator[tuple[str, bool]]
 

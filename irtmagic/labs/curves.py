@@ -44,7 +44,11 @@ class CurvesLab(Lab):
 
     def _shows_the_lesson(self) -> bool:
         k = self._chosen.items.k
-        return self._preferred("BIC") == self._shelves and (k == k.index.isin(self._shelves)).all()
+        return (
+            self._straight.item_fit().p.idxmin() in self._shelves
+            and self._preferred("BIC") == self._shelves
+            and (k == k.index.isin(self._shelves)).all()
+        )
 
     def _preferred(self, criterion: str) -> set[str]:
         """The items that `criterion` would bend while all the others are straight."""

@@ -12,7 +12,7 @@ from irtmagic.labs.draws import Draws
 
 DATA = {1: "answers", 2: "responses", 3: "responses", 4: "form_b"}
 DIGESTS = ["b760ed981fdf", "db0b908485dd", "2f8f419fbf7c", "3df3c75f3563"]
-REDRAWN_DIGESTS = ["4eb68d9916a3", "2bbd8c685d08"]
+REDRAWN_DIGESTS = ["4eb68d9916a3", "2bbd8c685d08", "5c0fb3fe885e"]
 
 
 def digest(number, student):

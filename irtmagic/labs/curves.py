@@ -45,7 +45,7 @@ class CurvesLab(Lab):
     def _shows_the_lesson(self) -> bool:
         k = self._chosen.items.k
         return (
-            self._straight.item_fit().p.idxmin() in self._shelves
+            self._item_fit_p.idxmin() in self._shelves
             and self._preferred("BIC") == self._shelves
             and (k == k.index.isin(self._shelves)).all()
         )
@@ -60,6 +60,10 @@ class CurvesLab(Lab):
         return self._straight.evidence()
 
     @cached_property
+    def _item_fit_p(self) -> pd.Series:
+        return self._straight.item_fit().p
+
+    @cached_property
     def _straight(self) -> FmpFit:
         return fit_fmp(self._responses, progress=False)
 
@@ -72,7 +76,7 @@ class CurvesLab(Lab):
         return fit_fmp(self._pilot, k=2, priors=VAGUE, progress=False)
 
     def _check_worst(self, answer: Any) -> None:
-        item, p = name(answer, ITEMS), self._straight.item_fit().p
+        item, p = name(answer, ITEMS), self._item_fit_p
         require(p[item] < p.max(), f"{item} fits best of all. Misfit makes p small.")
         require(p[item] == p.min(), f"Another item fits worse than {item}. Sort the table by p.")
 
@@ -99,7 +103,7 @@ class CurvesLab(Lab):
         )
 
     def _check_chance(self, answer: Any) -> None:
-        item = self._straight.item_fit().p.idxmin()
+        item = self._item_fit_p.idxmin()
         xi, b1, b2, b3 = self._chosen.items.loc[item, ["xi1", "b1", "b2", "b3"]]
         logit = xi + 1.5 * b1 + 1.5**2 * b2 + 1.5**3 * b3
         slips = {

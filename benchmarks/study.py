@@ -8,7 +8,7 @@ import time
 import pandas as pd
 
 import irtmagic as irt
-from irtmagic.api.studies.result import Study
+from irtmagic.studies.result import Study
 
 PRINTED = [  # Table 2: RMSE of a1, a2, a3 and b, their correlations, and seconds a fit
     [0.136, 0.135, 0.153, 0.194, 0.860, 0.851, 0.814, 0.993, 2353],

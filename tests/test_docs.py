@@ -37,9 +37,9 @@ import irtmagic as irt
 from irtmagic import cli
 from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.qfit import QFit
-from irtmagic.estimators import nuts
+from irtmagic.estimation import nuts
 from irtmagic.magics.flags import FLAGS, by_spelling
-from irtmagic.models.default_priors import FIXED_PRIORS
+from irtmagic.model.default_priors import FIXED_PRIORS
 from irtmagic.spec import fmp_spec, parse_prior, q_spec
 from irtmagic.spec.priors import PAPER_PRIORS
 

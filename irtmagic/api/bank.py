@@ -7,26 +7,26 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.bank_scores import eap_scores, ml_scores
+from irtmagic.scoring.bank_scores import eap_scores, ml_scores
 from irtmagic.api.options import choice
 from irtmagic.data import read_scores
 from irtmagic.data.new_persons import with_notes
 from irtmagic.errors import SpecError, listing
-from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models import bank_tables
-from irtmagic.models.arguments import item_names, numbers
-from irtmagic.models.bank import Bank
-from irtmagic.models.bank_draws import draw_parameters
-from irtmagic.models.bank_parameters import Parameters
-from irtmagic.models.items import UNUSED, Items
-from irtmagic.models.metrics import Metric
+from irtmagic.integration.patterns import Patterns
+from irtmagic.threads import one_blas_thread
+from irtmagic.model import bank_tables
+from irtmagic.model.arguments import item_names, numbers
+from irtmagic.linking.bank import Bank
+from irtmagic.linking.tables import draw_parameters
+from irtmagic.linking.parameters import Parameters
+from irtmagic.model.items import UNUSED, Items
+from irtmagic.model.metric import Metric
 from irtmagic.report.shown import Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from irtmagic.api.metrics.rescaling import Rescaling
+    from irtmagic.api.transformation import Rescaling
 
 
 class ItemBank(Bank, Shown):
@@ -197,7 +197,7 @@ class ItemBank(Bank, Shown):
         label
             The metric's name in plots.
         """
-        from irtmagic.api.metrics.rescaling import rescale  # which holds ItemBanks
+        from irtmagic.api.transformation import rescale  # which holds ItemBanks
 
         return rescale(self, metric, k, theta, weighted, label)
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.criteria import NAMES
+from irtmagic.diagnostics.criteria import NAMES
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import choice
 from irtmagic.errors import DataError, SpecError
-from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.threads import one_blas_thread
 
 
 @one_blas_thread()

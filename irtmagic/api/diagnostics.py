@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.solution import Solution
+from irtmagic.estimation.solution import Solution
 from irtmagic.api.options import whole
 from irtmagic.data import Responses
 from irtmagic.data.options import select
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
-from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from irtmagic.analysis.diagnostics.subject import Subject
+    from irtmagic.diagnostics.context import DiagnosticContext
     from irtmagic.api.fit import Fit
 
 MOST_GROUPS = 20
@@ -31,10 +31,10 @@ class Diagnostics:
     seed: int
 
     @cached_property
-    def _subject(self) -> "Subject":
-        from irtmagic.analysis.diagnostics.subject import subject
+    def _context(self) -> "DiagnosticContext":
+        from irtmagic.diagnostics.context import context
 
-        return subject(self.solution)
+        return context(self.solution)
 
     @one_blas_thread()
     def item_fit(self) -> pd.DataFrame:
@@ -43,9 +43,9 @@ class Diagnostics:
         The statistic is ``S_X2``, which groups persons by total score. If answers are missing it
         is ``R_X2``, which groups them by the rest of their answers.
         """
-        from irtmagic.analysis.diagnostics.item_fit import item_fit
+        from irtmagic.diagnostics.item_fit import item_fit
 
-        return item_fit(self._subject)
+        return item_fit(self._context)
 
     @one_blas_thread()
     def local_dependence(self, matrix: bool = False) -> pd.DataFrame:
@@ -55,10 +55,10 @@ class Diagnostics:
         model. ``excess`` is free of that bias, and ``p`` tests it. With `matrix`, the result is
         Q3 alone, item by item.
         """
-        from irtmagic.analysis.diagnostics.dependence import local_dependence, square
+        from irtmagic.diagnostics.dependence import local_dependence, square
 
-        table = local_dependence(self._subject)
-        return square(table["Q3"], self._subject.names) if matrix else table
+        table = local_dependence(self._context)
+        return square(table["Q3"], self._context.names) if matrix else table
 
     @one_blas_thread()
     def person_fit(self) -> pd.DataFrame:
@@ -67,9 +67,9 @@ class Diagnostics:
         ``lz`` is mirt's Zh, which is too close to zero because the traits are estimated.
         ``lz_star`` corrects that, and ``p`` is its lower tail.
         """
-        from irtmagic.analysis.diagnostics.person_fit import person_fit
+        from irtmagic.diagnostics.person_fit import person_fit
 
-        return person_fit(self._subject.items, self.solution.patterns, self.data.index)
+        return person_fit(self._context.items, self.solution.patterns, self.data.index)
 
     @one_blas_thread()
     def model_fit(self) -> pd.DataFrame:
@@ -77,9 +77,9 @@ class Diagnostics:
 
         For ordered items this is the form known as C2. The limit is about 100 items.
         """
-        from irtmagic.analysis.diagnostics.model_fit import model_fit
+        from irtmagic.diagnostics.model_fit import model_fit
 
-        return model_fit(self._subject)
+        return model_fit(self._context)
 
     @one_blas_thread()
     def reliability(self) -> pd.DataFrame:
@@ -87,7 +87,7 @@ class Diagnostics:
 
         ``se_at_-2`` to ``se_at_2`` are the errors of persons at those levels of the trait.
         """
-        from irtmagic.analysis.diagnostics.reliability import reliability
+        from irtmagic.diagnostics.reliability import reliability
 
         fit = cast("Fit", self)
         return reliability(self.solution, fit.scores(), fit.traits)
@@ -99,9 +99,9 @@ class Diagnostics:
         Replicates come from the posterior for NUTS, and otherwise from the estimates. ``lower``
         and ``upper`` enclose 95% of them. `seed` is by default the fit's.
         """
-        from irtmagic.analysis.diagnostics.predictive import predictive_checks
+        from irtmagic.diagnostics.predictive import predictive_checks
 
-        return predictive_checks(self._subject, *self._replication(replicates, seed))
+        return predictive_checks(self._context, *self._replication(replicates, seed))
 
     @one_blas_thread()
     def parallel_analysis(self, replicates: int = 100, seed: int | None = None) -> pd.DataFrame:
@@ -110,9 +110,9 @@ class Diagnostics:
         ``chance`` and ``model`` are their 95th percentiles in shuffled data and in data drawn
         from the model. `seed` is by default the fit's.
         """
-        from irtmagic.analysis.diagnostics.dimensions import parallel_analysis
+        from irtmagic.diagnostics.predictive import parallel_analysis
 
-        return parallel_analysis(self._subject, *self._replication(replicates, seed))
+        return parallel_analysis(self._context, *self._replication(replicates, seed))
 
     def _replication(self, replicates: int, seed: int | None) -> tuple[int, int]:
         seed = self.seed if seed is None else whole("seed", seed, 0, 2**64 - 1)
@@ -145,10 +145,10 @@ class Diagnostics:
         >>> table[table.flag != ""]
         >>> fit.dif("gender", anchors="E1-E10")
         """
-        from irtmagic.analysis.diagnostics.dif import dif
+        from irtmagic.diagnostics.dif import dif
 
         codes, labels = _group_codes(groups, self.data)
-        return dif(self._subject, codes, labels, _anchors(anchors, cast("Fit", self)))
+        return dif(self._context, codes, labels, _anchors(anchors, cast("Fit", self)))
 
     @one_blas_thread()
     def prior_sensitivity(self) -> pd.DataFrame:
@@ -157,7 +157,7 @@ class Diagnostics:
         From 0.05 a dependence matters. ``shift`` is about how far the estimate would move, in
         posterior SDs, if the prior counted twice. Priors set from the data raise no flag.
         """
-        from irtmagic.analysis.diagnostics.sensitivity import prior_sensitivity
+        from irtmagic.diagnostics.sensitivity import prior_sensitivity
 
         fit = cast("Fit", self)
         sample = fit._sample("checks of prior sensitivity")
@@ -175,7 +175,7 @@ class Diagnostics:
         The page holds nothing about any one person, unless `persons` asks for their IDs, scores,
         fit and other columns. With `groups`, and any `anchors`, it has the tests of `dif`.
         """
-        from irtmagic.api.showing.report_page import write_report
+        from irtmagic.api.report_page import write_report
 
         return write_report(cast("Fit", self), Path(path).expanduser(), persons, groups, anchors)
 

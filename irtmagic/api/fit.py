@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.analysis import summary
-from irtmagic.analysis.bands import curves_and_band
-from irtmagic.analysis.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
-from irtmagic.analysis.prior_influence import prior_influence
-from irtmagic.analysis.solution import Solution
+from irtmagic.diagnostics.observed import curves_and_band
+from irtmagic.diagnostics.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
+from irtmagic.diagnostics.sensitivity import prior_influence
+from irtmagic.estimation.solution import Solution
 from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.api.person_table import new_person_table, person_table, scoring_draws
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError, listing
-from irtmagic.estimators.empirical_priors import completed
-from irtmagic.estimators.results import Sample
-from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.arguments import numbers
+from irtmagic.estimation.empirical_priors import completed
+from irtmagic.estimation.results import Sample
+from irtmagic.threads import one_blas_thread
+from irtmagic.model.arguments import numbers
 from irtmagic.report import estimation
 from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.report.export import export_table
@@ -237,7 +237,7 @@ class Fit(Diagnostics, Displayed, ABC):
         With ``responses=False`` the file holds nothing about any person. It loads as a
         `Calibration`: the item parameters, which can still score new persons.
         """
-        from irtmagic.api.saving.storage import save
+        from irtmagic.api.loading import save
 
         save(self, path, responses)
 
@@ -265,7 +265,7 @@ class Fit(Diagnostics, Displayed, ABC):
         The diagnostics add "local_dependence", "predictive_checks", "parallel_analysis" and
         "reliability".
         """
-        from irtmagic.api.showing.fit_plots import plot_fit
+        from irtmagic.api.plots import plot_fit
 
         return plot_fit(self, kind, items)
 
@@ -274,7 +274,7 @@ class Fit(Diagnostics, Displayed, ABC):
 
         With `log_likelihood`, also each person's marginal log-likelihood under every draw.
         """
-        from irtmagic.api.saving.datatree import datatree
+        from irtmagic.api.datatree import datatree
 
         return datatree(self, self._sample("ArviZ's groups"), log_likelihood)
 

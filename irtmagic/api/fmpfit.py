@@ -11,10 +11,10 @@ import pandas as pd
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import whole
 from irtmagic.errors import SpecError
-from irtmagic.estimators.fmp_search import Alternatives, Search, State
-from irtmagic.estimators.separable import KnownTraits
-from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.fmpmodel import FmpModel
+from irtmagic.estimation.polynomial_search import Alternatives, Search, State
+from irtmagic.estimation.separable import KnownTraits
+from irtmagic.threads import one_blas_thread
+from irtmagic.model.fmpmodel import FmpModel
 from irtmagic.report.display import Table
 from irtmagic.spec import MAX_K
 
@@ -105,7 +105,7 @@ class FmpFit(Fit):
 
     @property
     def model(self) -> Callable[..., None]:
-        from irtmagic.models.programs import fmp_program
+        from irtmagic.model.program import fmp_program
 
         return fmp_program(self._model, self._all_priors, self.data.scores)
 

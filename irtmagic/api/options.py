@@ -4,10 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import signature
 from numbers import Integral
 from typing import Any, NamedTuple
-
 import numpy as np
-
 from irtmagic.errors import SpecError, alternatives, suggestion
+from dataclasses import replace
+from typing import Any
+import numpy as np
+import pandas as pd
+from irtmagic.data import Responses
+from irtmagic.errors import DataError, SpecError, listing
+from irtmagic.model.items import Items
 
 OPENING = ("items", "id", "long", "counts", "format", "encoding")  # which `open_table` takes
 READING = (*OPENING, "key", "missing", "wrong", "reverse", "labels", "omitted")
@@ -61,3 +66,58 @@ def check_reading(reading: Mapping[str, Any], function: Callable[..., object]) -
     for name in reading.keys() - set(READING):
         known = [*signature(function).parameters, *READING]
         raise SpecError(f"there is no option '{name}'.{suggestion(name, known)}")
+
+
+
+def known_theta(theta: Any, responses: Responses) -> np.ndarray:
+    """One number a person: by ID from a Series that has every ID, and otherwise in row order."""
+    if isinstance(theta, pd.DataFrame) and theta.shape[1] == 1:
+        theta = theta.iloc[:, 0]
+    if isinstance(theta, pd.Series) and not theta.index.equals(responses.index):
+        if theta.index.is_unique and responses.index.isin(theta.index).all():
+            theta = theta.loc[responses.index]
+        elif not theta.index.equals(pd.RangeIndex(len(theta))):
+            raise DataError(
+                "theta has other IDs than the responses. To go by row order, give an array."
+            )
+    try:
+        values = np.array(theta, dtype=float).squeeze()
+    except TypeError, ValueError:
+        raise DataError("theta must be numbers, one for each person.") from None
+    if values.shape != (len(responses.scores),):
+        raise DataError(
+            f"theta has the shape {values.shape}, and there are {len(responses.scores):,} persons."
+        )
+    answered = (responses.scores >= 0).any(axis=1)
+    if (lacking := answered & ~np.isfinite(values)).any():
+        raise DataError(f"theta is missing for {listing(responses.index[lacking])}.")
+    mean, sd = values[answered].mean(), values[answered].std()
+    if abs(mean) > 3 or not 0.2 <= sd <= 4:
+        raise DataError(
+            f"theta has mean {mean:.3g} and SD {sd:.3g}, far from the scale on which items "
+            "are fitted. Standardise it; fit.bank.transform can put the items back on your scale."
+        )
+    scores = responses.frame[answered]
+    if np.cov(values[answered], (scores - scores.mean()).mean(axis=1))[0, 1] < 0:
+        raise DataError(
+            "theta falls as the scores rise, and these items can only rise with theta. Check its "
+            "sign and its order, or reverse the items."
+        )
+    return np.where(answered, values, 0)
+
+
+def start_items(start: Any, responses: Responses) -> Items:
+    """The items of a bank or a fit in the order of `responses`."""
+    from irtmagic.api.bank import ItemBank
+
+    bank = getattr(start, "bank", start)
+    if not isinstance(bank, ItemBank):
+        raise SpecError("start must be an ItemBank or a one-trait fit; see ItemBank.from_bmat.")
+    if lacking := [item for item in responses.items if item not in bank.names]:
+        raise SpecError(f"start has no values for {listing(lacking)}.")
+    bank = bank[list(responses.items)]
+    if (wrong := np.array(bank.categories) != responses.categories).any():
+        found = listing(np.array(responses.items)[wrong])
+        raise SpecError(f"start and the responses differ in the number of categories of {found}.")
+    xi, coefficients = bank.bmat_parts
+    return replace(bank.engine_items, thresholds=-xi, polynomial=coefficients)

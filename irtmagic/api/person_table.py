@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.scores import grid_scores, scoring_grid, several_trait_scores
-from irtmagic.analysis.solution import Solution
+from irtmagic.scoring.scores import grid_scores, scoring_grid, several_trait_scores
+from irtmagic.estimation.solution import Solution
 from irtmagic.data import Responses
 from irtmagic.data.new_persons import with_notes
-from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.threads import one_blas_thread
+from irtmagic.integration.patterns import Patterns
+from irtmagic.threads import one_blas_thread
 
 SUFFIXES = ("", "_sd", "_lower", "_upper")
 

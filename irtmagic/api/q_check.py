@@ -6,16 +6,16 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.q_evidence import Step, revised
-from irtmagic.analysis.solution import Solution
+from irtmagic.diagnostics.q_evidence import Step, revised
+from irtmagic.estimation.solution import Solution
 from irtmagic.api.qfit import QFit
 from irtmagic.errors import SpecError
-from irtmagic.estimators.admissible import why_unidentified
-from irtmagic.estimators.climbing import Tick
-from irtmagic.estimators.progress import Progress
-from irtmagic.estimators.q_search import maximum, start_values
-from irtmagic.estimators.results import Estimate
-from irtmagic.models.qmodel import QModel
+from irtmagic.estimation.checks import why_unidentified
+from irtmagic.estimation.optimizer import Tick
+from irtmagic.progress import Progress
+from irtmagic.estimation.q_search import maximum, start_values
+from irtmagic.estimation.results import Estimate
+from irtmagic.model.qmodel import QModel
 from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.spec import QSpec
 

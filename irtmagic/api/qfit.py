@@ -9,10 +9,10 @@ import pandas as pd
 
 from irtmagic.api.fit import Fit
 from irtmagic.errors import listing
-from irtmagic.estimators.admissible import why_undetermined
-from irtmagic.estimators.progress import Progress
-from irtmagic.estimators.threads import one_blas_thread
-from irtmagic.models.qmodel import QModel
+from irtmagic.estimation.checks import why_undetermined
+from irtmagic.progress import Progress
+from irtmagic.threads import one_blas_thread
+from irtmagic.model.qmodel import QModel
 from irtmagic.report.display import Table
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import QSpec
@@ -71,7 +71,7 @@ class QFit(Fit):
 
     @property
     def model(self) -> Callable[..., None]:
-        from irtmagic.models.programs import q_program
+        from irtmagic.model.program import q_program
 
         return q_program(self._model, self._all_priors, self.data.scores)
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import expit
 
 from irtmagic.api.bank import ItemBank
-from irtmagic.api.fmp import fit_fmp
+from irtmagic.api.fitting import fit_fmp
 from irtmagic.api.fmpfit import FmpFit
-from irtmagic.api.metrics.linking import rimse
+from irtmagic.api.linking import rimse
 from irtmagic.labs.answers import NotYet, fit_of, name, names, number, require
 from irtmagic.labs.draws import Draws, numbered
 from irtmagic.labs.lab import Lab

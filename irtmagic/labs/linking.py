@@ -9,9 +9,9 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from irtmagic.api.bank import ItemBank
-from irtmagic.api.fmp import fit_fmp
-from irtmagic.api.metrics.linking import Link, link
-from irtmagic.api.metrics.rescaling import Rescaling
+from irtmagic.api.fitting import fit_fmp
+from irtmagic.api.linking import Link, link
+from irtmagic.api.transformation import Rescaling
 from irtmagic.labs.answers import NotYet, fit_of, instance, name, names, number, require
 from irtmagic.labs.draws import Draws, numbered
 from irtmagic.labs.lab import Lab

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from irtmagic.api.fit import Fit
-from irtmagic.api.qmatrix import fit_qmatrix
+from irtmagic.api.fitting import fit_qmatrix
 from irtmagic.data import read_responses
 from irtmagic.errors import listing
 from irtmagic.labs.answers import instance, name, number, require

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from irtmagic.errors import SpecError
-from irtmagic.models.bank import Bank
+from irtmagic.linking.bank import Bank
 from irtmagic.report.figures import (
     COLOURS,
     MOST_PANELS,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from irtmagic.errors import listing
-from irtmagic.estimators.convergence import LARGEST_RHAT, SMALLEST_ESS
-from irtmagic.estimators.results import Estimate, Sample
+from irtmagic.estimation.results import LARGEST_RHAT, SMALLEST_ESS
+from irtmagic.estimation.results import Estimate, Sample
 
 UNCONVERGED = "This fit has not converged, so do not rely on its numbers."
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from irtmagic.analysis.observed import Observed
+from irtmagic.diagnostics.observed import Observed
 from irtmagic.errors import SpecError
 from irtmagic.report.figures import (
     COLOURS,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from irtmagic.estimators.progress import Progress
+from irtmagic.progress import Progress
 
 
 class _Bar(Progress):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.options import whole
-from irtmagic.models.polynomials import GUIDE_PRIORS
+from irtmagic.model.polynomials import GUIDE_PRIORS
 from irtmagic.spec import MAX_K
 from irtmagic.widgets import assets
 from irtmagic.widgets.base import Widget

@@ -6,7 +6,7 @@ from threading import Event, Thread
 from time import monotonic
 from typing import Any
 
-from irtmagic.estimators.progress import Progress
+from irtmagic.progress import Progress
 
 SETTLE = 0.01  # seconds in which a burst of edits replaces a job before it has cost anything
 REPORT_EVERY = 0.25

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic.analysis.observed import observed_proportions
+from irtmagic.diagnostics.observed import observed_proportions
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
-from irtmagic.api.fmp import fit_fmp
+from irtmagic.api.fitting import fit_fmp
 from irtmagic.api.options import choice, whole
 from irtmagic.data import read_responses
-from irtmagic.models.items import Items
+from irtmagic.model.items import Items
 from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
 from irtmagic.widgets import assets
 from irtmagic.widgets.base import State
@@ -156,7 +156,7 @@ class KSlider(FitWidget):
 def _observed(fit: Any, alternatives: list[Items]) -> list[list[dict[str, Any]]]:
     """By item and group of persons: theta, the proportions, and those expected at each k."""
     items, patterns = fit.solution.items, fit.solution.patterns
-    found = observed_proportions(items, patterns, fit._subject.adaptive, [*alternatives, items])
+    found = observed_proportions(items, patterns, fit._context.adaptive, [*alternatives, items])
     theta, proportions, expected = (part.round(4) for part in found)
     chosen = np.arange(len(theta[0])), fit.k.to_numpy()
     expected[:, *chosen] = expected[:, :, -1]

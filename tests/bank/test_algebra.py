@@ -7,7 +7,7 @@ from numpy.polynomial import Polynomial
 from numpy.testing import assert_allclose
 
 from irtmagic import ItemBank, Transformation
-from irtmagic.models.polynomials import (
+from irtmagic.model.polynomials import (
     greek_coefficients,
     greek_parameters,
     is_monotone,

@@ -8,8 +8,8 @@ from scipy.special import expit, softmax
 
 import irtmagic as irt
 from irtmagic import ItemBank
-from irtmagic.models.curves import Curves
-from irtmagic.models.items import UNUSED, Items
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import UNUSED, Items
 
 TABLE_1 = {
     "xi": [[0.49], [-0.87], [-0.54], [0.58, 0.49, -0.05], [0.97, 0.38, -0.15], [0.79, 0.15, -1.2]],

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import special, stats
 
-from irtmagic.analysis.diagnostics import item_fit, model_fit, pairs, sensitivity
-from irtmagic.analysis.diagnostics.replicates import replicate
-from irtmagic.analysis.diagnostics.significance import unskewed
-from irtmagic.analysis.rest_scores import given_the_rest
-from irtmagic.estimators.grid import Grid
-from irtmagic.estimators.patterns import Patterns
-from irtmagic.models.curves import Curves
-from irtmagic.models.items import UNUSED, Items
+from irtmagic.diagnostics import item_fit, model_fit, pairs, sensitivity
+from irtmagic.diagnostics.predictive import replicate
+from irtmagic.diagnostics.significance import unskewed
+from irtmagic.diagnostics.rest_scores import given_the_rest
+from irtmagic.integration.grid import Grid
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import UNUSED, Items
 
 NODES = np.random.default_rng(0).normal(size=(2, 30))
 WEIGHTS = np.full(30, 1 / 30)

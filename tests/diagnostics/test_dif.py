@@ -7,9 +7,9 @@ from pytest import approx
 from scipy import optimize, special
 
 import irtmagic as irt
-from irtmagic.analysis.diagnostics.groups import GroupModel
-from irtmagic.models.curves import Curves
-from irtmagic.models.items import Items
+from irtmagic.diagnostics.groups import GroupModel
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
 
 SHIFTED = {
     "2PL": {"persons": 6000, "items": 21},

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irtmagic.models.curves import Curves
-from irtmagic.models.items import UNUSED, Items
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import UNUSED, Items
 
 
 def random_items(seed, categories, graded, bent=False, bounded=False):

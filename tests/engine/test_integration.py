@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from irtmagic.estimators.adaptive import person_nodes
-from irtmagic.estimators.grid import shaped_grid
-from irtmagic.estimators.mode import log_likelihoods
-from irtmagic.estimators.patterns import Patterns
-from irtmagic.models.items import Items
+from irtmagic.integration.adaptive import adaptive_quadrature
+from irtmagic.integration.grid import shaped_grid
+from irtmagic.estimation.mode import log_likelihoods
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.items import Items
 
 
 def problem(seed, traits, categories, missing, size=1.0):
@@ -42,7 +42,7 @@ def test_a_grid_too_coarse_for_sharp_items_is_refined():
 
 def test_importance_sampling_agrees_with_the_grid_in_value_and_gradient():
     items, patterns, exact = problem(1, 3, 3, 0.2)
-    value, gradient = person_nodes(items, patterns, 4).expectation(items, patterns)
+    value, gradient = adaptive_quadrature(items, patterns, 4).expectation(items, patterns)
     assert value == pytest.approx(exact, abs=0.1)
     _, expected = shaped_grid(items, patterns, 3, 10**5).expectation(items, patterns)
     np.testing.assert_allclose(gradient, expected, atol=0.25)

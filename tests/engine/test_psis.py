@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
-from irtmagic.analysis.psis import leave_one_out
+from irtmagic.diagnostics.psis import leave_one_out
 
 
 @pytest.mark.parametrize("draws", [200, 1000])

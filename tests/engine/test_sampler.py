@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpyro.infer import hmc_util
 
-from irtmagic.estimators.chains import split_integrator
+from irtmagic.estimation.chains import split_integrator
 
 
 def normal(position):

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
 import irtmagic as irt
-from irtmagic.estimators import chains, targets
-from irtmagic.estimators.adaptive import laplace, person_nodes
-from irtmagic.estimators.chain_rule import ChainRule
-from irtmagic.estimators.grid import Grid, shaped_grid
-from irtmagic.estimators.information import information
-from irtmagic.estimators.patterns import Patterns
-from irtmagic.estimators.progress import Progress
-from irtmagic.estimators.separable import OthersHeld
-from irtmagic.models.curves import Curves
-from irtmagic.models.items import UNUSED, Items
+from irtmagic.estimation import chains, targets
+from irtmagic.integration.adaptive import laplace, adaptive_quadrature
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.estimation.information import information
+from irtmagic.integration.patterns import Patterns
+from irtmagic.progress import Progress
+from irtmagic.estimation.separable import OthersHeld
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import UNUSED, Items
 
 
 def problem(seed, traits, categories, missing, kind="straight", count=30):
@@ -64,7 +64,7 @@ def test_the_factored_kernel_is_the_plain_sum(seed, traits, categories, missing)
     grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
     values, gradient = plain(items, patterns, grid)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 1)
+        patch.setattr("irtmagic.integration.grid.FACTORED_FROM", 1)
         if not missing:
             patch.delattr(Grid, "_product")  # so that the general path cannot stand in
         np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, atol=1e-9)
@@ -79,7 +79,7 @@ def test_items_too_steep_to_factor_take_the_general_path(steepness, monkeypatch)
     grid = shaped_grid(items, patterns, -1, 10**5).fixed(items)
     items = Items(steepness * items.slopes, items.thresholds)
     values = grid.log_likelihoods(items, patterns)  # too few patterns to be factored
-    monkeypatch.setattr("irtmagic.estimators.grid.FACTORED_FROM", 1)
+    monkeypatch.setattr("irtmagic.integration.grid.FACTORED_FROM", 1)
     np.testing.assert_allclose(grid.log_likelihoods(items, patterns), values, rtol=1e-9)
     assert grid.expectation(items, patterns)[0] == pytest.approx(values @ patterns.counts, rel=1e-4)
 
@@ -124,7 +124,7 @@ def test_a_sparse_product_is_the_plain_sum(kind):
 def test_tabulated_curves_give_the_integral_and_its_gradient(seed, categories, missing, kind):
     items, patterns = problem(seed, 2, categories, missing, kind)
     values, gradient = plain(items, patterns, shaped_grid(items, patterns, 2, 10**5).fixed(items))
-    value, found = person_nodes(items, patterns, 3).expectation(items, patterns)
+    value, found = adaptive_quadrature(items, patterns, 3).expectation(items, patterns)
     assert value == pytest.approx(values @ patterns.counts, abs=0.15)
     np.testing.assert_allclose(found, gradient, atol=0.3, rtol=0.03)
 
@@ -144,7 +144,7 @@ def test_laplace_finds_the_modes_and_their_covariances():
 @pytest.mark.parametrize("family", ["gpcm", "graded"])
 def test_the_information_around_persons_is_the_grids(family, monkeypatch):
     if family == "graded":  # a parameter at a time, as with many categories
-        monkeypatch.setattr("irtmagic.estimators.information.HELD_NUMBERS", 1)
+        monkeypatch.setattr("irtmagic.estimation.information.HELD_NUMBERS", 1)
     q = np.eye(2)[np.arange(10) % 2]
     scores, _ = brute_force.simulate(1500, 1.2 * q, np.tile([-0.6, 0.6], (10, 1)), 0.4, 0.2)
     fit = irt.fit_qmatrix(scores, q, method="ml", family=family, correlated=True, progress=False)
@@ -153,7 +153,7 @@ def test_the_information_around_persons_is_the_grids(family, monkeypatch):
         fit.solution.patterns,
         ChainRule(fit.solution.model),
     )
-    rules = shaped_grid(items, patterns, 1, 10**5).fixed(items), person_nodes(items, patterns, 2)
+    rules = shaped_grid(items, patterns, 1, 10**5).fixed(items), adaptive_quadrature(items, patterns, 2)
     matrices = (information(chain, fit.solution.result.coordinates, r, patterns) for r in rules)
     exact, found = (np.sqrt(np.diag(np.linalg.inv(matrix))) for matrix in matrices)
     np.testing.assert_allclose(found, exact, rtol=0.01)
@@ -221,7 +221,7 @@ def test_every_matrix_product_of_the_sampler_asks_for_full_precision(way, ecpe, 
     monkeypatch.setattr(chains, "_transitions", spy)
     monkeypatch.setattr(targets, "BEARABLE", float(way == "grid"))
     if way == "joint":
-        monkeypatch.setattr("irtmagic.estimators.nuts.MOST_NODES", 0)
+        monkeypatch.setattr("irtmagic.estimation.nuts.MOST_NODES", 0)
     with pytest.raises(Seen):
         irt.fit_qmatrix(ecpe.responses[:99], ecpe.q, correlated=True, chains=1, progress=False)
     products = [line for line in programs[0].splitlines() if "dot_general" in line]

@@ -20,8 +20,8 @@ from scipy.special import logsumexp
 from threadpoolctl import threadpool_info
 
 import irtmagic as irt
-from irtmagic.estimators import nuts
-from irtmagic.estimators.progress import Progress
+from irtmagic.estimation import nuts
+from irtmagic.progress import Progress
 
 
 def fit(*arguments, **options):

@@ -150,7 +150,7 @@ def test_the_cache_refits_only_when_something_changes(tmp_path, monkeypatch):
     changed = survey()
     changed.iloc[0, 0] = changed.iloc[0, 0] % 3 + 1
     fit(), fit(changed), fit(family="graded"), fit(q=TWO), fit(priors={"b": "Normal(0, 3)"})
-    monkeypatch.setattr("irtmagic.api.saving.cache.__version__", "99")
+    monkeypatch.setattr("irtmagic.storage.cache.__version__", "99")
     fit()
     assert len(calls) == 7
 

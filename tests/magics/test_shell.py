@@ -168,7 +168,7 @@ def test_mistakes_are_shown_with_carets_and_no_traceback(shell, capsys, line, ma
     ],
 )
 def test_a_data_error_gives_its_remedy_as_a_flag_that_works(shell, columns, remedy):
-    sys.modules["irtmagic.api.fmp"].fit_fmp = read_responses
+    sys.modules["irtmagic.api.fitting"].fit_fmp = read_responses
     shell.push({"columns": columns})
     with pytest.raises(DataError, match=rf"^[^=]* {remedy}\.[^=]*$"):
         run(shell, "%fmp columns")
@@ -224,7 +224,7 @@ def test_an_interrupt_is_one_line_and_still_an_error(shell, capsys):
     def interrupted(data):
         raise KeyboardInterrupt
 
-    sys.modules["irtmagic.api.fmp"].fit_fmp = interrupted
+    sys.modules["irtmagic.api.fitting"].fit_fmp = interrupted
     assert isinstance(shell.run_cell("%fmp scores -o fit").error_in_exec, KeyboardInterrupt)
     assert capsys.readouterr().out.splitlines() == [
         "Interrupted: the fit was stopped, and nothing was stored."

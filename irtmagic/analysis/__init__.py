@@ -1,1 +1,0 @@
-"""What follows from fitted items: summaries, person scores and model comparison."""

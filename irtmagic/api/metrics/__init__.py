@@ -1,1 +1,0 @@
-"""A bank in; out, a `Transformation` of its metric and the bank on the new one."""

@@ -1,0 +1,125 @@
+"""A change of metric, which links and rescalings both are."""
+
+from typing import Any
+import numpy as np
+from irtmagic.errors import SpecError
+from irtmagic.model.arguments import numbers
+from irtmagic.model.metric import Chain, Series, read_tvec
+from irtmagic.report.shown import number
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+import numpy as np
+import pandas as pd
+from irtmagic.linking.rescaling import metric_values, regressions
+from irtmagic.api.bank import ItemBank
+from irtmagic.api.options import choice, whole
+from irtmagic.errors import SpecError
+from irtmagic.threads import one_blas_thread
+from irtmagic.model.arguments import numbers
+from irtmagic.model.metric import Series
+from irtmagic.report.shown import Shown
+
+
+class Transformation:
+    """A change of metric, theta = t0 + t1 theta* + t2 theta*^2 + ..., from its `tvec`."""
+
+    _step: Series
+
+    def __init__(self, tvec: Any) -> None:
+        self._step = read_tvec(tvec)
+
+    @property
+    def tvec(self) -> np.ndarray:
+        """The coefficients t0, t1, ..."""
+        if not has_tvec(self._step):
+            raise SpecError(
+                f"as coefficients of powers, this polynomial of degree {2 * self.k + 1} would be "
+                "lost to rounding. Use .bank, .forward and .inverse, or a lower k."
+            )
+        tvec = Chain((self._step,)).expanded().coef
+        return np.pad(tvec, (0, len(self._step) - len(tvec)))
+
+    @property
+    def k(self) -> int:
+        """The polynomial is of degree 2k + 1."""
+        return self._step.degree() // 2
+
+    def forward(self, theta_star: Any) -> np.ndarray:
+        """From the new metric to the old: flexmet's ``fw_poly``."""
+        values = numbers(theta_star, "theta*")
+        return np.where(np.isinf(values), values, Chain((self._step,)).forward(values))[()]
+
+    def inverse(self, theta: Any) -> np.ndarray:
+        """From the old metric to the new: flexmet's ``inv_poly``."""
+        return Chain((self._step,)).inverse(numbers(theta, "theta"))[()]
+
+    def __repr__(self) -> str:
+        return f"Transformation([{', '.join(map(number, self.tvec))}])"
+
+
+def has_tvec(step: Series) -> bool:
+    """Whether `step` survives rounding when it is written as coefficients of powers."""
+    return Chain((step,)).expands(step.linspace()[0])
+
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_METRIC_K = 10
+CLOSE_ENOUGH = 0.001  # of a metric's range: a tenth of a point on a scale of 0 to 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rescaling(Shown, Transformation):
+    """What `ItemBank.rescale` found. `inverse` takes a theta to the new metric; `forward`, back.
+
+    Attributes
+    ----------
+    bank, original
+        The items on the new metric and on the old.
+    residuals
+        By k: the mean absolute and the root mean square residual in theta, and the largest error
+        in the new metric's units.
+    points
+        The exact values of the new metric, by theta, to which the polynomial was fitted.
+    """
+
+    _step: Series
+    bank: ItemBank
+    original: ItemBank
+    residuals: pd.DataFrame
+    points: pd.Series
+
+    def plot(self, kind: str = "curves", *, items: Any = slice(3)) -> "Figure":
+        """Plot ``"curves"`` (`items` and test information on both metrics) or the ``"fit"``."""
+        from irtmagic.report.bank_plots import plot_maps, plot_metrics
+
+        if choice("kind", kind, ("curves", "fit")) == "curves":
+            return plot_metrics(self.original, self.bank, items)
+        theta, labels = self.points.index.to_numpy(), [self.original.metric.label]
+        curves = {f"polynomial, k = {self.k}": self.inverse(theta)}
+        return plot_maps(theta, curves, self.points.to_numpy(), [*labels, self.bank.metric.label])
+
+    def _summary(self) -> tuple[str, str, pd.DataFrame]:
+        label = self.bank.metric.label
+        note = f"Residuals are in {self.original.metric.label}, the largest error in {label}."
+        return f"Rescaled to {label}, k = {self.k}", note, self.residuals
+
+
+def rescale(
+    bank: ItemBank, metric: Any, k: int | None, theta: Any, weighted: bool, label: str | None
+) -> Rescaling:
+    """See `ItemBank.rescale`."""
+    most = MAX_METRIC_K if k is None else max(whole("k", k, 0, MAX_METRIC_K), 5)
+    theta = bank.metric.span(401) if theta is None else np.unique(numbers(theta, "theta"))
+    if len(theta) < 2 * most + 2 or not np.isfinite(theta).all():
+        raise SpecError(f"theta needs {2 * most + 2} or more different finite values.")
+    values, name, limits = metric_values(bank, metric, theta)
+    with one_blas_thread():
+        steps, residuals = regressions(values, theta, most, weighted, limits)
+    if k is None:
+        errors = residuals.largest_error.clip(lower=CLOSE_ENOUGH * np.ptp(values))
+        k = int(errors[list(map(has_tvec, steps))].idxmin())
+    changed = bank.metric.before(steps[k], label=label or name, limits=limits)
+    points = pd.Series(values, pd.Index(theta, name="theta"), name=changed.label)
+    return Rescaling(steps[k], replace(bank, metric=changed), bank, residuals, points)

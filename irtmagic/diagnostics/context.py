@@ -1,0 +1,180 @@
+"""The estimates at which a model is tested, and the integrals that the tests share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.stats import ttest_ind_from_stats
+from scipy.stats.qmc import MultivariateNormalQMC
+
+from irtmagic.estimation.solution import Solution
+from irtmagic.integration.adaptive import AdaptiveQuadrature, adaptive_quadrature
+from irtmagic.estimation.chain_rule import ChainRule, Linearization
+from irtmagic.integration.grid import shaped_grid
+from irtmagic.estimation.mode import MOST_NODES, choose_quadrature, find_mode
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.posterior import Posterior, Quadrature
+from irtmagic.estimation.results import Sample
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model
+
+STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estimate is infinite
+BARRIER = 0.01  # the weight of the log-Jacobian, which keeps a parameter just inside its bounds
+ENOUGH_ANSWERS = 250  # to an item, from which its slope is left to the likelihood
+SLOPE_SPREAD = 0.35  # the SD of slopes that small samples are held to, as a share of their median
+SELECTION_LEVEL = 0.001  # the chance of taking random booklets for an adaptive test
+SELECTION_SIZE = 0.1  # in SDs: how far the mean of those who answered an item is from everyone's
+ADAPTIVE = "not tested: who answered an item depends on the trait"
+WHY_ADAPTIVE = (
+    "who answered an item depends on the trait, as in an adaptive test. Use .local_dependence() "
+    "and .plot('curves'), which allow for that."
+)
+
+
+class Unpenalised(ChainRule):
+    """The likelihood without the model's priors.
+
+    In a small sample it may have no maximum, so slopes are held back once they pass `STEEPEST`.
+    They can also be drawn to a `typical` length, with a `precision` (item,).
+    """
+
+    def __init__(self, model: Model, typical: float = 0, precision: np.ndarray | float = 0) -> None:
+        super().__init__(model)
+        self.typical, self.precision = typical, precision
+
+    def _at(self, coordinates: np.ndarray) -> tuple[Items, np.ndarray]:
+        point = self.model.point(coordinates)
+        items = self.model.items(point.values)
+        sizes = _slope_sizes(items)
+        penalty = (np.maximum(sizes - STEEPEST, 0) ** 2).sum(axis=-1)
+        penalty += self.precision * (sizes[..., 0] - self.typical) ** 2
+        return items, BARRIER * point.log_jacobian - penalty / 2
+
+
+def _slope_sizes(items: Items) -> np.ndarray:
+    """Each item's slope at zero, then any higher coefficients, unsigned: (..., item, power)."""
+    lengths = np.linalg.norm(items.slopes, axis=-1, keepdims=True)
+    return lengths if items.polynomial is None else lengths * np.abs(items.polynomial)
+
+
+def _nearest_maximum(model: Model, patterns: Patterns, start: np.ndarray) -> np.ndarray:
+    """The maximum of the likelihood, with the slopes of seldom answered items drawn together.
+
+    Those scatter so widely that M2 would reject a true model in one class of 40 out of five.
+    Drawing them to their own median leaves the trait's scale alone, and fades as answers grow.
+    """
+    found = find_mode(Unpenalised(model), patterns, start, lambda: None).coordinates
+    weights = np.maximum(1 - patterns.answers / ENOUGH_ANSWERS, 0)
+    if not weights.any():
+        return found
+    typical = max(float(np.median(_slope_sizes(model.items_at(found))[:, 0])), 0.5)
+    chain = Unpenalised(model, typical, weights / (SLOPE_SPREAD * typical) ** 2)
+    return find_mode(chain, patterns, start, lambda: None).coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class DiagnosticContext:
+    """A model under test. The tests' distributions hold at the marginal likelihood's maximum."""
+
+    solution: Solution
+
+    @property
+    def patterns(self) -> Patterns:
+        return self.solution.patterns
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self.solution.model.labels["item"]))
+
+    @cached_property
+    def chain(self) -> ChainRule:
+        return Unpenalised(self.solution.model)
+
+    @cached_property
+    def linear(self) -> Linearization:
+        """The model at the maximum next to the fit, and how its coordinates move the items."""
+        result = self.solution.result
+        coordinates = result.mode if isinstance(result, Sample) else result.coordinates
+        few = self.patterns.answers.min() < ENOUGH_ANSWERS
+        if isinstance(result, Sample) or self.solution.model.priors or result.runaway or few:
+            coordinates = _nearest_maximum(self.solution.model, self.patterns, coordinates)
+        return self.chain.linearize(coordinates)
+
+    @property
+    def items(self) -> Items:
+        return self.linear.items
+
+    @cached_property
+    def adaptive(self) -> bool:
+        """Whether who answered an item depends on the trait, or on the answers to other items.
+
+        Those who answered are compared with those who did not, by Welch's test of their estimates
+        of what the item measures. Random booklets leave those equal.
+        """
+        patterns = self.patterns
+        gapped = np.minimum(patterns.answers, patterns.persons - patterns.answers) > 1
+        if not gapped.any():
+            return False
+        theta, slopes = trait_estimates(self.items, patterns), self.items.slopes
+        counts = patterns.counts * (patterns.scores >= 0).any(axis=1)
+        for item in np.flatnonzero(gapped):
+            own = theta @ slopes[item] / max(np.linalg.norm(slopes[item]), 1e-9)
+            answered = patterns.scores[:, item] >= 0
+            inside, outside = _moments(own, counts * answered), _moments(own, counts * ~answered)
+            p = ttest_ind_from_stats(*inside, *outside, equal_var=False).pvalue
+            size = abs(inside[0] - np.average(own, weights=counts))
+            if p * gapped.sum() < SELECTION_LEVEL and size > SELECTION_SIZE:
+                return True
+        return False
+
+
+def _moments(values: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:
+    """The mean, the SD and the number of persons."""
+    persons, mean = counts.sum(), np.average(values, weights=counts)
+    return mean, np.sqrt(counts @ (values - mean) ** 2 / (persons - 1)) + 1e-9, persons
+
+
+def context(solution: Solution) -> DiagnosticContext:
+    """Fixed-effects estimates are biased and would fail every test, so they are made marginal."""
+    model, result = solution.model, solution.result
+    if not isinstance(result, Sample) and result.theta is not None:
+        result = find_mode(ChainRule(model), solution.patterns, result.coordinates, lambda: None)
+        solution = Solution(model, solution.patterns, result)
+    return DiagnosticContext(solution)
+
+
+def population(items: Items, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes (trait, node) and weights (node,) that stand for the distribution of the traits."""
+    for level in 1, 0:
+        if grid := shaped_grid(items, patterns, level, MOST_NODES):
+            return grid.fixed(items).nodes, np.exp(grid.log_weights)
+    # Sobol points, mirrored and whitened so that their first three moments are exact.
+    count = 2 ** int(np.clip(np.log2(patterns.persons) + 1, 11, 14))
+    half = MultivariateNormalQMC(np.zeros(items.dimensions), rng=0).random(count).T
+    half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half)
+    axes = np.linalg.eigh(items.slopes.T @ items.slopes).eigenvectors[:, ::-1]
+    return axes @ np.hstack([half, -half]), np.full(2 * count, 0.5 / count)
+
+
+def person_quadrature(items: Items, patterns: Patterns) -> Quadrature:
+    """A quadrature fine enough for each person's posterior means."""
+    quadrature = choose_quadrature(items, patterns, 2 * (items.dimensions == 1))
+    if isinstance(quadrature, AdaptiveQuadrature):
+        return adaptive_quadrature(items, patterns, 2, start=quadrature.modes)
+    return quadrature
+
+
+def posterior_mean(chunk: Posterior) -> np.ndarray:
+    """The EAP estimates (pattern, trait) of a chunk, on the items' independent traits."""
+    return chunk.mean(chunk.curves.nodes)
+
+
+def trait_estimates(items: Items, patterns: Patterns) -> np.ndarray:
+    """The same for all patterns."""
+    return np.vstack(list(person_quadrature(items, patterns).each(items, patterns, posterior_mean)))
+
+
+def score_moment(probabilities: np.ndarray, power: int = 1) -> np.ndarray:
+    """The expected `power` of the score, from probabilities (category, ...)."""
+    scores = np.arange(len(probabilities), dtype=probabilities.dtype)
+    return np.tensordot(scores**power, probabilities, 1)

@@ -1,0 +1,95 @@
+"""Local dependence: Yen's (1984) Q3, the correlation of two items' residuals.
+
+Q3 is below zero under a true model, by an amount that differs from pair to pair, because the
+residuals are taken at an estimate of the traits. Residuals at draws from each person's posterior
+have no such bias, so the test rests on those.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from irtmagic.diagnostics.significance import FEWEST_IN_A_PAIR, correlations, pair_sums
+from irtmagic.diagnostics.significance import discoveries, ratio, unskewed
+from irtmagic.diagnostics.context import (
+    DiagnosticContext,
+    person_quadrature,
+    posterior_mean,
+    score_moment,
+)
+from irtmagic.errors import SpecError
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.posterior import Posterior
+from irtmagic.threads import add_up
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+
+SLIGHT = 0.1
+MOST_WORK = 5e10  # distinct patterns x items x items
+
+
+def local_dependence(context: DiagnosticContext) -> pd.DataFrame:
+    patterns, items = context.patterns.scores.shape
+    if patterns * items**2 > MOST_WORK:
+        raise SpecError(
+            f"Q3 on {items:,} items allows {MOST_WORK / items**2:,.0f} distinct response patterns, "
+            f"and the data have {patterns:,}. Fit a sample of the persons."
+        )
+    persons, q3, excess, z = _matrices(context.items, context.patterns)
+    pairs = np.nonzero(np.triu(persons >= FEWEST_IN_A_PAIR, 1))
+    excess, p = excess[pairs], 2 * ndtr(-np.abs(z[pairs]))
+    degrees = ("slightly more", "more", "slightly less", "less")
+    words = np.array(["", *(f"{d} alike than the model expects" for d in degrees)], dtype=object)
+    flag = words[discoveries(p) * (1 + (np.abs(excess) >= SLIGHT) + 2 * (excess < 0))]
+    columns = {"n": persons[pairs].astype(int), "Q3": q3[pairs], "excess": excess, "p": p}
+    index = pd.MultiIndex([context.names] * 2, pairs, names=["item", "other"])
+    return pd.DataFrame(columns | {"flag": flag}, index).iloc[np.argsort(-np.abs(z[pairs]))]
+
+
+def square(pairs: pd.Series, names: list[str]) -> pd.DataFrame:
+    """A column of `local_dependence` as a correlation matrix."""
+    upper = pairs.unstack().reindex(index=names, columns=names).to_numpy(float)
+    matrix = np.where(np.eye(len(names)), 1, np.fmax(upper, upper.T))
+    return pd.DataFrame(matrix, pd.Index(names, name="item"), names)
+
+
+def _matrices(items: Items, patterns: Patterns) -> tuple[np.ndarray, ...]:
+    """Persons, Q3, the unbiased residual correlation, and its normal deviate; each (item, item)."""
+    count = int(np.clip(1e6 / patterns.scores.size, 8, 512))  # few patterns have many persons each
+    offsets = np.random.default_rng(0).random((len(patterns), 1))
+
+    def work(chunk: Posterior) -> tuple[np.ndarray, ...]:
+        scores, counts = patterns.scores[chunk.rows].T, patterns.counts[chunk.rows]
+        answered = scores >= 0
+        at_estimate = Curves(items, posterior_mean(chunk).T).probabilities
+        sums = pair_sums(scores - score_moment(at_estimate), answered, counts)
+
+        own = score_moment(chunk.curves.probabilities)
+        tables = [own, score_moment(chunk.curves.probabilities, 2) - own**2]
+        tables += [score_moment(chunk.curves.probabilities, 3) - 3 * own * tables[1] - own**3]
+        mean, variance, third = chunk.mean(np.stack(tables)).swapaxes(1, 2)
+        weight = answered * np.sqrt(counts)
+        residual, variance, third = (part * weight for part in (scores - mean, variance, third))
+
+        nodes = _stratified(chunk.weights, (np.arange(count) + offsets[chunk.rows]) / count)
+        drawn = own.T[nodes] if chunk.shared else own[np.arange(len(nodes))[:, None], :, nodes]
+        drawn -= drawn.mean(axis=1, keepdims=True)
+        drawn = (drawn * weight.T[:, None]).reshape(-1, len(scores))
+        products = residual @ residual.T + drawn.T @ drawn / count
+        margins = np.stack([(residual**2).sum(axis=1), variance @ np.sqrt(counts)])
+        return sums, products, variance @ variance.T, third @ third.T, margins
+
+    quadrature = person_quadrature(items, patterns)
+    sums, products, variance, third, (left, whole) = add_up(quadrature.each(items, patterns, work))
+    kept = ratio(left, whole)  # the share of an item's noise that its trait does not absorb
+    z = ratio(products, np.sqrt(variance * np.outer(kept, kept)))
+    spread = left / patterns.totals.sum(axis=0)
+    excess = ratio(products, sums[0] * np.sqrt(np.outer(spread, spread)))
+    return sums[0], correlations(sums), excess, unskewed(z, ratio(third, variance**1.5))
+
+
+def _stratified(weights: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """The nodes (pattern, draw) at these quantiles of each row of `weights`."""
+    rows = 2 * np.arange(len(weights))[:, None]  # so that one search serves all rows
+    ladder = (np.cumsum(weights, axis=1) + rows).ravel()
+    return np.searchsorted(ladder, quantiles * (1 - 1e-9) + rows) % weights.shape[1]

@@ -1,0 +1,204 @@
+"""Differential item functioning, tested in a multiple-group model.
+
+Anchor items are equal in all groups, and so fix the groups' means and variances. Every other item
+has a shift (uniform DIF) and a slope (non-uniform DIF) in each group, which get a Wald test. An
+anchor gets a score test against the other anchors. Both rest on the likelihood of all answers, so
+they hold in adaptive tests too.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.linalg
+from scipy.special import chdtrc, chdtri, xlogy
+
+from irtmagic.diagnostics.groups import MultipleGroups, Quadratic
+from irtmagic.diagnostics.significance import LEVEL, discoveries, ratio
+from irtmagic.diagnostics.context import DiagnosticContext, trait_estimates
+from irtmagic.errors import SpecError
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.curves import Curves
+
+FEWEST_IN_A_GROUP = 10  # answers to the item; a group with fewer sits that item out
+MOST_CELLS = 4000  # items x groups; the information matrix is then 512 MB
+MOST_ROUNDS = 5
+R2_STEPS = (0.035, 0.07)  # Jodoin and Gierl (2001)
+LOG_ODDS_STEPS = (1 / 2.35, 1.5 / 2.35)  # 1 and 1.5 on ETS's delta scale
+FIGURES = ["chi2", "df", "p", "p_uniform", "p_nonuniform", "delta_R2", "log_odds"]
+
+
+def dif(
+    context: DiagnosticContext, groups: np.ndarray, labels: Sequence[str], anchors: np.ndarray | None
+) -> pd.DataFrame:
+    """`groups` (person,) are places in `labels`, or -1. `anchors` (item,) are chosen if None."""
+    patterns, names = context.patterns, np.array(context.names, dtype=object)
+    if len(names) * len(labels) > MOST_CELLS:
+        raise SpecError(
+            f"DIF on {len(names):,} items allows {MOST_CELLS // len(names)} groups, and there are "
+            f"{len(labels)}. Give some groups' persons NaN to leave them out."
+        )
+    scores = patterns.scores[patterns.of_person]
+    answers = np.stack([(scores[groups == g] >= 0).sum(axis=0) for g in range(len(labels))], axis=1)
+    present = answers >= FEWEST_IN_A_GROUP
+    tested, kept = present.sum(axis=1) > 1, np.flatnonzero(present.any(axis=0))
+    table = pd.DataFrame({"n": (answers * present).sum(axis=1)}, pd.Index(names, name="item"))
+    table = table.assign(**dict.fromkeys(FIGURES, np.nan), favours="", anchor=False)
+    if tested.any():
+        parts = [Patterns(scores[groups == group], patterns.categories) for group in kept]
+        model = MultipleGroups(context.items, parts, present[:, kept])
+        table.loc[tested, [*FIGURES, "favours", "anchor"]] = _tests(
+            model, present[:, kept], anchors, np.array(labels, dtype=object)[kept]
+        ).set_axis(table.index)[tested]
+    table["df"] = table["df"].astype("Int64")
+    found = discoveries(table["p"].to_numpy())
+    rows = zip((row for _, row in table.iterrows()), found, strict=True)
+    table["flag"] = [_flag(row, discovered, tested.sum()) for row, discovered in rows]
+    table.attrs["anchors"] = names[table["anchor"].to_numpy()].tolist()
+    return table
+
+
+class Sweep(NamedTuple):
+    """The quadratic log posterior of the items' contrasts, maximised over those that are `free`.
+
+    This is the sweep operator of stepwise regression, an item's block at a time. For a free item,
+    `vector` holds the estimates and `matrix` minus their covariance; for an anchor, the gradient
+    and the information. `gain` is the chi-square of all free items together.
+    """
+
+    matrix: np.ndarray
+    vector: np.ndarray
+    free: np.ndarray
+    gain: float = 0.0
+
+    @classmethod
+    def of(cls, near: Quadratic, differences: np.ndarray) -> Sweep:
+        """With every item an anchor, and the parameters that are no contrasts profiled out."""
+        own, rest = slice(differences.size), slice(differences.size, None)
+        information = near.information
+        absorbed = scipy.linalg.solve(information[rest, rest], information[rest, own]).T
+        matrix = information[own, own] - absorbed @ information[rest, own]
+        vector = near.gradient[own] - absorbed @ near.gradient[rest] + matrix @ near.point[own]
+        return cls(matrix, vector, np.zeros(len(differences), dtype=bool))
+
+    def estimates(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's contrasts if it is free too, and their information."""
+        count = len(self.free)
+        vectors = self.vector.reshape(count, -1)
+        blocks = np.einsum("jajb->jab", self.matrix.reshape(vectors.shape * 2))
+        inverses = np.linalg.inv(blocks)
+        return (
+            np.where(self.free[:, None], vectors, np.matvec(inverses, vectors)),
+            np.where(self.free[:, None, None], -inverses, blocks),
+        )
+
+    def statistics(self) -> np.ndarray:
+        """Each item's chi-square for any DIF."""
+        estimates, information = self.estimates()
+        return np.vecdot(estimates, np.matvec(information, estimates))
+
+    def toggled(self, items: np.ndarray) -> Sweep:
+        """With these `items` (item,) freed if they were anchors, and the reverse."""
+        width = len(self.vector) // len(self.free)
+        rows = np.flatnonzero(items.repeat(width))
+        signs = np.where(self.free.repeat(width)[rows], -1, 1)
+        inverse = np.linalg.inv(self.matrix[np.ix_(rows, rows)])
+        columns, own = self.matrix[:, rows] @ inverse, self.vector[rows]
+        matrix, vector = self.matrix - columns @ self.matrix[rows], self.vector - columns @ own
+        matrix[:, rows], vector[rows] = columns * signs, inverse @ own * signs
+        matrix[rows] = matrix[:, rows].T
+        matrix[np.ix_(rows, rows)] = -inverse * np.outer(signs, signs)
+        return Sweep(matrix, vector, self.free ^ items, self.gain + own @ inverse @ own)
+
+
+def chosen_anchors(sweep: Sweep, contrasts: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The anchors that fit best, when freeing an item must gain its `costs` in chi-square.
+
+    Items that all favour one group make the fair ones seem to favour the other. So the stepwise
+    search also starts from the items that lean towards each group, and from those that lean away.
+    """
+
+    def stepwise(state: Sweep) -> Sweep:
+        while True:
+            gains = (state.statistics() - costs) * np.where(state.free, -1, 1)
+            if gains.max() < 1e-6:
+                return state
+            state = state.toggled(np.arange(len(gains)) == gains.argmax())
+
+    shifts = _uniform_shifts(*sweep.estimates(), contrasts)[0]
+    starts = np.unique(np.hstack([shifts > 0, shifts < 0]).T, axis=0)
+    found = [stepwise(sweep), *(stepwise(sweep.toggled(start)) for start in starts)]
+    return ~max(found, key=lambda state: state.gain - costs @ state.free).free
+
+
+def _uniform_shifts(
+    estimates: np.ndarray, information: np.ndarray, contrasts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shifts (item, group) if slopes are equal, and each item's chi-square for them."""
+    own = slice(contrasts.shape[2])
+    gradients = np.matvec(information, estimates)[:, own]
+    shifts = np.matvec(np.linalg.inv(information[:, own, own]), gradients)
+    return np.matvec(contrasts, shifts), np.vecdot(shifts, gradients)
+
+
+def _tests(
+    model: MultipleGroups, present: np.ndarray, given: np.ndarray | None, labels: np.ndarray
+) -> pd.DataFrame:
+    others = np.maximum(present.sum(axis=1) - 1, 1)
+    near = model.quadratic(np.zeros(len(model.precision)))
+    anchors = np.ones(len(present), dtype=bool) if given is None else given
+    # The choice rests on a quadratic, so choosing and refitting alternate until it stands.
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        near = model.maximize(near, anchors)
+        sweep = Sweep.of(near, model.differences)
+        chosen = anchors
+        if given is None:
+            chosen = chosen_anchors(sweep, model.contrasts, chdtri(2 * others, LEVEL))
+        if (chosen == anchors).all() or not rounds_left:
+            break
+        anchors = chosen
+    sweep = sweep.toggled(~anchors)
+    total = sweep.statistics()
+    shifts, uniform = _uniform_shifts(*sweep.estimates(), model.contrasts)
+    highest = np.where(present, shifts, -np.inf)
+    columns = {"chi2": total, "df": 2.0 * others, "p": chdtrc(2 * others, total)}
+    columns["p_uniform"] = chdtrc(others, uniform)
+    columns["p_nonuniform"] = chdtrc(others, np.maximum(total - uniform, 0))
+    columns["delta_R2"] = _r2_gain(model, near.point, total, anchors)
+    columns["log_odds"] = highest.max(axis=1) - np.where(present, shifts, np.inf).min(axis=1)
+    return pd.DataFrame(columns | {"favours": labels[highest.argmax(axis=1)], "anchor": anchors})
+
+
+def _r2_gain(
+    model: MultipleGroups, point: np.ndarray, chi2: np.ndarray, anchors: np.ndarray
+) -> np.ndarray:
+    """What `chi2` adds to Nagelkerke's R² of each item's answers, given the trait estimates."""
+    fitted = np.zeros(len(chi2))
+    for items, patterns in zip(model.items(point), model.groups, strict=True):
+        theta = trait_estimates(items, patterns)
+        for rows in patterns.chunks(len(chi2) * patterns.width):
+            logs = Curves(items, theta[rows].T).log_probabilities.swapaxes(1, 2)
+            fitted += patterns.counts[rows] @ np.where(patterns.one_hot(rows), logs, 0).sum(axis=0)
+    totals = np.sum([patterns.totals for patterns in model.groups], axis=0)
+    persons = np.maximum(totals.sum(axis=0), 1)
+    empty = xlogy(totals, totals / persons).sum(axis=0)
+    without = fitted - np.where(anchors, 0, chi2 / 2)
+    gain = -np.exp(2 * np.minimum(empty - without, 0) / persons) * np.expm1(-chi2 / persons)
+    return np.minimum(ratio(gain, -np.expm1(2 * empty / persons)), 1)
+
+
+def _flag(row: pd.Series, found: bool, tests: int) -> str:
+    if not found:
+        return "too few answers in the groups to test" if np.isnan(row["p"]) else ""
+    uniform = row["p_uniform"] < LEVEL or row["p_uniform"] < row["p_nonuniform"]
+    size, kinds = np.digitize(np.nan_to_num(row["delta_R2"]), R2_STEPS), []
+    if uniform:
+        size = max(size, np.digitize(row["log_odds"], LOG_ODDS_STEPS))
+        kinds.append(f"favours group {row['favours']}")
+    if row["p_nonuniform"] < LEVEL or not uniform:
+        kinds.append("the slope differs by group")
+    # Where many items have DIF, the false discovery rate lets in fair ones, which are all slight.
+    if size == 0 and row["p"] * tests > LEVEL:
+        return ""
+    return f"{('slight', 'moderate', 'large')[size]} DIF: {'; '.join(kinds)}"

@@ -1,0 +1,210 @@
+"""A fitted model extended to several groups, each with its own means and covariance of the traits.
+
+Every item may also have its own shift and slope in each group. The rest of an item's shape (the
+spacing of its thresholds, its asymptotes and its polynomial) stays as in the pooled fit.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import comb
+from typing import NamedTuple, final
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from scipy.optimize import minimize
+
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.information import information
+from irtmagic.estimation.mode import choose_quadrature
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.posterior import Quadrature
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model, Point, Values
+from irtmagic.spec import Prior
+
+# Weak normal priors keep the estimates finite in small groups. Each pair is the SD of a shift, in
+# log-odds, and of a relative change of slope.
+COMMON_SD = np.array([1.0, 0.5])
+CONTRAST_SD = np.array([1.5, 0.35])
+POPULATION_SD = 1.0
+MOST_ROUNDS = 5
+SETTLED = 0.02  # in standard errors of one parameter, or in log-likelihood
+STALE = 1.0  # after a larger gain in log-likelihood, the quadrature may no longer suit
+
+
+@final
+class GroupModel(Model):
+    """One group's items, on traits that are standard normal in that group.
+
+    An item's cells are a shift and a relative change of slope. The shared coordinates are the
+    traits' means, then the change of their Cholesky factor. At zero these are the `pooled` items.
+    """
+
+    def __init__(self, pooled: Items) -> None:
+        self.pooled, traits = pooled, pooled.dimensions
+        free = np.ones((len(pooled.slopes), 2), dtype=bool)
+        super().__init__(free, traits * (traits + 3) // 2, {}, pooled.packed().tobytes())
+
+    def point(self, coordinates: np.ndarray) -> Point:
+        (cells, shared), traits = self.split(coordinates), self.pooled.dimensions
+        factor = np.zeros((*shared.shape[:-1], traits, traits))
+        factor[..., *np.tril_indices(traits)] = shared[..., traits:]
+        values = {"shift": cells[..., :1], "scale": 1 + cells[..., 1:]}
+        values |= {"mean": shared[..., :traits, None], "factor": np.eye(traits) + factor}
+        return Point(values, np.zeros(cells.shape[:-1]), {})
+
+    def items(self, values: Values) -> Items:
+        pooled, scale = self.pooled, values["scale"]
+        slopes, at_mean = pooled.slopes @ values["factor"], pooled.slopes @ values["mean"]
+        if pooled.polynomial is None:
+            items = replace(pooled, slopes=scale * slopes)
+        else:
+            at_mean, polynomial = np.split(_recentred(pooled.polynomial, at_mean), [1], axis=-1)
+            items = replace(pooled, slopes=slopes, polynomial=scale * polynomial)
+        if pooled.asymptotes is not None:
+            items = replace(items, asymptotes=pooled.asymptotes + 0 * scale)
+        return replace(items, thresholds=pooled.thresholds - values["shift"] - scale * at_mean)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return ()
+
+    def with_priors(self, priors: Mapping[str, Prior]) -> GroupModel:
+        return self  # no parameter takes one
+
+    def linear(self) -> GroupModel:
+        return GroupModel(replace(self.pooled, polynomial=None))
+
+    def reported(self, values: Values) -> Values:
+        return values
+
+    def drawn(self, values: Values) -> Values:
+        return values
+
+    def on_edge(self, values: Values) -> Values:
+        return {}
+
+
+def _recentred(polynomial: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The coefficients of ``p(centre + x)``, constant first, where p has no constant."""
+    degree = polynomial.shape[-1]
+    terms = np.zeros((*centre.shape[:-1], degree + 1))
+    for power in range(1, degree + 1):
+        binomials = [comb(power, each) for each in range(power + 1)]
+        expanded = binomials * centre ** np.arange(power, -1, -1)
+        terms[..., : power + 1] += polynomial[:, power - 1, None] * expanded
+    return terms
+
+
+class GaussNewton(ChainRule):
+    """Without the map's own curvature, a change that the traits absorb has no information."""
+
+    def curvature(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return np.zeros((len(self.directions), len(self.directions), len(gradient)))
+
+
+class Quadratic(NamedTuple):
+    """The log posterior near `point`."""
+
+    point: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray
+
+
+class MultipleGroups:
+    """The model of `pooled` items for these `groups` of persons.
+
+    Its parameters are each item's contrasts between groups as (item, kind, contrast), where the
+    kinds are shift and slope; then each item's common shift and slope; then the groups'
+    populations. An item's contrasts are among the groups that are `present` (item, group) for it.
+    """
+
+    def __init__(self, pooled: Items, groups: Sequence[Patterns], present: np.ndarray) -> None:
+        self.groups, self.model = groups, GroupModel(pooled)
+        self.chain, items, others = GaussNewton(self.model), len(present), len(groups) - 1
+        self.contrasts = np.zeros((items, len(groups), others))
+        for own, among in zip(self.contrasts, present, strict=True):
+            if (count := among.sum()) > 1:
+                own[among, : count - 1] = scipy.linalg.helmert(count).T
+        self.differences = np.arange(items * 2 * others).reshape(items, 2 * others)
+        spreads = [
+            np.tile(CONTRAST_SD.repeat(others), items),
+            np.tile(COMMON_SD, items),
+            np.full(len(groups) * self.model.shared, POPULATION_SD),
+        ]
+        self.precision = np.concatenate(spreads) ** -2.0
+        self._maps = [self._map(group) for group in range(len(groups))]
+
+    def _map(self, group: int) -> scipy.sparse.csr_array:
+        """The matrix from all parameters to the coordinates of one group's model."""
+        rows = self.contrasts[:, group].repeat(2, axis=0)
+        contrasts = scipy.sparse.block_diag([scipy.sparse.coo_array(row[None]) for row in rows])
+        cells = [contrasts, scipy.sparse.eye_array(len(rows))]
+        shared = self.model.shared
+        own = scipy.sparse.eye_array(shared, shared * len(self.groups), k=group * shared)
+        return scipy.sparse.csr_array(scipy.sparse.block_diag([scipy.sparse.hstack(cells), own]))
+
+    def items(self, point: np.ndarray) -> list[Items]:
+        """Each group's items at `point`."""
+        return [self.model.items_at(own @ point) for own in self._maps]
+
+    def _quadratures(self, point: np.ndarray) -> list[Quadrature]:
+        pairs = zip(self.items(point), self.groups, strict=True)
+        return [choose_quadrature(items, patterns, 0) for items, patterns in pairs]
+
+    def _log_posterior(self, point: np.ndarray, quadratures: list[Quadrature]) -> tuple[float, np.ndarray]:
+        value, gradient = -self.precision @ point**2 / 2, -self.precision * point
+        for own, patterns, quadrature in zip(self._maps, self.groups, quadratures, strict=True):
+            linear = self.chain.linearize(own @ point)
+            log_likelihood, packed = quadrature.expectation(linear.items, patterns)
+            value += log_likelihood
+            gradient += own.T @ self.chain.collect(linear.pull(packed))
+        return value, gradient
+
+    def quadratic(self, point: np.ndarray) -> Quadratic:
+        """The gradient and the observed information at `point`."""
+        quadratures, total = self._quadratures(point), np.diag(self.precision)
+        for own, patterns, quadrature in zip(self._maps, self.groups, quadratures, strict=True):
+            sizes, axes = np.linalg.eigh(information(self.chain, own @ point, quadrature, patterns))
+            # In a small group, or far from the maximum, some directions curve the wrong way.
+            total += own.T @ (own.T @ ((axes * np.abs(sizes)) @ axes.T)).T
+        return Quadratic(point, self._log_posterior(point, quadratures)[1], total)
+
+    def maximize(self, near: Quadratic, anchors: np.ndarray) -> Quadratic:
+        """The mode at which the `anchors` (item,) are equal in all groups, from a point `near`."""
+        free = np.ones(len(near.point), dtype=bool)
+        free[self.differences[anchors]] = False
+        for _ in range(MOST_ROUNDS):
+            point, gain = self._ascend(near, free)
+            near = self.quadratic(point)
+            if gain < STALE:
+                break
+            own = near.gradient[free]
+            if own @ np.linalg.solve(near.information[np.ix_(free, free)], own) < 2 * SETTLED:
+                break
+        return near
+
+    def _ascend(self, near: Quadratic, free: np.ndarray) -> tuple[np.ndarray, float]:
+        """L-BFGS in units of standard errors, on a fixed quadrature: the end, and the gain."""
+        root = scipy.linalg.cholesky(near.information[np.ix_(free, free)])
+        start, values = near.point * free, []
+        quadratures = self._quadratures(start)
+
+        def at(step: np.ndarray) -> np.ndarray:
+            point = start.copy()
+            point[free] += scipy.linalg.solve_triangular(root, step)
+            return point
+
+        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self._log_posterior(at(step), quadratures)
+            values.append(value)
+            slope = scipy.linalg.solve_triangular(root, gradient[free], trans="T")
+            return values[0] - value, -slope
+
+        options = {"maxiter": 30, "gtol": SETTLED, "ftol": 1e-5, "maxls": 6}
+        with np.errstate(all="ignore"):  # a trial step may overflow; the line search backs off
+            found = minimize(
+                loss, np.zeros(len(root)), jac=True, method="L-BFGS-B", options=options
+            )
+        return at(found.x), -found.fun

@@ -1,0 +1,174 @@
+"""Overall fit from the margins of single items and of pairs.
+
+This is M2 (Maydeu-Olivares and Joe, 2005). For ordered items a pair contributes the mean product
+of its scores, which makes it Cai and Monroe's (2014) C2. Each margin is taken over the persons
+who answered its items, and the covariance of two margins counts the persons whom they share.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.linalg
+from scipy.special import chdtrc, chndtrinc
+
+from irtmagic.diagnostics.significance import FEWEST_IN_A_PAIR, correlations, pair_sums
+from irtmagic.diagnostics.significance import LEVEL, ratio, rmsea
+from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population, score_moment
+from irtmagic.errors import SpecError
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+
+MOST_MARGINS = 6_000  # their covariance matrix is then 288 MB
+MOST_WORK = 1e12  # squared margins x patterns of missingness
+CLOSE_RMSEA = 0.05
+CLOSE_SRMSR = 0.05
+FIGURES = ["M2", "df", "p", "RMSEA", "RMSEA_lower", "RMSEA_upper", "SRMSR", "TLI", "CFI"]
+INSTEAD = "Use .item_fit() and .local_dependence()."
+
+
+class Margins(NamedTuple):
+    """First the share of each `category` above 0 of each `item`, then the pairs' mean products."""
+
+    item: np.ndarray
+    category: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+
+
+def model_fit(context: DiagnosticContext) -> pd.DataFrame:
+    if context.adaptive:
+        return pd.DataFrame(np.nan, ["model"], FIGURES).assign(flag=ADAPTIVE)
+    items, patterns = context.items, context.patterns
+    item, step = np.nonzero(np.arange(1, patterns.width) < patterns.categories[:, None])
+    answered = patterns.totals.sum(axis=0)
+    sums = np.zeros((4, len(answered), len(answered)))
+    for rows in patterns.chunks(len(answered), 2**20):
+        scores = patterns.scores[rows].T
+        sums += pair_sums(scores.astype(float), scores >= 0, patterns.counts[rows])
+        pairs = np.nonzero(np.triu(sums[0] >= FEWEST_IN_A_PAIR, 1))
+        if len(item) + len(pairs[0]) > MOST_MARGINS:
+            raise SpecError(
+                f"M2 compares at most {MOST_MARGINS:,} margins (about 100 items, if every pair "
+                f"was answered), and these {len(answered):,} items have more. {INSTEAD}"
+            )
+    margins = Margins(item, step + 1, *pairs)
+    persons = np.concatenate([answered[item], sums[0][pairs]])
+    observed = np.concatenate([patterns.totals[step + 1, item], sums[3][pairs]]) / persons
+
+    shared = _shared_persons(margins, patterns)
+    expected, covariance, derivatives, implied = moments(
+        items, margins, *population(items, patterns)
+    )
+    covariance *= shared
+    jacobian = derivatives @ context.chain.matrix(context.linear)
+    statistic, df = _quadratic_form(
+        (observed - expected) * persons, covariance, jacobian * persons[:, None]
+    )
+    if df < 1:
+        raise SpecError(
+            f"M2 needs more margins than parameters, and these data have {len(observed)} for "
+            f"{jacobian.shape[1]}. It takes more items, or more persons who answered each pair."
+        )
+    return _table(statistic, df, sums[0][pairs], correlations(sums)[pairs], implied[pairs])
+
+
+def _shared_persons(margins: Margins, patterns: Patterns) -> np.ndarray | float:
+    """How many persons count towards both of two margins."""
+    masks = Patterns(patterns.scores >= 0, patterns.categories)
+    counts = np.bincount(masks.of_person, patterns.counts)
+    if masks.scores.any(axis=1).sum() == 1:
+        return patterns.persons
+    first, second = (np.concatenate([margins.item, end]) for end in margins[2:])
+    if len(masks) * len(first) ** 2 > MOST_WORK:
+        raise SpecError(
+            f"M2 on these items allows {MOST_WORK / len(first) ** 2:,.0f} patterns of missing "
+            f"answers, and the data have {len(masks):,}. {INSTEAD}"
+        )
+    shared = np.zeros((len(first), len(first)), dtype=np.float32)
+    for rows in masks.chunks(len(first), 2**23):
+        within = masks.scores[rows][:, first] & masks.scores[rows][:, second]
+        weighted = within * np.sqrt(counts[rows, None], dtype=np.float32)
+        shared += weighted.T @ weighted
+    return shared
+
+
+def moments(
+    items: Items, margins: Margins, nodes: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The margins' means, one person's covariance of them, their derivatives for the packed items,
+    and the items' correlations.
+
+    The covariance is that of the margins' conditional means, plus their mean conditional
+    covariance, which is zero unless they share an item.
+    """
+    item, category, first, second = margins
+    probabilities = Curves(items, nodes).probabilities
+    means = score_moment(probabilities)
+    variances = score_moment(probabilities, 2) - means**2
+    size, steps = len(item) + len(first), np.arange(len(probabilities))
+    expected, covariance = np.zeros(size), np.zeros((size, size))
+    for part in np.array_split(np.arange(len(weights)), 1 + len(weights) // 2048):
+        some, root = means[:, part], np.sqrt(weights[part])
+        given = np.vstack([probabilities[..., part][category, item], some[first] * some[second]])
+        given *= root
+        expected += given @ root
+        covariance += given @ given.T
+    covariance -= np.outer(expected, expected)
+    pairs = len(item) + np.arange(len(first))
+    covariance[pairs, pairs] += ((variances * weights) @ variances.T)[first, second]
+
+    derivatives = np.zeros((size, *items.packed().shape))
+    for own in range(len(means)):
+        # A margin with this item is a function of its answer, times 1 or another item's mean.
+        singles, paired = np.flatnonzero(item == own), (first == own) | (second == own)
+        rows = np.concatenate([singles, pairs[paired]])
+        others = means[(first + second)[paired] - own]
+        chances = probabilities[:, own]
+        changes = chances[:, None] * Curves(items[[own]], nodes).category_scores()[:, 0] * weights
+        derivatives[singles, own] = changes[category[singles]].sum(axis=2)
+        derivatives[pairs[paired], own] = others @ score_moment(changes).T
+        block = np.zeros((len(rows), len(rows)))
+        for answer in steps:
+            indicators = (category[singles, None] == answer) - chances[category[singles]]
+            centred = np.vstack([indicators, (answer - means[own]) * others])
+            centred *= np.sqrt(chances[answer] * weights)
+            block += centred @ centred.T
+        covariance[np.ix_(rows, rows)] += block
+
+    between = means - (means @ weights)[:, None]
+    implied = (between * weights) @ between.T
+    spread = np.sqrt(np.diag(implied) + variances @ weights)
+    return expected, covariance, derivatives.reshape(size, -1), implied / np.outer(spread, spread)
+
+
+def _quadratic_form(
+    residuals: np.ndarray, covariance: np.ndarray, jacobian: np.ndarray
+) -> tuple[float, int]:
+    """The squared length of what no change of parameters can explain, and its dimension."""
+    covariance[np.diag_indices_from(covariance)] *= 1 + 1e-6  # nearly certain answers repeat others
+    root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
+    white = scipy.linalg.solve_triangular(root, np.column_stack([residuals, jacobian]), lower=True)
+    directions = white[:, 1:] / (np.linalg.norm(white[:, 1:], axis=0) + 1e-12)
+    change, _, rank, _ = np.linalg.lstsq(directions, white[:, 0], rcond=1e-7)
+    return float(((white[:, 0] - directions @ change) ** 2).sum()), len(residuals) - int(rank)
+
+
+def _table(
+    statistic: float, df: int, persons: np.ndarray, seen: np.ndarray, implied: np.ndarray
+) -> pd.DataFrame:
+    """`persons` and the correlations are by pair."""
+    p = chdtrc(df, statistic)
+    ends = [chndtrinc(statistic, df, tail) if 1 - p > tail else 0 for tail in (0.95, 0.05)]
+    size, lower, upper = rmsea(np.array([statistic - df, *ends]), df, persons.mean())
+    srmsr = np.sqrt(np.average(np.nan_to_num(seen - implied) ** 2, weights=persons))
+    # For independent items the same statistic comes to the sum of n r².
+    baseline = np.nansum(persons * seen**2) - len(persons)
+    tli = 1 - ratio(np.array((statistic - df) / df), baseline / len(persons))
+    cfi = 1 - max(statistic - df, 0) / max(baseline, statistic - df, 1e-9)
+    close = size < CLOSE_RMSEA and srmsr**2 < CLOSE_SRMSR**2 + 1 / persons.mean()  # chance adds 1/n
+    flag = "fits closely, though not exactly" if close else "does not fit the data"
+    figures = statistic, df, p, size, lower, upper, srmsr, float(tli), cfi
+    row = dict(zip(FIGURES, figures, strict=True))
+    return pd.DataFrame(row | {"flag": flag if p < LEVEL else ""}, ["model"])

@@ -1,0 +1,151 @@
+"""Data like the observed, drawn from the fitted model with the same answers missing."""
+
+from collections.abc import Callable
+import numpy as np
+from irtmagic.diagnostics.significance import correlations, pair_sums
+from irtmagic.diagnostics.context import DiagnosticContext
+from irtmagic.errors import SpecError
+from irtmagic.integration.patterns import Patterns
+from irtmagic.threads import parallel
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+from irtmagic.model.curves import categories_at
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+from irtmagic.diagnostics.significance import FEWEST_IN_A_PAIR
+from irtmagic.diagnostics.significance import discoveries, ratio
+from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext
+import numpy as np
+import pandas as pd
+from irtmagic.diagnostics.significance import LEVEL
+from irtmagic.diagnostics.context import WHY_ADAPTIVE, DiagnosticContext
+from irtmagic.errors import SpecError
+from irtmagic.threads import parallel
+
+MOST_ITEMS = 500
+MOST_CELLS = 1_000_000  # persons x items; larger data are sampled
+
+
+def sampled_scores(patterns: Patterns, seed: int, wanted: str) -> np.ndarray:
+    """The scores (item, person) of those who answered, or of a random sample if they are many."""
+    items = patterns.scores.shape[1]
+    if items > MOST_ITEMS:
+        raise SpecError(
+            f"the limit for {wanted} is {MOST_ITEMS} items, and the fit has {items:,}. "
+            "Use .item_fit() and .local_dependence()."
+        )
+    rows = patterns.of_person[patterns.scores.max(axis=1)[patterns.of_person] >= 0]
+    if len(rows) > MOST_CELLS // items:
+        rows = np.random.default_rng(seed).choice(rows, MOST_CELLS // items, replace=False)
+    return np.ascontiguousarray(patterns.scores[rows].T)
+
+
+def replicate(items: Items, answered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """New persons' scores (item, person), with -1 where not `answered`."""
+    theta = rng.standard_normal((items.dimensions, answered.shape[1]), dtype=np.float32)
+    uniform = rng.random(answered.shape, dtype=np.float32)
+    scores = categories_at(Curves(items.astype(np.float32), theta), uniform)
+    return np.where(answered, scores, np.int8(-1))
+
+
+def replicated(
+    context: DiagnosticContext,
+    scores: np.ndarray,
+    statistic: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    seed: int,
+) -> np.ndarray:
+    """The `statistic` of `count` replicates: each from its own draw, or all from the maximum."""
+    draws, answered = list(context.solution.draws(count)[0]), scores >= 0
+
+    def one(number: int) -> np.ndarray:
+        rng = np.random.default_rng([seed, number, 1])
+        return statistic(replicate(draws[number % len(draws)], answered, rng)).astype(np.float32)
+
+    return np.stack(list(parallel(one, range(count))))
+
+
+def score_correlations(scores: np.ndarray) -> np.ndarray:
+    """The correlations (item, item) of `scores` (item, person); 0 where there is none."""
+    return np.nan_to_num(correlations(pair_sums(scores.astype(np.float32), scores >= 0, 1)))
+
+
+SHAPE, COUNTS, PAIRS = "total score", "persons by total score", "pair correlation"
+WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher", "lower")}
+
+
+def pair_name(first: str, second: str) -> str:
+    return f"{first} with {second}"
+
+
+def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:
+    scores = sampled_scores(context.patterns, seed, "predictive checks")
+    answered = (scores >= 0).astype(np.float32)
+    top = int(((context.patterns.categories - 1) @ answered).max())
+    pairs = np.nonzero(np.triu(answered @ answered.T >= FEWEST_IN_A_PAIR, 1))
+
+    def statistics(scores: np.ndarray) -> np.ndarray:
+        totals = np.maximum(scores, 0).sum(axis=0)
+        mean, sd = totals.mean(), totals.std()
+        shape = mean, sd, np.mean((totals - mean) ** 3) / max(sd**3, 1e-9)
+        counts = np.bincount(totals, minlength=top + 1)
+        return np.concatenate([shape, counts, score_correlations(scores)[pairs]])
+
+    observed, drawn = statistics(scores), replicated(context, scores, statistics, replicates, seed)
+    names = context.names
+    rows = [(SHAPE, name) for name in ("mean", "SD", "skewness")]
+    rows += [(COUNTS, str(total)) for total in range(top + 1)]
+    rows += [(PAIRS, pair_name(names[j], names[k])) for j, k in zip(*pairs, strict=True)]
+    # The replicates' own tails are too short for so many checks, so a t curve extends them.
+    z = ratio(observed - drawn.mean(axis=0), drawn.std(axis=0, ddof=1))
+    counts = slice(3, top + 4)
+    roots = np.sqrt(drawn[:, counts] + 3 / 8)  # a count's root is near normal, with an SD of 1/2
+    z[counts] = np.sqrt(observed[counts] + 3 / 8) - roots.mean(axis=0)
+    z[counts] /= np.maximum(roots.std(axis=0), 0.5)
+    p = 2 * stdtr(replicates - 1, -np.abs(z) / np.sqrt(1 + 1 / replicates))
+    flag = [
+        f"{WORDS[check][bool(below)]} than the model predicts" if found else ""
+        for (check, _), below, found in zip(rows, z < 0, discoveries(p), strict=True)
+    ]
+    lower, upper = np.quantile(drawn, [0.025, 0.975], axis=0)
+    columns = {"observed": observed, "expected": drawn.mean(axis=0, dtype=float)}
+    columns |= {"lower": lower, "upper": upper, "p": p, "flag": flag}
+    table = pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["check", "of"]))
+    if context.adaptive:  # replicates would need the quadrature that chose each person's items
+        table[["expected", "lower", "upper", "p"]], table["flag"] = np.nan, ADAPTIVE
+    table.attrs["persons"] = scores.shape[1]
+    return table
+
+
+SPARE_COMPONENTS = 9  # shown beyond the fitted traits
+
+
+def parallel_analysis(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:
+    if context.adaptive:
+        raise SpecError(f"parallel analysis does not hold here: {WHY_ADAPTIVE}")
+    scores = sampled_scores(context.patterns, seed, "parallel analysis")
+    traits = context.solution.items.dimensions
+    places = [np.flatnonzero(row >= 0) for row in scores]
+
+    def eigenvalues(scores: np.ndarray) -> np.ndarray:
+        return np.linalg.eigvalsh(score_correlations(scores))[::-1][: traits + SPARE_COMPONENTS]
+
+    def shuffled(number: int) -> np.ndarray:
+        rng, mixed = np.random.default_rng([seed, number, 2]), scores.copy()
+        for row, answered in zip(mixed, places, strict=True):
+            row[answered] = rng.permutation(row[answered])
+        return eigenvalues(mixed)
+
+    observed = eigenvalues(scores)
+    chance = np.quantile(list(parallel(shuffled, range(replicates))), 1 - LEVEL, axis=0)
+    drawn = replicated(context, scores, eigenvalues, replicates, seed)
+    model = np.quantile(drawn, 1 - LEVEL, axis=0)
+    beyond = np.arange(len(observed)) >= traits
+    retained = np.logical_and.accumulate((observed > chance) & ~(beyond & (observed <= model)))
+    flag = np.where(retained & beyond, "a dimension that the model does not explain", "")
+    columns = {"eigenvalue": observed, "chance": chance, "model": model, "retained": retained}
+    index = pd.RangeIndex(1, len(observed) + 1, name="component")
+    table = pd.DataFrame(columns | {"flag": flag}, index)
+    table.attrs["persons"] = scores.shape[1]
+    return table

@@ -1,0 +1,171 @@
+"""What the data say of each cell of a Q-matrix, and a revision that follows them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from irtmagic.estimation.solution import Solution
+from irtmagic.estimation.checks import why_unidentified
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.optimizer import Tick
+from irtmagic.estimation.information import information
+from irtmagic.estimation.mode import choose_quadrature, find_mode
+from irtmagic.estimation.q_search import carried
+from irtmagic.estimation.results import Estimate
+from irtmagic.model.qmodel import QModel
+from irtmagic.spec import QSpec
+
+LEVEL = 0.05  # for all zeros together, and for all ones together
+WORTH_ADDING = 0.2  # a slope, as a share of the item's MDISC
+WORTH_KEEPING = 0.5
+MOST_ROUNDS = 15
+
+
+class Evidence(NamedTuple):
+    """Each is (item, trait). Of a 0 in Q it is the score test; of a 1, the Wald test."""
+
+    slope: np.ndarray  # the estimate or, for a 0, what the slope would become if it were freed
+    error: np.ndarray
+    size: np.ndarray  # the item's MDISC
+    in_q: np.ndarray
+
+    @property
+    def chi2(self) -> np.ndarray:
+        return (self.slope / self.error) ** 2
+
+    @property
+    def p(self) -> np.ndarray:
+        """Of a zero slope, with Bonferroni's correction among the cells of the same kind."""
+        return self._corrected(chdtrc(1, self.chi2))
+
+    @property
+    def p_small(self) -> np.ndarray:
+        """Of a slope worth keeping, against a smaller one; corrected likewise."""
+        return self._corrected(ndtr((np.abs(self.slope) - WORTH_KEEPING * self.size) / self.error))
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {"slope": self.slope, "se": self.error, "chi2": self.chi2, "p": self.p}
+
+    def _corrected(self, p: np.ndarray) -> np.ndarray:
+        return np.minimum(p * np.where(self.in_q, self.in_q.sum(), (~self.in_q).sum()), 1)
+
+
+def evidence(solution: Solution, model: QModel, estimate: Estimate) -> Evidence:
+    """All tests from one information matrix: that of the model with every cell free."""
+    patterns, q = solution.patterns, model.q
+    full = with_spec(model, replace(model.spec, matrix=np.ones_like(q)))
+    coordinates = carried(estimate.coordinates, model, full, np.zeros(full.size))
+    chain, quadrature = ChainRule(full), choose_quadrature(solution.items, patterns, estimate.level)
+    linear = chain.linearize(coordinates)
+    gradient = chain.collect(linear.pull(quadrature.expectation(linear.items, patterns)[1]))
+    matrix = information(chain, coordinates, quadrature, patterns)
+    place = full.split(np.arange(full.size))[0][:, : model.traits]
+    zeros = place[~q]
+    free = np.setdiff1d(np.arange(full.size), zeros)
+    sizes, axes = np.linalg.eigh(matrix[np.ix_(free, free)])
+    covariance = (axes / np.maximum(np.abs(sizes), 1e-6)) @ axes.T
+    explained = matrix[np.ix_(zeros, free)] @ covariance
+    own = np.abs(matrix[zeros, zeros])
+    # Far from the fuller model's maximum the curvature can vanish or turn, so it has a floor.
+    left = np.maximum(own - (explained * matrix[np.ix_(zeros, free)]).sum(axis=1), own / 50 + 1e-9)
+    slopes, variances = coordinates.copy(), np.zeros(full.size)
+    slopes[zeros] = (gradient[zeros] - explained @ gradient[free]) / left
+    variances[zeros], variances[free] = 1 / left, np.diag(covariance)
+    size = np.linalg.norm(coordinates[place], axis=1, keepdims=True) + np.zeros(q.shape)
+    return Evidence(slopes[place], np.sqrt(variances[place]), size, q)
+
+
+class Step(NamedTuple):
+    """A converged maximum-likelihood fit on the way to a revised Q."""
+
+    solution: Solution
+    model: QModel
+    estimate: Estimate
+
+    @property
+    def bic(self) -> float:
+        return (
+            self.model.size * np.log(self.solution.patterns.persons)
+            - 2 * self.estimate.log_likelihood
+        )
+
+    def evidence(self) -> Evidence:
+        return evidence(*self)
+
+    def refitted(self, spec: QSpec, tick: Tick) -> Step | None:
+        model, patterns = with_spec(self.model, spec), self.solution.patterns
+        start = carried(self.estimate.coordinates, self.model, model, np.zeros(model.size))
+        estimate = find_mode(ChainRule(model), patterns, start, tick)
+        return (
+            Step(Solution(model, patterns, estimate), model, estimate)
+            if estimate.converged
+            else None
+        )
+
+
+def with_spec(model: QModel, spec: QSpec) -> QModel:
+    return QModel(spec, model.categories, model.priors, model.form, model.width)
+
+
+def revised(step: Step, found: Evidence, tick: Tick) -> tuple[Step, dict[str, np.ndarray]]:
+    """Change cells a few at a time, keeping each change only if the refit bears it out.
+
+    One wrong cell disturbs the tests of others, so the clearest go first, and a cell that was
+    added goes again once it is not needed. A 1 of the user's goes only on evidence that its slope
+    is small, never for want of evidence. Returns the last fit and, as `Evidence.columns`, the
+    tests on which the cells were changed.
+    """
+    given, tried = step.model.q, {step.model.q.tobytes()}
+    reasons = found.columns()
+    for _ in range(MOST_ROUNDS):
+        for spec in _proposals(step.model.spec, found, given):
+            if spec.matrix.tobytes() in tried:
+                continue
+            tried.add(spec.matrix.tobytes())
+            refit = step.refitted(spec, tick)
+            dropped = step.model.size - refit.model.size if refit else 0
+            if refit and refit.bic < step.bic + 2 * max(dropped, 0):
+                flipped = spec.matrix != step.model.q
+                reasons = {n: np.where(flipped, v, reasons[n]) for n, v in found.columns().items()}
+                step, found = refit, refit.evidence()
+                break
+        else:
+            break
+    # A score test far from the truth overshoots, so a cell that was added has the refit's tests.
+    confirmed = {"slope": found.in_q, "se": found.in_q} | dict.fromkeys(
+        ["chi2", "p"], found.in_q & (found.p < LEVEL)
+    )
+    return step, {n: np.where(confirmed[n], v, reasons[n]) for n, v in found.columns().items()}
+
+
+def _proposals(spec: QSpec, found: Evidence, given: np.ndarray) -> Iterator[QSpec]:
+    """Batches of changes to try in turn: the clearest additions, then drops; each then singly."""
+    q, chi2, significant = spec.matrix, found.chi2, found.p < LEVEL
+    main = np.take_along_axis(found.slope, np.abs(found.slope * q).argmax(axis=1)[:, None], axis=1)
+    # An item whose slopes are all near zero has no direction of its own yet, and takes the traits'.
+    direction = np.where((significant & q).any(axis=1, keepdims=True), np.sign(main), 1)
+    adds = ~q & significant & (found.slope * direction > WORTH_ADDING * found.size)
+    drops = q & ~significant & (~given | (found.p_small < LEVEL))
+    clearest = chi2 >= chi2[adds].max(initial=0) / 4
+    batches = (adds & clearest, -chi2), (drops, chi2), (adds, -chi2)
+    for most in len(q), 1:
+        for cells, order in batches:
+            yield _flipped(spec, np.argwhere(cells)[np.argsort(order[cells])], most)
+
+
+def _flipped(spec: QSpec, cells: np.ndarray, most: int) -> QSpec:
+    """Flip up to `most` of `cells`, one an item, passing over any that loses identification."""
+    changed: set[int] = set()
+    for item, trait in cells:
+        if item in changed or len(changed) == most:
+            continue
+        matrix = spec.matrix.copy()
+        matrix[item, trait] ^= True
+        trial = replace(spec, matrix=matrix)
+        if matrix[item].any() and matrix[:, trait].any() and not why_unidentified(trial):
+            spec = trial
+            changed.add(item)
+    return spec

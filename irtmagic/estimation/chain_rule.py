@@ -1,0 +1,130 @@
+"""Derivatives with respect to a model's coordinates, without automatic differentiation.
+
+The costly part, from items to likelihood, has its gradient in closed form. The cheap part, from
+coordinates to items, is differenced. A cell bears on its own item only, so one difference serves a
+whole column of cells.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse
+
+from irtmagic.estimation.coordinates import Point
+from irtmagic.model.items import Items
+from irtmagic.model.table import Layout
+
+STEP = 1e-5
+
+
+class Parameterization(Protocol):
+    """What the chain rule needs of a `CoordinateMap`."""
+
+    layout: Layout
+
+    def at_cells(self, cells: np.ndarray, population: np.ndarray) -> Point:
+        """The model at coordinates that `layout` has split."""
+
+
+class Linearization(NamedTuple):
+    """A model near a point. A direction is a column of cells or a coordinate of the population."""
+
+    coordinates: np.ndarray
+    items: Items
+    log_prior: np.ndarray  # (item,)
+    d_items: np.ndarray  # (direction, item, packed parameter)
+    d_prior: np.ndarray  # (direction, item)
+
+    def pull(self, gradient: np.ndarray) -> np.ndarray:
+        """The objective's derivatives (direction, item), given the packed items' `gradient`."""
+        return (self.d_items * gradient).sum(axis=-1) + self.d_prior
+
+
+class ChainRule[Map: Parameterization]:
+    """The chain rule between the coordinates of `map` and its items.
+
+    With `jacobian` the prior is a density of the coordinates, as a sampler sees it; without, of
+    the parameters, whose mode is the MAP estimate. With `own_only`, what items share is held.
+
+    Attributes
+    ----------
+    places : (direction, item)
+        The coordinate by which each direction moves each item, or -1.
+    """
+
+    def __init__(self, map: Map, jacobian: bool = False, own_only: bool = False) -> None:
+        self.map, self.jacobian = map, jacobian
+        self.layout = layout = map.layout
+        columns = np.flatnonzero(layout.free.any(axis=0))
+        population = np.arange(layout.item_size, layout.size)
+        self.places = np.vstack([layout.index.T[columns], population[:, None] + 0 * layout.index[:, 0]])
+        self.columns, count = len(columns), len(self.places)
+        self._cells = np.zeros((count, *layout.index.shape))
+        self._cells[range(self.columns), :, columns] = (layout.own if own_only else layout.free).T[columns]
+        self._population = np.eye(count, len(population), -self.columns) * (not own_only)
+        self._order = np.argsort(self.places, axis=None, kind="stable")[(self.places < 0).sum() :]
+        self._starts = np.searchsorted(self.places.flat[self._order], np.arange(layout.size))
+        self._central = _central(self._cells), _central(self._population)
+
+    def _objective(self, point: Point) -> np.ndarray:
+        """What is added to the log-likelihood, as (..., item)."""
+        return point.log_prior + point.log_jacobian if self.jacobian else point.log_prior
+
+    def _at(self, coordinates: np.ndarray, shifts: tuple) -> tuple[Items, np.ndarray]:
+        point = self.map.at_cells(*map(np.add, self.layout.split(coordinates), shifts))
+        return point.items, self._objective(point)
+
+    def linearize(self, coordinates: np.ndarray) -> Linearization:
+        items, prior = self._at(coordinates, self._central)
+        d_items, d_prior = (
+            (array[1::2] - array[2::2]) / (2 * STEP) for array in (items.packed(), prior)
+        )
+        return Linearization(coordinates, items[0], prior[0], d_items, d_prior)
+
+    def collect(self, derivatives: np.ndarray) -> np.ndarray:
+        """From (..., direction, item) to one derivative a coordinate."""
+        flat = derivatives.reshape(*derivatives.shape[:-2], self.places.size)
+        return np.add.reduceat(flat[..., self._order], self._starts, axis=-1)
+
+    def matrix(self, linear: Linearization) -> scipy.sparse.csr_array:
+        """The Jacobian (item x packed parameter, coordinate)."""
+        direction, item = np.nonzero(self.places >= 0)
+        entries = linear.d_items[direction, item]
+        width = entries.shape[1]
+        rows = (item[:, None] * width + np.arange(width)).ravel()
+        shape = (self.places.shape[1] * width, self.layout.size)
+        columns = self.places[direction, item].repeat(width)
+        matrix = scipy.sparse.csr_array((entries.ravel(), (rows, columns)), shape)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def curvature(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """Second derivatives (direction, direction, item) of the prior and of the map itself."""
+        step = 30 * STEP
+        every = step * self._cells, step * self._population
+
+        def row(direction: int) -> np.ndarray:
+            corners = tuple(
+                np.stack([s[direction] + s, -s[direction] - s, s[direction] - s, s - s[direction]])
+                for s in every
+            )
+            items, prior = self._at(coordinates, corners)
+            packed = items.packed()
+            values = ((packed - packed[0]) * gradient).sum(axis=-1) + prior
+            return (values[0] + values[1] - values[2] - values[3]) / (4 * step**2)
+
+        return np.stack([row(direction) for direction in range(len(self.places))])
+
+    def assemble(self, blocks: np.ndarray) -> np.ndarray:
+        """From (direction, direction, item) to the matrix (coordinate, coordinate)."""
+        size = self.layout.size
+        matrix = np.zeros((size + 1, size + 1))  # the last row and column take what is not free
+        np.add.at(matrix, (self.places[:, None], self.places), blocks)
+        return (matrix[:size, :size] + matrix[:size, :size].T) / 2
+
+
+def _central(directions: np.ndarray) -> np.ndarray:
+    """No shift, and then a step forwards and one back in each direction."""
+    shifts = np.zeros((1 + 2 * len(directions), *directions.shape[1:]))
+    shifts[1::2], shifts[2::2] = STEP * directions, -STEP * directions
+    return shifts

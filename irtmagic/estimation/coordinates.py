@@ -1,0 +1,270 @@
+"""The unbounded coordinates in which a search or the sampler moves. No result holds them.
+
+Each free parameter has one coordinate, mapped into its prior's support. Three kinds have more to
+them. Graded thresholds are a first one and then gaps. Polynomials without priors are complex
+coefficients. And under a prior on the slopes, the coordinates are those in which the posterior is
+straightest: the data fix an item's proportion correct and its standardised main loading, so its
+thresholds and main slope are measured in units that grow with its other slopes.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from irtmagic.model.arrays import Array, Values, namespace
+from irtmagic.model.items import Items
+from irtmagic.model.model import FMP, Model
+from irtmagic.model.priors import EXACT, POSITIVE, REAL, ROOMY, constrain, unconstrain
+
+LOGISTIC_VARIANCE = 1.7**2  # of the normal curve nearest to the logistic
+START_ASYMPTOTES = np.array([[0.1, 0.97]])
+
+
+class Point(NamedTuple):
+    """A model at given coordinates. The log terms are by item, as (..., item)."""
+
+    values: Values
+    items: Items
+    log_prior: Array
+    log_jacobian: Array
+
+
+class CoordinateMap:
+    """The map between the coordinates of `model` and its values."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.table, self.layout = model, model.table, model.layout
+        self._thresholds, self._polynomial = model.notation.thresholds, model.notation.polynomial
+        self._own = own = self.table.named(self.layout.own)
+        self._value = self.table.named(self.table.value)
+        self._free = self.table.named(self.layout.free)
+        self._scaled = "a" in model.priors
+        q = model.q
+        widest = np.arange(q.shape[1]) == np.argmax(q * q.sum(axis=0), axis=1)[:, None]
+        self._main, self._others = widest & own["a"], q & ~widest & own["a"] & self._scaled
+        # Thresholds under a constraint are their own coordinates. The likelihood orders them.
+        exists = model.blocks[self._thresholds].exists
+        self._plain = (own[self._thresholds] == exists).all(axis=1, keepdims=True)
+        self._gaps = model.needs_order[:, None] & self._plain
+
+    @cached_property
+    def _first(self) -> Values:
+        return self.table.named(self.layout.first)
+
+    # From coordinates to values
+
+    def at(self, coordinates: Array) -> Point:
+        """The model at `coordinates` (..., size)."""
+        return self.at_cells(*self.layout.split(coordinates))
+
+    def items(self, coordinates: Array) -> Items:
+        return self.model.items(self.values(coordinates))
+
+    def values(self, coordinates: Array) -> Values:
+        return self._constrained(*self.layout.split(coordinates))[0]
+
+    def parameters(self, coordinates: np.ndarray) -> np.ndarray:
+        """The free parameters (..., size) on their natural scale."""
+        return self.model.parameters(self.values(coordinates))
+
+    def at_cells(self, cells: Array, population: Array) -> Point:
+        """As `at`, for coordinates that are split already. Equal cells may then differ."""
+        values, log_jacobian = self._constrained(cells, population)
+        return Point(values, self.model.items(values), self.model.log_prior(values), log_jacobian)
+
+    def _constrained(self, cells: Array, population: Array) -> tuple[Values, Array]:
+        xp, model, blocks = namespace(cells), self.model, self.table.named(cells)
+        values, of_population = model.population.constrain(population)
+        jacobian = xp.zeros_like(cells[..., 0])
+        if "correlation" in model.priors and values:
+            jacobian += of_population[..., None] / len(model.q)
+        for name, block in blocks.items():  # the slopes come first, and give the others their units
+            if name == "a" and self._others.any():
+                unit = self._unit(self._bounded(name, block)[0], self._others)
+                block = xp.where(self._main, block * unit, block)
+                jacobian += xp.where(self._main, xp.log(unit), 0).sum(axis=-1)
+            elif name == self._thresholds:
+                block, stretch = self._ordered(block, values["a"])
+                jacobian += stretch
+            elif name == self._polynomial:
+                block = xp.where(self._free[name], block, np.sqrt(self._value[name]))
+                values[name] = model.polynomials.of_complex(block)
+                continue
+            values[name], stretch = self._bounded(name, block)
+            jacobian += stretch
+        return model.derived(values), jacobian
+
+    def _width(self, name: str) -> float:
+        return self.model.width if name == "a" else 1.0
+
+    def _bounded(self, name: str, cells: Array) -> tuple[Array, Array]:
+        """A block's values within their supports, and the log-Jacobian by item."""
+        xp, jacobian = namespace(cells), 0.0
+        values = xp.where(self._free[name], cells, self._value[name])
+        for support, among in self.model.supports[name]:
+            inside, stretch = constrain(cells, support, self._width(name))
+            values = xp.where(among, inside, values)
+            jacobian += xp.where(among & self._first[name], stretch, 0).sum(axis=-1)
+        return values, jacobian
+
+    def _unit(self, slopes: Array, among: np.ndarray) -> Array:
+        xp = namespace(slopes)
+        variance = xp.where(among, slopes**2, 0).sum(axis=-1, keepdims=True)
+        return xp.sqrt(1 + variance / LOGISTIC_VARIANCE)
+
+    def _ordered(self, cells: Array, slopes: Array) -> tuple[Array, Array]:
+        """The thresholds before their prior's bounds, and the log-Jacobian so far."""
+        xp, own, jacobian = namespace(cells), self._own[self._thresholds], 0.0
+        if self._scaled:
+            unit = self._unit(slopes, self._plain)
+            cells, jacobian = cells * unit, xp.where(own, xp.log(unit), 0).sum(axis=-1)
+        if self._gaps.any():
+            gaps, stretch = constrain(cells[..., 1:], POSITIVE, self.model.width)
+            steps = xp.concat([cells[..., :1], self.model.notation.sign * gaps], axis=-1)
+            cells = xp.where(self._gaps, xp.cumsum(steps, axis=-1), cells)
+            jacobian += xp.where(self._gaps & own[:, 1:], stretch, 0).sum(axis=-1)
+        return cells, jacobian
+
+    # From values to coordinates
+
+    def of(self, values: Values, margin: float = EXACT) -> np.ndarray:
+        """The coordinates of one point's `values`, moved inside their bounds by `margin`."""
+        model, blocks = self.model, {}
+        for name in model.blocks:
+            if name == self._polynomial:
+                blocks[name] = model.polynomials.to_complex(values[name])
+            else:
+                blocks[name] = self._unbounded(name, values[name], margin)
+        thresholds, sign = blocks[self._thresholds], model.notation.sign
+        if self._gaps.any():
+            gaps = unconstrain(sign * np.diff(thresholds), POSITIVE, model.width, margin)
+            thresholds = np.where(self._gaps, np.hstack([thresholds[:, :1], gaps]), thresholds)
+        if self._scaled:
+            thresholds = thresholds / self._unit(values["a"], self._plain)
+            blocks["a"] /= np.where(self._main, self._unit(values["a"], self._others), 1)
+        cells = self.table.cells(blocks | {self._thresholds: thresholds})
+        return self.layout.join(cells, model.population.unconstrain(values))
+
+    def _unbounded(self, name: str, values: np.ndarray, margin: float) -> np.ndarray:
+        cells = np.where(self._free[name], values, 0.0)
+        for support, among in self.model.supports[name]:
+            cells = np.where(among, unconstrain(cells, support, self._width(name), margin), cells)
+        return cells
+
+    def start(self, items: Items, correlation: np.ndarray | None = None) -> np.ndarray:
+        """Coordinates near `items`, whose slopes are on the spec's traits, under the constraints.
+
+        Their polynomials, if any, must be of no higher degree than the model's.
+        """
+        model, values = self.model, {}
+        items = replace(items, thresholds=np.where(model.types.steps, items.thresholds, 0))
+        for family, members in model.families.items():
+            items, own = family.start(items, model.types, members)
+            values |= own
+        values |= self._slopes_and_polynomials(items)
+        values[self._thresholds] = model.notation.sign * items.thresholds
+        bounds = np.broadcast_to(START_ASYMPTOTES, (len(model.q), 2))
+        if items.asymptotes is not None:
+            bounds = np.where(items.asymptotes == (0, 1), bounds, items.asymptotes)
+        values |= {"c": bounds[:, :1], "d": bounds[:, 1:]}
+        cells = self._obeying(self.table.cells(values))
+        if correlation is not None:
+            # Zeros among the correlations could leave the others impossible, unless they are small.
+            pairs, most = correlation[model.population.places], model.population.traits - 1
+            complete = 2 * len(pairs) == most * (most + 1)
+            values = model.population.values(pairs * (0.95 if complete else 0.9 / most))
+        return self.of(values | self.table.named(cells), ROOMY)
+
+    def _slopes_and_polynomials(self, items: Items) -> Values:
+        """An item's steepness goes to its slopes or to its polynomial, as the notation has it."""
+        model, slopes = self.model, items.slopes
+        coefficients = np.eye(1, model.polynomials.powers.shape[1]) + 0 * slopes[:, :1]
+        if items.polynomial is not None:
+            given = items.polynomial[:, : coefficients.shape[1]]
+            coefficients[:, : given.shape[1]] = given
+            coefficients *= model.polynomials.powers
+        powers = np.arange(1, coefficients.shape[1] + 1)
+        if model.notation == FMP:
+            coefficients = coefficients * np.abs(slopes) ** powers
+        else:
+            steepness = np.maximum(coefficients[:, :1], 0.02)
+            slopes, coefficients = slopes * steepness, coefficients / steepness**powers
+            coefficients[:, 0] = 1
+            # A trait is turned to agree with its fixed slopes.
+            slopes = slopes * np.where((slopes * self._value["a"]).sum(axis=0) < 0, -1, 1)
+        values = {"a": slopes, self._polynomial: coefficients}
+        if "tau" in model.blocks:
+            values |= model.polynomials.to_greek(coefficients)
+            values |= {"omega": values["omega"].clip(-20), "tau": values["tau"].clip(-8)}
+        return values
+
+    def _obeying(self, guess: np.ndarray) -> np.ndarray:
+        """Cells like the `guess`, with the user's starts, fixed values and equalities."""
+        free, index = self.layout.free, self.layout.index
+        cells = np.where(np.isnan(self.table.start), guess, self.table.start)
+        if self.layout.own_size < self.layout.item_size:
+            means = np.bincount(index[free], cells[free]) / np.bincount(index[free])
+            cells = means[index]
+        cells = np.where(free, cells, self.table.value)
+        # A graded item's free thresholds make way for its others.
+        columns, sign = self.table.columns[self._thresholds], self.model.notation.sign
+        for item in np.flatnonzero(self.model.needs_order & ~self._plain[:, 0]):
+            count = self.model.categories[item] - 1
+            held = ~self._own[self._thresholds][item, :count]
+            steps = cells[item, columns][:count]
+            before = np.sort(sign * guess[item, columns][:count]) + 0.01 * np.arange(count)
+            shifts = sign * steps[held] - before[held]
+            steps[:] = sign * (before + np.interp(before, before[held], shifts))
+        return cells
+
+    def carried(self, old: CoordinateMap, coordinates: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        """Another model's `coordinates` where it has the same cells, and elsewhere the `rest`."""
+        cells, population = old.layout.split(coordinates)
+        target, ours = self.layout.split(rest)
+        theirs, blocks = old.table.named(cells), self.table.named(target)
+        for name in blocks.keys() & theirs.keys():
+            both = slice(min(blocks[name].shape[1], theirs[name].shape[1]))
+            np.copyto(blocks[name][:, both], theirs[name][:, both], where=old._free[name][:, both])
+        same = old.model.population == self.model.population
+        return self.layout.join(target, population if same else ours)
+
+    def perturbed(self, coordinates: np.ndarray, side: float) -> np.ndarray:
+        """With every polynomial bent a little towards this `side`. No two factors are alike."""
+        cells, population = self.layout.split(coordinates)
+        blocks, order = self.table.named(cells), np.arange(self.model.k.max())
+        if "tau" in blocks:
+            for name, values in ("alpha", 0.3 * side + 0.03 * order), ("tau", -3.0):
+                blocks[name][:] = self._unbounded(name, values + 0 * blocks[name], ROOMY)
+        elif order.size:
+            block, name = blocks[self._polynomial], self._polynomial
+            constant = np.where(self._free[name], block, np.sqrt(self._value[name]))[:, :1]
+            size = 0.1 * constant / 3.0**order
+            block[:, 1::2], block[:, 2::2] = side * size, size
+        return self.layout.join(cells, population)
+
+    # The direction of the traits
+
+    @cached_property
+    def _reversible(self) -> np.ndarray:
+        """Which traits (trait,) have a direction that no prior or constraint has chosen."""
+        chosen = self._value["a"] != 0
+        for prior, cells in self.model.priors_of("a"):
+            if prior and not (prior.support == REAL and prior.arguments.get("loc") == 0):
+                chosen = chosen | cells
+        index = self.table.named(self.layout.index)["a"]
+        shared = np.concatenate([np.unique(column) for column in index.T])
+        across = (np.bincount(shared + 1)[index + 1] > 1) & (index >= 0)
+        return ~(chosen | across).any(axis=0)
+
+    def oriented(self, coordinates: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+        """The same items, with each such trait turned as at `like`, or to a positive sum."""
+        if not self._reversible.any():
+            return coordinates
+        reference = 1 if like is None else self.values(like)["a"]
+        agreement = (self.values(coordinates)["a"] * reference).sum(axis=-2)
+        signs = np.where(self._reversible & (agreement < 0), -1, 1)
+        cells, population = self.layout.split(coordinates)
+        cells[..., self.table.columns["a"]] *= signs[..., None, :]
+        return self.layout.join(cells, population * self.model.population.reflected(signs))

@@ -1,0 +1,75 @@
+"""Finding items that fall as their trait rises.
+
+Correlations alone cannot tell: where earlier answers decide who gets an item, as in an adaptive
+test, sound items correlate negatively. So the slopes of a fitted model decide.
+"""
+
+import numpy as np
+
+from irtmagic.errors import DataError, listing
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.information import information
+from irtmagic.estimation.mode import rough_mode
+from irtmagic.estimation.starts import leading_loadings, linear_start
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.model.default_priors import WIDE_PRIORS
+from irtmagic.model.families.family import ItemTypes
+from irtmagic.model.model import FMP, Model
+from irtmagic.progress import Tick
+from irtmagic.spec import QSpec, parse_prior
+
+CLEAR_Z = 3.5  # a sound item is refused less than once in 4,000 times, however weak it is
+CLEAR_LOADING = 0.1  # a slope times its item's SD, which is about its correlation with the trait
+ENOUGH_ANSWERS = 5000
+EITHER_SIGN = {"a": parse_prior("Normal(0, 2)"), "b": WIDE_PRIORS["b"]}
+
+
+def require_rising(model: Model, patterns: Patterns, tick: Tick, sampled: bool) -> None:
+    """Refuse items that clearly fall as their traits rise, where their slopes must be positive.
+
+    Under the default prior they must if the model is `sampled`. Among correlated traits a falling
+    item may be explained by another of its traits, so there it must fall with all of them.
+    """
+    tied = model.items_where("equal_slopes")
+    rising = model.table.named(model.table.value)["a"] > 0
+    for prior, cells in model.priors_of("a"):
+        rising |= cells & ((prior.support[0] >= 0 if prior else sampled) | tied[:, None])
+    ordered = model.q & ~model.items_where("unordered")[:, None]
+    against = np.zeros(rising.shape, dtype=bool)
+    for trait in np.flatnonzero((rising & ordered).any(axis=0)):
+        members = ordered[:, trait]
+        within = patterns.correlations.matrix[np.ix_(members, members)]
+        if members.sum() > 1 and (patterns.gapped or (leading_loadings(within) < 0).any()):
+            own = patterns.of_items(members).thinned(ENOUGH_ANSWERS)
+            against[members, trait] = _falling(own, tick) & rising[members, trait]
+    falling = (against == model.q).all(axis=1) if model.spec.correlated else against.any(axis=1)
+    if falling.any():
+        found = [model.spec.items[item] for item in np.flatnonzero(falling).tolist()]
+        verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
+        remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)"
+        if model.notation == FMP or tied[falling].any():
+            remedy = ""
+        raise DataError(
+            f"{listing(found, 30)} {verb} against the other items of the same trait, and this "
+            f"model's items must rise with their traits. Reverse {them} (reverse={found!r}), "
+            f"check the key, or leave {them} out{remedy}."
+        )
+
+
+def _falling(patterns: Patterns, tick: Tick) -> np.ndarray:
+    """Which items have a clearly negative slope on one trait, turned to suit most of them."""
+    count = len(patterns.categories)
+    spec = QSpec(tuple(map(str, range(count))), ("trait",), np.ones((count, 1), bool), (), {}, ())
+    map = CoordinateMap(Model(spec, ItemTypes.of(patterns.categories), priors=EITHER_SIGN))
+    mode = rough_mode(chain := ChainRule(map), patterns, linear_start(map, patterns, tick), tick)
+    items = map.items(mode)
+    slopes = items.slopes[:, 0]
+    slopes = slopes * np.sign(np.sign(slopes).sum() or slopes.sum())
+    falling = slopes * patterns.correlations.sds < -CLEAR_LOADING
+    if falling.any():
+        matrix = information(chain, mode, choose_quadrature(items, patterns, 0), patterns)
+        variances = map.layout.split(np.diag(np.linalg.pinv(matrix, hermitian=True)))[0][:, 0]
+        falling &= slopes**2 > CLEAR_Z**2 * np.abs(variances)
+    return falling

@@ -1,0 +1,107 @@
+"""Default priors on the data's own scale (empirical Bayes).
+
+A fixed prior, however wide, does not suit every test: a hundred thresholds that all lie to one
+side of it pull the trait's origin with them. So the items are first estimated under wide priors,
+and the defaults are centred on those estimates.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.mode import rough_mode
+from irtmagic.estimation.starts import linear_start
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.arrays import Values
+from irtmagic.model.default_priors import (
+    ASYMPTOTES,
+    FIXED_PRIORS,
+    SIGNED_SLOPES,
+    WIDE_PRIORS,
+    beta_around,
+    beta_mean,
+    half_normal_over,
+    normal_around,
+)
+from irtmagic.model.identification import why_unidentified
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model
+from irtmagic.progress import Tick
+from irtmagic.spec import Prior, parse_prior
+
+ENOUGH_ANSWERS = 3000  # to each item; more would not change the priors
+TRIED_DISTANCES = (0.05, 0.25)  # of an asymptote from its bound
+ALLOWED_DISTANCES = (0.02, 0.5)
+
+
+class WithDefaults(NamedTuple):
+    model: Model
+    from_data: tuple[str, ...]  # the parameters whose priors follow the data
+    items: Items | None = None  # the first estimates, from which a search can start
+
+
+def with_default_priors(
+    model: Model,
+    patterns: Patterns,
+    tick: Tick,
+    among: Collection[str] | None = None,
+    signed: bool = False,
+) -> WithDefaults:
+    """`model` with a default prior on each parameter that has none, or on those `among`.
+
+    If `signed`, slopes may be negative, as under maximum likelihood.
+    """
+    names = [n for n in model.prior_names if n in model.priors or among is None or n in among]
+    from_data = tuple(n for n in names if n not in {**model.priors, **FIXED_PRIORS})
+    found, items = _following(model, patterns, tick, signed) if from_data else ({}, None)
+    priors = {**FIXED_PRIORS, **found, **model.priors}
+    return WithDefaults(model.with_priors({n: priors[n] for n in names}), from_data, items)
+
+
+def _following(
+    model: Model, patterns: Patterns, tick: Tick, signed: bool
+) -> tuple[dict[str, Prior], Items]:
+    """The priors that follow the data, and the estimates of linear items on which they rest."""
+    model, sample = model.linear(), patterns.thinned(ENOUGH_ANSWERS)
+    names, coordinates = model.prior_names, None
+    asymptotes = [name for name in ASYMPTOTES if name in names]
+    wide = WIDE_PRIORS | ({"a": SIGNED_SLOPES} if signed else {})
+    for family in model.families:
+        wide |= {name: parse_prior(text) for name, text in family.wide_priors.items()}
+
+    def estimated(distances: dict[str, float]) -> Values:
+        nonlocal model, coordinates
+        priors = wide | FIXED_PRIORS | {n: beta_around(n, d) for n, d in distances.items()}
+        map = CoordinateMap(model := model.with_priors({name: priors[name] for name in names}))
+        start = linear_start(map, sample, tick) if coordinates is None else coordinates
+        coordinates = rough_mode(ChainRule(map, jacobian=True), sample, start, tick)
+        return map.values(coordinates)
+
+    def free(values: Values, name: str) -> np.ndarray:
+        """A block's estimates, without those that have a prior of their own, unless all do."""
+        *_, (_, cells) = model.priors_of(name)
+        return values[name][cells & model.table.named(model.layout.first)[name]]
+
+    distances = {}
+    if asymptotes:
+        # The data say little of one asymptote, so estimates stay near any prior. Its centre is
+        # taken where they stop pulling away from it, on the line through two trials.
+        trials = [estimated(dict.fromkeys(asymptotes, tried)) for tried in TRIED_DISTANCES]
+        for name in asymptotes:
+            low, high = (
+                np.abs(free(trial, name) - (name == "d")).mean() - beta_mean(tried)
+                for trial, tried in zip(trials, TRIED_DISTANCES, strict=True)
+            )
+            root = TRIED_DISTANCES[0] + np.ptp(TRIED_DISTANCES) * low / max(low - high, 1e-3)
+            distances[name] = float(np.clip(root, *ALLOWED_DISTANCES))
+    values = estimated(distances)
+    priors = {n: normal_around(n, free(values, n), wide[n]) for n in names if n in wide}
+    if "a" in names and not signed and why_unidentified(model):
+        # A slope that the data leave open would rise to the others' mean, and carry its item's
+        # other slopes up with it.
+        priors["a"] = half_normal_over(free(values, "a"))
+    priors |= {name: beta_around(name, distance) for name, distance in distances.items()}
+    return priors, model.items_on_traits(values)

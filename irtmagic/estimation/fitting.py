@@ -1,0 +1,122 @@
+"""The course of a fit: check the data, set the priors, find the mode, and perhaps sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irtmagic.errors import SpecError
+from irtmagic.estimation.checks import require_distinct, require_size, why_undetermined
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.direction import require_rising
+from irtmagic.estimation.empirical_priors import WithDefaults, with_default_priors
+from irtmagic.estimation.forms import require_one_population
+from irtmagic.estimation.polynomial_search import Search, State
+from irtmagic.estimation.results import Estimate
+from irtmagic.estimation.solution import Solution
+from irtmagic.estimation.starts import linear_start, surrogates, with_extremes
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.default_priors import ASYMPTOTES
+from irtmagic.model.items import Items
+from irtmagic.model.model import FMP, Model
+from irtmagic.model.polynomials import degrees
+from irtmagic.progress import Progress
+
+
+class Start(NamedTuple):
+    """A user's start values."""
+
+    items: Items  # with slopes on the model's own traits
+    correlation: np.ndarray | None = None
+
+
+class Plan(NamedTuple):
+    """How a model is to be fitted. The defaults are those of a plain ML fit."""
+
+    method: str = "ml"
+    draws: int | None = None
+    chains: int = 2
+    seed: int = 0
+    one_population: bool = False
+    open_items: np.ndarray | None = None  # whose k is to be chosen, up to the model's; None if none
+    criterion: str = "bic"
+    theta: np.ndarray | None = None  # the user's fixed effects
+    start: Start | None = None
+
+
+def fit_model(model: Model, patterns: Patterns, plan: Plan, progress: Progress) -> Solution:
+    """Fit `model`, which has only the user's priors."""
+    _check(model, patterns, plan, progress)
+    model, theta = with_extremes(model, patterns), plan.theta
+    if theta is None and plan.method == "fixed":
+        theta = np.nan_to_num(surrogates(patterns))
+    search = Search(patterns, theta, progress.tick)
+    if plan.method != "nuts":
+        return maximum(model, search, plan, progress)
+    from irtmagic.estimation.nuts import sample_posterior  # which imports JAX
+
+    chosen_by, selection = "", None
+    if plan.open_items is not None:
+        first = maximum(model, search, plan, progress)
+        model, chosen_by, selection = model.with_k(first.model.k), first.chosen_by, first.selection
+    found = with_default_priors(model, patterns, progress.tick)
+    start = _near_mode(found, found.model.k, search, plan).coordinates
+    options = {"draws": plan.draws, "chains": plan.chains, "seed": plan.seed}
+    sample = sample_posterior(found.model, patterns, start, progress=progress, **options)
+    return Solution(found.model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
+
+
+def _check(model: Model, patterns: Patterns, plan: Plan, progress: Progress) -> None:
+    sampled, known = plan.method == "nuts", plan.theta is not None
+    require_size(model, 1 if known else 3 if model.notation == FMP and not sampled else 2)
+    require_distinct(model.spec.items, patterns)
+    if not (plan.one_population or known):
+        require_one_population(model.spec.items, model.q, patterns)
+    if not (sampled or known) and (reason := why_undetermined(model, patterns)):
+        raise SpecError(
+            f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
+            "since priors settle what the data leave open."
+        )
+    progress.stage("finding the mode")
+    require_rising(model, patterns, progress.tick, sampled)
+
+
+def maximum(model: Model, search: Search, plan: Plan, progress: Progress) -> Solution:
+    """The maximum of the likelihood or, where it has none, the mode under the default priors."""
+    patterns, tick = search.patterns, progress.tick
+    if plan.method == "nuts" and why_undetermined(model, patterns):  # it is only to choose k
+        return _mode(with_default_priors(model, patterns, tick), search, plan, progress)
+    solution = _mode(with_default_priors(model, patterns, tick, ASYMPTOTES), search, plan, progress)
+    assert isinstance(solution.result, Estimate)
+    if solution.result.runaway and model.notation.slopes not in model.priors:
+        return _mode(with_default_priors(model, patterns, tick, signed=True), search, plan, progress)
+    return solution
+
+
+def _mode(found: WithDefaults, search: Search, plan: Plan, progress: Progress) -> Solution:
+    k, patterns = found.model.k, search.patterns
+    if plan.open_items is None:
+        state, estimate = search.finished(_near_mode(found, k, search, plan))
+        return Solution(state.model, patterns, estimate, plan.seed, found.from_data)
+    state = _near_mode(found, np.where(plan.open_items, 0, k), search, plan)
+    progress.stage("choosing k")
+    cost = 1.0 if plan.criterion == "aic" else float(np.log(patterns.persons)) / 2
+    state, estimate, tried = search.selected(state, plan.open_items, k[plan.open_items].max(), cost)
+    selection = tried.values + (estimate.log_likelihood if search.theta is None else 0)
+    choice = plan.criterion.upper(), selection
+    return Solution(state.model, patterns, estimate, plan.seed, found.from_data, *choice)
+
+
+def _near_mode(found: WithDefaults, k: np.ndarray, search: Search, plan: Plan) -> State:
+    """The model with these `k`, grown from linear items or from the user's start."""
+    model = found.model
+    if plan.start:
+        polynomial = plan.start.items.polynomial
+        lower = 0 * k if polynomial is None else np.minimum(degrees(polynomial) // 2, k)
+        map = CoordinateMap(model.with_k(lower))
+        return search.grown(State(map, map.start(*plan.start)), k)
+    map = CoordinateMap(model.linear())
+    if found.items is not None and "a" in model.priors and model.priors["a"].support[0] >= 0:
+        start = map.start(found.items)  # whose slopes are positive too
+    else:
+        start = linear_start(map, search.patterns, search.tick, thorough=plan.method != "nuts")
+    return search.grown(State(map, start), k)

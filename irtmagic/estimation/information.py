@@ -1,0 +1,165 @@
+"""The observed information, by Louis's identity: complete less missing information."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from irtmagic.integration.adaptive import moments, packed_gradient, adaptive_quadrature
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.optimizer import Objective
+from irtmagic.integration.grid import Grid
+from irtmagic.integration.lookup import Answers, Lookup, read
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.posterior import Posterior, Quadrature
+from irtmagic.threads import add_up
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+
+NEGLIGIBLE_WEIGHT = 1e-7
+STEP = 1e-7
+HELD_NUMBERS = 2**23
+COSTLY = 1e8  # responses times nodes
+ENOUGH = 12_000  # patterns, with the fewest nodes
+
+
+def information(
+    chain: ChainRule, coordinates: np.ndarray, quadrature: Quadrature, patterns: Patterns
+) -> np.ndarray:
+    """Minus the second derivatives (coordinate, coordinate) of the log-likelihood and prior."""
+    linear = chain.linearize(coordinates)
+    items, jacobian = linear.items, chain.matrix(linear)
+    used = np.flatnonzero(np.diff(jacobian.indptr))
+    quadrature = _affordable(quadrature, items, patterns)
+    parts = _on_grid if isinstance(quadrature, Grid) else _around_persons
+    derivatives, missing = parts(quadrature, items, patterns, used)
+    complete = _complete(chain, coordinates, derivatives)
+    return complete - jacobian[used].T @ (jacobian[used].T @ missing).T
+
+
+def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Quadrature:
+    """A costly quadrature gives way to a few nodes around each person, whose errors average out.
+
+    They move a standard error by up to about 1%.
+    """
+    nodes, level = quadrature.log_weights.size, max(int(np.ceil(np.log2(ENOUGH / len(patterns)))), 0)
+    # Of a grid, only about a quarter counts for any one person.
+    fewer = 40 * 2**level < nodes / 4 if isinstance(quadrature, Grid) else level < quadrature.level
+    if items.dimensions > 1 and fewer and patterns.scores.size * nodes > COSTLY:
+        return adaptive_quadrature(items, patterns, level)
+    return quadrature
+
+
+def _on_grid(
+    grid: Any, items: Items, patterns: Patterns, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    _, curves, counts = grid.expected_counts(items, patterns)
+    # Scores as (node, item, category, parameter), with zeros for a last, missing category.
+    scores = curves.category_scores().transpose(3, 1, 0, 2)
+    table = np.pad(scores, [(0, 0), (0, 0), (0, 1), (0, 0)]).astype(np.float32, order="C")
+    _, count, categories, width = table.shape
+
+    def work(chunk: Posterior) -> np.ndarray:
+        places = np.arange(count) * categories + patterns.scores[chunk.rows] % categories
+
+        def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
+            flat = node[:, None] * (count * categories) + places[pattern]
+            return table.reshape(-1, width).take(flat, axis=0)
+
+        return _score_covariance(chunk, patterns, at, used)
+
+    missing = sum(grid.each(items, patterns, work), np.zeros(1))
+    return _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts)), missing
+
+
+def _around_persons(
+    quadrature: Any, items: Items, patterns: Patterns, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    lookup, traits = Lookup(items, quadrature.level), items.dimensions
+    scores = lookup.scores
+
+    def work(chunk: Posterior, responses: Answers, places: np.ndarray) -> tuple[np.ndarray, ...]:
+        nodes = chunk.curves.nodes
+
+        def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
+            in_order = np.zeros((len(node), len(items.slopes)), dtype=np.intp)
+            np.put_along_axis(in_order, responses.items[pattern], places[pattern, node], axis=1)
+            found = read(scores, in_order)
+            return np.dstack([found[..., :1] * nodes[pattern, None, :, node], found[..., 1:]])
+
+        sums = lookup.sums(scores, responses, places, moments(chunk, patterns.counts[chunk.rows]))
+        return _score_covariance(chunk, patterns, at, used), sums
+
+    def second_derivatives(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Totals under the moments; and of the first column, under the traits' products."""
+        table = lookup.score_changes(parameters)
+        first = table[:, :1].copy()
+
+        def totals(chunk: Posterior, responses: Answers, places: np.ndarray) -> tuple:
+            weights, nodes = moments(chunk, patterns.counts[chunk.rows]), chunk.curves.nodes
+            squares = (weights[:, 1:, None] * nodes[:, None]).reshape(len(nodes), traits**2, -1)
+            pairs = (table, weights), (first, squares)
+            return tuple(lookup.sums(each, responses, places, by) for each, by in pairs)
+
+        return add_up(quadrature.looked_up(lookup, patterns, totals))
+
+    missing, once = add_up(quadrature.looked_up(lookup, patterns, work))
+    width = scores.shape[1]
+    groups = np.array_split(np.arange(width), min(1 + width * scores.size // HELD_NUMBERS, width))
+    parts, (of_slopes, *_) = zip(*map(second_derivatives, groups), strict=True)
+    twice = np.concatenate(parts, axis=-1).reshape(-1, 1 + traits, width, width)
+    mixed = twice[:, 1:, 0, 1:]
+    hessians = np.block(
+        [[of_slopes.reshape(-1, traits, traits), mixed], [mixed.mT, twice[:, 0, 1:, 1:]]]
+    )
+    return np.vstack([packed_gradient(once)[None], hessians.swapaxes(0, 1)]), missing
+
+
+def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objective) -> np.ndarray:
+    """The same for a likelihood in which the persons' traits are `known`."""
+    items = chain.linearize(coordinates).items
+    return _complete(chain, coordinates, _derivatives(items, lambda at: known(at)[1]))
+
+
+def _complete(chain: ChainRule, coordinates: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
+    d_items = chain.linearize(coordinates).d_items
+    through_items = np.einsum("ajp,pjq,bjq->abj", d_items, derivatives[1:], d_items, optimize=True)
+    return -chain.assemble(through_items + chain.curvature(coordinates, derivatives[0]))
+
+
+def _derivatives(items: Items, gradient: Callable[[Items], np.ndarray]) -> np.ndarray:
+    """The `gradient` (item, packed parameter), then its derivative for each packed parameter."""
+    packed = items.packed()
+    shifts = STEP * np.eye(packed.shape[1] + 1, packed.shape[1], -1)
+    gradients = np.stack([gradient(items.unpacked(packed + shift)) for shift in shifts])
+    gradients[1:] = (gradients[1:] - gradients[0]) / STEP
+    return gradients
+
+
+def _score_covariance(
+    chunk: Posterior,
+    patterns: Patterns,
+    at: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    used: np.ndarray,
+) -> np.ndarray:
+    """The sum over persons of the posterior covariance of their scores, for parameters `used`.
+
+    `at` gives the scores (pair, item, parameter) of pairs of a pattern and a node.
+    """
+    counts = patterns.counts[chunk.rows]
+    kept = chunk.weights > NEGLIGIBLE_WEIGHT
+    total = np.zeros((len(used), len(used)))
+    # Batches of about equal work: enough rows for a fast product, few enough to stay in cache.
+    batch = np.cumsum(kept.sum(axis=1)) // max(1024, 2**18 // len(used))
+    for rows in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(batch)) + 1):
+        within, node = np.nonzero(kept[rows])
+        pattern = rows[within]
+        scores = at(pattern, node).reshape(len(node), -1)
+        scores = scores.take(used, axis=1) if len(used) < scores.shape[1] else scores
+        weights = chunk.weights[pattern, node].astype(np.float32)
+        starts = np.searchsorted(within, np.arange(len(rows) + 1))
+        scores -= (csr_array((weights, np.arange(len(node)), starts)) @ scores)[within]
+        scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
+        total += scores.T @ scores
+    return total

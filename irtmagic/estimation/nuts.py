@@ -1,0 +1,177 @@
+"""A Bayesian fit: find the mode, choose the integration, warm up, and sample until converged."""
+
+from functools import partial
+
+import numpy as np
+
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.chains import Chains, Draws
+from irtmagic.estimation.results import SMALLEST_ESS, Mixing, mixing
+from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.estimation.information import information
+from irtmagic.estimation.mass_matrix import first_scale, stretching_slow_directions, rescaling
+from irtmagic.estimation.mode import rough_mode
+from irtmagic.integration.quadrature import FINEST_LEVEL, choose_quadrature
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.model.estimates import thinned
+from irtmagic.model.reporting import monitored
+from irtmagic.integration.patterns import Patterns
+from irtmagic.progress import Progress
+from irtmagic.estimation.results import Sample
+from irtmagic.estimation.targets import joint_target, marginal_target
+from irtmagic.threads import parallel
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model
+
+FIRST_DRAWS = 500
+MOST_DRAWS = 10_000  # a chain, when the number is left to the sampler
+WARM_UP = (60, 100, 160)  # stages; the later ones run only while the mass matrix is still changing
+ACCEPTANCE = 0.8
+MOST_NODES = 2500  # a larger grid is slower than sampling the traits
+GRID_TOLERANCE = 0.3
+"""How much the grid's error in the log-likelihood may vary over the posterior, as an SD.
+
+A constant error leaves the posterior as it is. A varying one moves no mean by more SDs than its
+own SD, and since it is spread over all parameters, each by far less.
+"""
+
+
+def sample_posterior(
+    model: Model,
+    patterns: Patterns,
+    start: np.ndarray,
+    *,
+    draws: int | None,
+    chains: int,
+    seed: int,
+    progress: Progress,
+) -> Sample:
+    """Sample `draws` a chain or, without it, until converged."""
+    progress.stage("finding the mode")
+    chain = ChainRule(map := CoordinateMap(model), jacobian=True)
+    centre = map.oriented(rough_mode(chain, patterns, start, progress.tick))
+    items, level = map.items(centre), -1.25
+    rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
+    scale = first_scale(information(chain, centre, choose_quadrature(items, patterns, 0), patterns))
+    starts = centre + rng.normal(size=(chains, model.size)) @ scale
+    # Every seed gets the same grid, and so shares its compiled code.
+    probes = centre + np.random.default_rng(0).normal(size=(12, model.size)) @ scale
+    while True:
+        progress.stage("choosing the grid")
+        grid = _adequate_grid(items, map.items(probes), patterns, level)
+        target = marginal_target(items, patterns, grid) if grid else joint_target(items, patterns)
+        sampler = Chains(model, target, generators, progress.advance)
+        progress.stage("compiling")
+        sampler.place(starts, centre, scale)
+        warm_up = _warm_up(sampler, progress)
+        kept, diagnosis = _sample(sampler, map, centre, draws, progress)
+        probes = thinned(kept.coordinates, 24)
+        error = _GridCheck(items, map.items(probes), patterns).error(grid) if grid else 0.0
+        if grid is None or error <= GRID_TOLERANCE:
+            break
+        level, starts = grid.level + 0.5, kept.coordinates[:, -1]
+    return Sample(
+        parameters=map.parameters(kept.coordinates),
+        mode=map.parameters(centre),
+        statistics={
+            "energy": kept.energy,
+            "acceptance_rate": kept.acceptance,
+            "n_steps": kept.leapfrogs.astype(int),
+            "diverging": kept.diverging.astype(bool),
+        },
+        mixing=diagnosis,
+        warm_up=warm_up,
+        nodes=grid.log_weights.size if grid else 0,
+        level=grid.level if grid else 0,
+        integration_error=error,
+    )
+
+
+def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float) -> Grid | None:
+    """The coarsest grid from `level` on that passes at `probes` with room to spare, if any.
+
+    The room is wide because the errors have long tails, and a grid that fails later costs a refit.
+    """
+    check = _GridCheck(items, probes, patterns)
+    for trial in np.arange(level, FINEST_LEVEL, 0.25):
+        grid = shaped_grid(items, patterns, trial, MOST_NODES)
+        if grid is None or check.error(grid) <= GRID_TOLERANCE / 3:
+            return grid and _eased(grid, check)
+    return None
+
+
+def _eased(grid: Grid, check: _GridCheck) -> Grid:
+    """The weak axes often set the level, and then many nodes on the first buy nothing."""
+    allowed = min(1.2 * check.error(grid), GRID_TOLERANCE / 3)
+    for easing in (0.85, 0.7, 0.6) if grid.axes is not None else ():
+        eased = shaped_grid(check.items, check.patterns, grid.level, MOST_NODES, easing)
+        if eased is None or check.error(eased) > allowed:
+            break
+        grid = eased
+    return grid
+
+
+class _GridCheck:
+    """Compares grids for `items` with a finer one, at `probes` drawn from the posterior."""
+
+    def __init__(self, items: Items, probes: Items, patterns: Patterns) -> None:
+        self.items, self.probes, self.patterns = items, probes, patterns
+        self._known: dict[bytes, np.ndarray] = {}
+
+    def error(self, grid: Grid) -> float:
+        finer = shaped_grid(
+            self.items, self.patterns, max(np.ceil(grid.level), 1) + 1, 100 * MOST_NODES
+        )
+        if finer is None:
+            return np.inf
+        return float(np.std(self._log_likelihoods(finer) - self._log_likelihoods(grid), ddof=1))
+
+    def _log_likelihoods(self, grid: Grid) -> np.ndarray:
+        key, counts = grid.nodes.tobytes(), self.patterns.counts
+        if key not in self._known:
+            grid = grid.as_float32(self.patterns)
+            each = parallel(partial(grid.log_likelihoods, patterns=self.patterns), self.probes)
+            self._known[key] = np.array([values @ counts for values in each])
+        return self._known[key]
+
+
+def _warm_up(sampler: Chains, progress: Progress) -> int:
+    """Tune the mass matrix and the step size; return the number of transitions that it took."""
+    chains, made = len(sampler.generators), 0
+    for length in WARM_UP:
+        progress.stage("warming up", chains * length)
+        stage = sampler.run(length, ACCEPTANCE)
+        made += length
+        coordinates, gradients = (a[:, 10:].reshape(-1, a.shape[-1]) for a in stage[:2])
+        positions = np.linalg.solve(sampler.scale, coordinates.T).T
+        change, stretch = rescaling(positions, gradients)
+        settled = stretch < (1.5 if sampler.target.latent else 1.3)  # persons add noise
+        if settled and made == WARM_UP[0]:
+            return made
+        scale = sampler.scale @ change
+        if settled or made == sum(WARM_UP):
+            scale = scale @ stretching_slow_directions(stage.coordinates[:, 10:], scale)
+        sampler.place(stage.coordinates[:, -1], coordinates.mean(axis=0), scale)
+        if settled:
+            break
+    progress.stage("warming up", chains * 50)
+    sampler.run(50, ACCEPTANCE)
+    return made + 50
+
+
+def _sample(
+    sampler: Chains, map: CoordinateMap, mode: np.ndarray, draws: int | None, progress: Progress
+) -> tuple[Draws, Mixing]:
+    chains = len(sampler.generators)
+    stretches, length = [], draws or FIRST_DRAWS
+    while True:
+        progress.stage("sampling", chains * length)
+        stretches.append(sampler.run(length))
+        kept = Draws(*(np.concatenate(parts, axis=1) for parts in zip(*stretches, strict=True)))
+        kept = kept._replace(coordinates=map.oriented(kept.coordinates, mode))
+        diagnosis = mixing(monitored(map.model, map.values(kept.coordinates)))
+        made = kept.energy.shape[1]
+        if draws or diagnosis.converged or made >= MOST_DRAWS:
+            return kept, diagnosis
+        growth = np.clip(SMALLEST_ESS / max(diagnosis.smallest_ess, 1) - 1, 0.4, 1)
+        length = min(50 * round(made * growth / 50), MOST_DRAWS - made)

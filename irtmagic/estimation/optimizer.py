@@ -1,0 +1,179 @@
+"""L-BFGS, preconditioned so that the likelihood is about equally curved in every direction.
+
+The preconditioner starts from each item's information if the traits were known. That overstates what the data
+say about moving all items together, since persons can move with them: so the information that a
+shift, stretch or turn of the traits would absorb is taken off, as in parameter-expanded EM.
+"""
+
+from functools import cache
+import numpy as np
+from irtmagic.estimation.chain_rule import ChainRule, Linearization
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.curves import Curves
+from collections.abc import Callable
+from typing import NamedTuple
+import numpy as np
+from scipy.optimize import minimize
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.items import Items
+from irtmagic.progress import Tick
+
+FLATTEST = 1e-3  # the least share of its information that a direction keeps
+
+
+class Preconditioner:
+    """A square root of the rough inverse information at `linear`.
+
+    `gradient` is the likelihood's, for the packed items. Unless the traits are `latent`, they
+    absorb nothing.
+    """
+
+    def __init__(
+        self,
+        chain: ChainRule,
+        linear: Linearization,
+        patterns: Patterns,
+        gradient: np.ndarray,
+        latent: bool,
+    ) -> None:
+        layout, items, columns = chain.layout, linear.items, chain.columns
+        self._own = own = ((chain.places >= 0) & (chain.places < layout.own_size))[:columns].T
+        nodes, weights = _population(items.dimensions)
+        known = Curves(items, nodes).parameter_information(patterns.answers[:, None] * weights)
+        by_item = linear.d_items.swapaxes(0, 1)
+        moved = by_item @ known[:, 1:]
+        blocks = moved[..., 1:] @ by_item.swapaxes(1, 2)
+        cells = blocks[:, :columns, :columns]
+        if items.polynomial is not None:  # where a slope touches zero, only this is left
+            cells = cells - chain.curvature(linear.coordinates, gradient)[:columns, :columns].T
+        sizes, axes = np.linalg.eigh(np.where(own[:, :, None] & own[:, None, :], cells, 0))
+        self._cells = (axes / np.sqrt(np.abs(sizes) + 1)[:, None, :]) @ axes.swapaxes(1, 2)
+        # The rows of the information for the coordinates that items share.
+        direction, item = np.nonzero(chain.places >= layout.own_size)
+        rows = np.zeros((shared := layout.size - layout.own_size, *blocks.shape[:2]))
+        np.add.at(rows, (chain.places[direction, item] - layout.own_size, item), blocks[item, direction])
+        rows = chain.collect(rows.mT)
+        self._shared = (np.diagonal(rows, layout.own_size) + 1) ** -0.5
+
+        # In those units the information is the identity, but for a few directions.
+        units = np.eye(shared, layout.size, layout.own_size)
+        ties = self._apart(rows) * self._shared[:, None]
+        ties[:, layout.own_size :] *= (1 - np.eye(shared)) / 2
+        absorbed = np.zeros((0, layout.size))
+        if latent:
+            ways = items.dimensions + 1  # along each trait: a constant, and each trait
+            cross = items.slopes.T[:, None, None, :] * moved[..., :ways].T
+            cross = self._apart(chain.collect(cross).reshape(-1, layout.size))
+            whole = _absorbing(items.slopes, known[:, :ways, :ways], patterns.persons)
+            absorbed = np.linalg.solve(np.linalg.cholesky(whole), cross)
+        basis = np.linalg.qr(np.vstack([units, ties, absorbed]).T).Q
+        tied, absorbed = (units @ basis).T @ (ties @ basis), absorbed @ basis
+        sizes, axes = np.linalg.eigh(tied + tied.T - absorbed.T @ absorbed)
+        self._axes, self._stretch = basis @ axes, np.maximum(1 + sizes, FLATTEST) ** -0.5 - 1
+
+    def move(self, step: np.ndarray) -> np.ndarray:
+        """From a step in these units to one of the coordinates."""
+        return self._apart(self._together(step))
+
+    def slope(self, gradient: np.ndarray) -> np.ndarray:
+        """From a gradient for the coordinates to one in these units."""
+        return self._together(self._apart(gradient))
+
+    def _apart(self, vectors: np.ndarray) -> np.ndarray:
+        count = vectors.shape[-1] - len(self._shared)
+        cells = np.zeros((*vectors.shape[:-1], *self._own.shape))
+        cells[..., self._own] = vectors[..., :count]
+        cells = (self._cells @ cells[..., None])[..., self._own, 0]
+        return np.concatenate([cells, self._shared * vectors[..., count:]], axis=-1)
+
+    def _together(self, vector: np.ndarray) -> np.ndarray:
+        return vector + self._axes @ (self._stretch * (vector @ self._axes))
+
+
+def _absorbing(slopes: np.ndarray, known: np.ndarray, persons: int) -> np.ndarray:
+    """The information about an affine change of the traits, from the items and their prior."""
+    traits, ways = slopes.shape[1], known.shape[1]
+    pairs = (slopes[:, :, None] * slopes[:, None, :]).reshape(len(slopes), -1)
+    of_items = (pairs.T @ known.reshape(len(known), -1)).reshape(traits, traits, ways, ways)
+    same = np.eye(traits * ways).reshape(traits, ways, traits, ways)
+    mirrored = np.zeros_like(same)
+    mirrored[:, 1:, :, 1:] = same[:, 1:, :, 1:].swapaxes(0, 1)
+    whole = of_items.swapaxes(1, 2) + persons * (same + mirrored) + same
+    return whole.reshape(traits * ways, -1)
+
+
+@cache
+def _population(traits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes (trait, node) and weights that stand roughly for standard normal traits."""
+    if traits == 1:
+        nodes = np.linspace(-4, 4, 49)
+        return nodes[None], np.exp(-(nodes**2) / 2) / np.exp(-(nodes**2) / 2).sum()
+    count = 16 + 4 * traits
+    half = np.linalg.qr(np.random.default_rng(0).normal(size=(count, traits))).Q.T * count**0.5
+    return np.hstack([half, -half]), np.full(2 * count, 0.5 / count)
+
+
+Objective = Callable[[Items], tuple[float, np.ndarray]]
+"""A log-likelihood, and its gradient for the packed items."""
+
+
+
+class Maximum(NamedTuple):
+    coordinates: np.ndarray
+    gain: float
+    slope: float  # the largest entry of the gradient: about the standard errors left to go
+
+
+class _Visit(NamedTuple):
+    loss: float
+    measured: float
+    step: np.ndarray
+    slope: np.ndarray
+
+
+def maximize(
+    chain: ChainRule,
+    patterns: Patterns,
+    objective: Objective,
+    start: np.ndarray,
+    precision: float,
+    steps: int,
+    tick: Tick,
+    noise: float | None = None,
+) -> Maximum:
+    """Maximise `objective` and the prior for at most `steps`, or until the slope is `precision`.
+
+    An objective that integrates over the traits comes with the `noise` of its values. Near the top
+    that would mislead the line search, so changes within it are found from the gradients.
+    """
+    tick()
+    linear = chain.linearize(start)
+    value, gradient = objective(linear.items)
+    units = Preconditioner(chain, linear, patterns, gradient, latent=noise is not None)
+    slope = -units.slope(chain.collect(linear.pull(gradient)))
+    best = _Visit(0.0, -value - linear.log_prior.sum(), 0 * start, slope)
+    # SciPy's first step has length 1. In these units that is Newton's, which suits linear items.
+    length = max(float(np.linalg.norm(slope)), precision) if linear.items.polynomial is None else 1
+
+    def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal best
+        step = length * scaled
+        if (step == best.step).all():
+            return best.loss, length * best.slope
+        tick()
+        linear = chain.linearize(start + units.move(step))
+        value, gradient = objective(linear.items)
+        slope = -units.slope(chain.collect(linear.pull(gradient)))
+        measured = -value - linear.log_prior.sum()
+        change, smooth = measured - best.measured, (slope + best.slope) @ (step - best.step) / 2
+        if noise and abs(change - smooth) < noise:
+            change = smooth
+        visit = _Visit(best.loss + change, measured, step, slope)
+        best = visit if change < 0 else best
+        return visit.loss, length * slope
+
+    options = {"maxiter": steps, "gtol": length * precision, "ftol": 1e-9, "maxcor": 30, "maxls": 8}
+    with np.errstate(all="ignore"):  # a trial step may overflow; the line search backs off
+        minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options)
+    return Maximum(start + units.move(best.step), -best.loss, float(np.abs(best.slope).max()))

@@ -1,0 +1,179 @@
+"""The way to the mode when items have polynomials, and the choice of their k.
+
+Each k starts from the fit of the k below it, so the likelihood never falls as k grows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.mode import approach, find_mode, rough_mode, runaway_items
+from irtmagic.estimation.optimizer import maximize
+from irtmagic.estimation.results import Estimate
+from irtmagic.estimation.separable import EVERY, KnownTraits, OthersHeld, Separable
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.quadrature import log_likelihoods
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model
+from irtmagic.progress import Tick
+
+MOST_SELECTIONS = 8
+SMALL = 500_000  # possible responses: with one trait and fewer, a first, coarse search saves nothing
+
+
+class State(NamedTuple):
+    """A model at some coordinates."""
+
+    map: CoordinateMap
+    coordinates: np.ndarray
+    is_near_mode: bool = False
+
+    @property
+    def model(self) -> Model:
+        return self.map.model
+
+    @property
+    def items(self) -> Items:
+        return self.map.items(self.coordinates)
+
+    def with_k(self, k: np.ndarray, side: float = 0.0) -> State:
+        """Factors are dropped, or added with a slight curvature that has the sign of `side`."""
+        if (k == self.model.k).all():
+            return self
+        map = CoordinateMap(self.model.with_k(k))
+        kept = map.carried(self.map, self.coordinates, np.zeros(map.layout.size))
+        return State(map, map.carried(self.map, self.coordinates, map.perturbed(kept, side)))
+
+    def mixed(self, other: State, rows: np.ndarray) -> State:
+        """With the items `rows` (item,) taken from another state of the same model."""
+        split = self.map.layout.split
+        (ours, population), (theirs, _) = split(self.coordinates), split(other.coordinates)
+        cells = np.where(rows[:, None] & self.map.layout.own, theirs, ours)
+        return State(self.map, self.map.layout.join(cells, population))
+
+
+class Alternatives(NamedTuple):
+    """Each item's log-likelihood (item, k), and for each k the items that reach it.
+
+    With fixed effects it is the item's own. A marginal one is the gain over the present fit.
+    """
+
+    values: np.ndarray
+    fits: list[State]
+
+    def taken(self, state: State, k: np.ndarray) -> State:
+        """`state`, with each item whose `k` differs replaced by its alternative."""
+        result = state.with_k(k)
+        for each, fit in enumerate(self.fits):
+            result = result.mixed(fit.with_k(k), (k != state.model.k) & (k == each))
+        return result
+
+
+class Search:
+    """The search for these `patterns`: marginal, or with fixed effects if `theta` is given."""
+
+    def __init__(self, patterns: Patterns, theta: np.ndarray | None, tick: Tick) -> None:
+        self.patterns, self.theta, self.tick = patterns, theta, tick
+        self.known = None if theta is None else KnownTraits(patterns, theta)
+
+    def grown(self, state: State, k: np.ndarray) -> State:
+        """From `state` to the fit with these `k`, one step of k at a time."""
+        while (state.model.k < k).any():
+            state, higher = self._settled(state), np.minimum(state.model.k + 1, k)
+            # An item that is not scored stays as it is, unless a prior pulls at it.
+            among = EVERY if state.model.penalised else higher > state.model.k
+            state = self._settled(self._best(state, higher, self._separable(state, among))[0])
+        return state
+
+    def alternatives(self, state: State, most: int) -> Alternatives:
+        """Every item fitted at every k up to `most`, with all else as in `state`."""
+        objective = self._separable(state)
+        columns, fits = [], [state.with_k(0 * state.model.k)]
+        for k in range(most + 1):
+            fitted, values = self._best(fits[-1], np.full_like(state.model.k, k), objective, state)
+            columns.append(values)
+            fits.append(fitted)
+        return Alternatives(np.transpose(columns), fits[1:])
+
+    def selected(
+        self, state: State, open_items: np.ndarray, most: int, cost: float
+    ) -> tuple[State, Estimate, Alternatives]:
+        """Choose the k of `open_items`, where a parameter must gain `cost` in log-likelihood.
+
+        Choosing and refitting alternate until the choice stands.
+        """
+        for rounds_left in reversed(range(MOST_SELECTIONS)):
+            state, estimate = self.finished(state)
+            found = self.alternatives(state, max(most, state.model.k.max()))
+            scores = found.values[:, : most + 1] - 2 * cost * np.arange(most + 1)
+            k = np.where(open_items, scores.argmax(axis=1), state.model.k)
+            if (k == state.model.k).all() or not rounds_left:
+                break
+            state = self._settled(found.taken(state, k))
+        return state, estimate, found
+
+    def finished(self, state: State) -> tuple[State, Estimate]:
+        """The maximum next to `state`, to full precision and with its integration checked."""
+        map, start, patterns = state.map, state.coordinates, self.patterns
+        chain = ChainRule(map)
+        if self.known:
+            coordinates, settled = self._maximized(chain, start, self.known, 0.002, 20)
+            items, parameters = map.items(coordinates), map.parameters(coordinates)
+            marginal = float(log_likelihoods(items, patterns) @ patterns.counts)
+            estimate = Estimate(parameters, marginal, settled, runaway_items(items), theta=self.theta)
+            return State(map, coordinates, True), estimate
+        is_large = map.model.q.shape[1] > 1 or patterns.scores.size * patterns.width > SMALL
+        if any(map.model.supports.values()) and not state.is_near_mode:
+            # The Jacobian is a barrier: without it a value that nears its bound sticks there.
+            start = rough_mode(ChainRule(map, jacobian=True), patterns, start, self.tick)
+        if map.model.k.any() and not state.is_near_mode:
+            start = rough_mode(chain, patterns, start, self.tick)
+        elif is_large and not state.is_near_mode:
+            start = approach(chain, patterns, start, self.tick)
+        coordinates, estimate = find_mode(chain, patterns, start, self.tick)
+        return State(map, coordinates, True), estimate
+
+    def _separable(self, state: State, among: np.ndarray | slice = EVERY) -> Separable:
+        return self.known or OthersHeld(state.items, self.patterns, among)
+
+    def _settled(self, state: State) -> State:
+        map, start = state.map, state.coordinates
+        if state.is_near_mode:
+            return state
+        if self.known:
+            return State(map, self._maximized(ChainRule(map), start, self.known, 0.05, 3)[0], True)
+        chain = ChainRule(map, jacobian=bool(map.model.supports["a"]))
+        return State(map, rough_mode(chain, self.patterns, start, self.tick), True)
+
+    def _maximized(
+        self, chain: ChainRule, start: np.ndarray, objective: Separable, precision: float, rounds: int
+    ) -> tuple[np.ndarray, bool]:
+        for _ in range(rounds):
+            start, gain, slope = maximize(
+                chain, self.patterns, objective, start, precision, 12, self.tick
+            )
+            if slope <= precision or gain < precision**2:
+                break
+        return start, slope <= max(precision, 0.05)
+
+    def _best(
+        self, state: State, k: np.ndarray, objective: Separable, known: State | None = None
+    ) -> tuple[State, np.ndarray]:
+        """Each item's best fit at `k` from several starts, and its log-likelihood."""
+        sides = (-1, 1) if (k > state.model.k).any() else (0,)
+        starts = [state.with_k(k, side) for side in sides]
+        if known is not None and (same := known.model.k == k).any():
+            starts.append(starts[0].mixed(known.with_k(k), same))
+        chain = ChainRule(map := starts[0].map, own_only=True)
+        found = [self._maximized(chain, each.coordinates, objective, 0.03, 3)[0] for each in starts]
+        if not map.model.polynomials.greek:  # the lower k itself, so that no item can lose
+            found.append(map.carried(state.map, state.coordinates, 1e-3 * found[0]))
+        points = [map.at(coordinates) for coordinates in found]
+        values = np.array([objective.by_item(point.items)[0] for point in points])
+        best = np.argmax(values + [point.log_prior for point in points], axis=0)
+        result = State(map, found[0])
+        for number, coordinates in enumerate(found[1:], 1):
+            result = result.mixed(State(map, coordinates), best == number)
+        return result, values[best, np.arange(len(k))]

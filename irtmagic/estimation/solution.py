@@ -1,0 +1,73 @@
+"""A model fitted to some responses: the one object that every analysis starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.results import Estimate, Sample
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.quadrature import log_likelihoods
+from irtmagic.model.estimates import Estimates
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    model: Model
+    patterns: Patterns
+    result: Estimate | Sample
+    seed: int = 0
+    priors_from_data: tuple[str, ...] = ()  # the parameters whose default priors follow the data
+    chosen_by: str = ""  # the criterion, if k was chosen from the data
+    selection: np.ndarray | None = None  # the log-likelihoods (item, k) that it was chosen on
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return Estimates(self.model, self.result.parameters)
+
+    @property
+    def items(self) -> Items:
+        """The estimated items: the maximum, or the posterior mean."""
+        return self.estimates.items
+
+    @property
+    def theta(self) -> np.ndarray | None:
+        """The persons' fixed effects, if the fit has them."""
+        return None if isinstance(self.result, Sample) else self.result.theta
+
+    @property
+    def method(self) -> str:
+        return "nuts" if isinstance(self.result, Sample) else "ml" if self.theta is None else "fixed"
+
+    @cached_property
+    def map(self) -> CoordinateMap:
+        return CoordinateMap(self.model)
+
+    @cached_property
+    def mode(self) -> np.ndarray:
+        """The coordinates of the maximum, or of the posterior's mode."""
+        result = self.result
+        parameters = result.mode if isinstance(result, Sample) else result.parameters
+        return self.map.of(self.model.values(parameters))
+
+    def affordable_draws(self, work: float, fewest: int, most: int) -> int:
+        """How many draws fit into `work`, counted in probabilities of these patterns."""
+        return int(np.clip(work / (self.patterns.scores.size * self.patterns.width), fewest, most))
+
+    @cached_property
+    def log_likelihoods(self) -> np.ndarray:
+        """Each pattern's marginal log-likelihood at `items`."""
+        return log_likelihoods(self.items, self.patterns)
+
+    @property
+    def log_likelihood(self) -> float:
+        if isinstance(self.result, Estimate):
+            return self.result.log_likelihood
+        return float(self.log_likelihoods @ self.patterns.counts)
+
+    @property
+    def bic(self) -> float:
+        return -2 * self.log_likelihood + float(np.log(self.patterns.persons)) * self.model.size

@@ -1,0 +1,118 @@
+"""Each parameter's estimate and uncertainty, from draws or from the observed information."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit, ndtri
+
+from irtmagic.estimation.solution import Solution
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.information import fixed_information, information
+from irtmagic.estimation.mode import rough_mode
+from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.results import Estimate, Sample
+from irtmagic.estimation.separable import KnownTraits
+from irtmagic.model.default_priors import ASYMPTOTES
+from irtmagic.model.model import Model
+from irtmagic.model.arrays import Values
+from irtmagic.model.reporting import reported
+from irtmagic.spec import parse_prior
+
+Statistics = dict[str, Values]
+"""By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated."""
+
+PROBABILITY = 0.95  # of every interval
+SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
+FLAT = 1e-3  # a value loses its error if it would double were a singular eigenvalue this large
+AT_BOUND = 0.995  # a correlation
+OFF_THE_BOUND = parse_prior("LKJ(2)")
+
+
+def statistics(solution: Solution, bounds: bool = True) -> Statistics:
+    if isinstance(solution.result, Sample):
+        return _posterior(solution.model, solution.result)
+    centre, errors = solution.estimates.means(), _standard_errors(solution, solution.result)
+    z = ndtri((1 + PROBABILITY) / 2)
+
+    def end(name: str, side: int) -> np.ndarray:
+        if name in ASYMPTOTES:  # on the logit scale, which keeps the interval within 0..1
+            p = np.clip(centre[name], 1e-12, 1 - 1e-12)
+            return expit(logit(p) + side * z * errors[name] / (p * (1 - p)))
+        if name == "correlation":  # Fisher's scale is for observed scores, and fails near 1
+            return np.clip(centre[name] + side * z * errors[name], -1, 1)
+        return centre[name] + side * z * errors[name]
+
+    lower, upper = ({name: end(name, side) for name in centre} for side in (-1, 1))
+    found = {"estimate": centre, "se": errors, "lower": lower, "upper": upper}
+    if (at_bound := np.abs(centre.get("correlation", np.zeros(1))) > AT_BOUND).any() and bounds:
+        inside = statistics(_off_the_bound(solution, solution.result), bounds=False)
+        for column, join in ("se", np.fmax), ("lower", np.fmin), ("upper", np.fmax):
+            ours, theirs = found[column]["correlation"], inside[column]["correlation"]
+            ours[at_bound] = join(ours, theirs)[at_bound]
+    return found
+
+
+def _off_the_bound(solution: Solution, estimate: Estimate) -> Solution:
+    """The mode under a prior that only just keeps correlations from 1 and -1.
+
+    At that bound the likelihood is still rising, and its curvature there gives far too narrow an
+    interval. The far end of this mode's interval is close to the exact posterior's.
+    """
+    model = solution.model.with_priors({**solution.model.priors, "correlation": OFF_THE_BOUND})
+    cells, population = model.layout.split(solution.mode)
+    map, start = CoordinateMap(model), model.layout.join(cells, population.clip(-2, 2))
+    mode = rough_mode(ChainRule(map), solution.patterns, start, lambda: None)
+    return Solution(model, solution.patterns, replace(estimate, parameters=map.parameters(mode)))
+
+
+def _posterior(model: Model, sample: Sample) -> Statistics:
+    from arviz_stats.base import array_stats
+
+    draws = reported(model, model.values(sample.parameters.reshape(-1, model.size)))
+    intervals = {name: array_stats.hdi(v, PROBABILITY, axis=0) for name, v in draws.items()}
+    return {
+        "estimate": {name: v.mean(axis=0) for name, v in draws.items()},
+        "sd": {name: v.std(axis=0, ddof=1) for name, v in draws.items()},
+        "lower": {name: v[..., 0] for name, v in intervals.items()},
+        "upper": {name: v[..., 1] for name, v in intervals.items()},
+        "ess_bulk": sample.mixing.ess,
+        "r_hat": sample.mixing.rhat,
+    }
+
+
+def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
+    chain, patterns = ChainRule(solution.map), solution.patterns
+    if estimate.theta is not None:
+        return fixed_information(chain, solution.mode, KnownTraits(patterns, estimate.theta))
+    quadrature = choose_quadrature(solution.items, patterns, estimate.level)
+    return information(chain, solution.mode, quadrature, patterns)
+
+
+def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
+    """By the delta method; NaN on an edge, and along a direction without information."""
+    model, matrix = solution.model, observed_information(solution, estimate)
+    unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))
+    sizes, axes = np.linalg.eigh(matrix * unit * unit[:, None])
+    steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > SINGULAR, sizes, FLAT))).T
+    nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
+
+    def variances(chosen: np.ndarray) -> Values:
+        total = {name: 0 * value for name, value in solution.estimates.means().items()}
+        for part in np.array_split(np.flatnonzero(chosen), 1 + model.size // 200):
+            shift = steps[part] * nudge[part, None]
+            up, down = (reported(model, solution.map.values(solution.mode + s)) for s in (shift, -shift))
+            for name in total:
+                total[name] += (((up[name] - down[name]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T
+        return total
+
+    known, unknown = variances(sizes > SINGULAR), variances(sizes <= SINGULAR)
+    edge, name = {}, model.notation.polynomial
+    if name in model.blocks:  # where coefficients are free, a slope can touch zero
+        edge[name] = model.polynomials.touching(model.values(estimate.parameters)[name])[:, None]
+    return {
+        name: np.where(
+            (unknown[name] > variance) | edge.get(name, False), np.nan, np.sqrt(variance)
+        )
+        for name, variance in known.items()
+    }

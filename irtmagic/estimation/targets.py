@@ -1,0 +1,282 @@
+"""The two densities that NUTS can sample: with the traits integrated out, or beside the items.
+
+Each log-likelihood comes with its gradient in closed form, which compiles and runs faster than
+a derived one. They are mostly summed in single precision, so each person's is first centred.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import stop_gradient
+from jax.scipy.linalg import solve_triangular
+
+from irtmagic.integration.adaptive import laplace
+from irtmagic.integration.contrasts import Contrasts, Product, linear_basis
+from irtmagic.integration.factored import Factored, Factors
+from irtmagic.integration.grid import ROUNDING, Grid
+from irtmagic.integration.patterns import Patterns
+from irtmagic.threads import add_up
+from irtmagic.model.arrays import Array, namespace
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+from irtmagic.model.model import Model
+from irtmagic.estimation.coordinates import CoordinateMap
+
+FOLLOWED = 0.3  # the change of a parameter past which a linear guess at the modes only misleads
+BEARABLE = 0.2  # rounding of the energy; more would have the sampler shorten its steps
+CHUNK = 2**18  # patterns times nodes or rows held at once
+SMALLEST_LOG_SUM = -55  # of the factored kernel at the mode; single precision ends at -87
+BOTH_KERNELS_FROM = 100_000  # complete patterns times nodes, to repay compiling a second kernel
+
+
+class CompletePatterns(NamedTuple):
+    """What the factored kernel needs."""
+
+    factors: Factors
+    chunks: tuple[Array, Array, Array]  # of scores, counts and each pattern's value at the mode
+    passed: Array  # (item, threshold)
+    thresholds: Array  # at the mode
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """The likelihood on a grid. Equal instances share their compiled code."""
+
+    contrasts: Contrasts | None  # of the patterns that the factored kernel does not take
+
+    def __call__(self, items: Items, persons: Array, data: Any) -> Array:
+        nodes, log_weights, axes, complete, others = data
+        still = items.unpacked(stop_gradient(items.packed()))
+        grid = Grid(nodes, log_weights, axes).fixed(still)
+        curves, parts = Curves(still, grid.nodes), []
+        if complete:
+            parts.append(_factored(curves, grid, complete))
+        if self.contrasts:
+            parts.append(_general(curves, grid, self.contrasts, *others))
+        value, gradient = add_up(parts)
+        return value + _slope(items.packed(), gradient)
+
+
+def _factored(curves: Curves, grid: Grid, data: CompletePatterns) -> tuple[Array, Array]:
+    frame = jnp.eye(1, dtype=grid.nodes.dtype) if grid.frame is None else grid.frame
+    kernel = Factored(curves, grid.log_weights, data.factors, frame)
+
+    def work(scores: Array, counts: Array, centre: Array) -> tuple:
+        log_likelihood, _, sums = kernel.sums(scores, counts)
+        return ((log_likelihood - centre) * counts).sum(), *sums
+
+    value, *sums = _summed(work, data.chunks)
+    value -= (data.passed * (curves.items.thresholds - data.thresholds)).sum()
+    return value, kernel.gradient(sums, data.passed)
+
+
+def _general(
+    curves: Curves, grid: Grid, contrasts: Contrasts, basis: Array | None, chunks: tuple
+) -> tuple[Array, Array]:
+    table = contrasts.table(curves.log_probabilities, grid.log_weights)
+    product = Product.of(contrasts, table, basis)
+
+    def work(indicators: Array, counts: Array, centre: Array) -> tuple:
+        log_likelihood, sums = product.sums(indicators.astype(counts.dtype), counts)
+        return ((log_likelihood - centre) * counts).sum(), sums
+
+    value, sums = _summed(work, chunks)
+    return value, curves.gradient(contrasts.counts(sums))
+
+
+def _summed(work: Callable[..., tuple], chunks: tuple) -> tuple:
+    """The sum of `work` over the first axis of `chunks`, one chunk at a time."""
+    shapes = jax.eval_shape(work, *(array[0] for array in chunks))
+
+    def add(total: tuple, chunk: tuple) -> tuple[tuple, None]:
+        return add_up([total, work(*chunk)]), None
+
+    return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), chunks)[0]
+
+
+class Persons(NamedTuple):
+    """The persons' posteriors at the reference items, and how they move with the items."""
+
+    given: Array  # (category, item, person)
+    reference: Array  # the packed items
+    modes: Array  # (trait, person)
+    covariances: Array  # (trait, trait, person)
+    factors: Array  # their triangular roots
+    residuals: Array  # (item, person), the composites' gradient at the modes
+    d_residuals: Array  # (packed parameter, item, person)
+    weights: Array  # (item,), the mean information about the composite
+    root: Array  # (trait, trait), the Cholesky factor of the mean precision
+    centre: Array  # (person,)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """The likelihood and the traits' prior, given each person's standardised traits.
+
+    They are standardised by a normal approximation that follows the items. That is an exact change
+    of variables, under which an item's parameters can move without waiting for every person.
+    """
+
+    def __call__(self, items: Items, persons: Array, data: Persons) -> Array:
+        packed = items.packed()
+        change = FOLLOWED * jnp.tanh((packed - data.reference) / FOLLOWED)
+        followed = items.unpacked(data.reference + change)
+        residuals = data.residuals + sum(
+            d * c for d, c in zip(data.d_residuals, change.T[..., None], strict=True)
+        )
+        pull = followed.slopes.T @ residuals - data.modes
+        modes = data.modes + _times(data.covariances, pull)
+        root = _precision_root(items, data.weights)
+        narrowing = solve_triangular(root.T, data.root.T)
+        theta = modes + narrowing @ _times(data.factors, persons.reshape(modes.shape))
+        volume = theta.shape[1] * jnp.log(jnp.diag(narrowing)).sum()
+
+        still, nodes = items.unpacked(stop_gradient(packed)), stop_gradient(theta)
+        curves = Curves(still, nodes)
+        chosen: Array = sum(map(jnp.multiply, data.given, curves.log_probabilities, strict=True))
+        each = chosen.sum(axis=0) - (nodes**2).sum(axis=0) / 2
+        d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
+        slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)
+        return (each - data.centre).sum() + volume + slopes
+
+
+@jax.custom_vjp
+def _times(matrices: Array, vectors: Array) -> Array:
+    """Each person's matrix times their vector, spelt out: XLA's own is ten times slower."""
+    return sum(matrices[:, d] * vectors[d] for d in range(len(vectors)))
+
+
+_times.defvjp(
+    lambda matrices, vectors: (_times(matrices, vectors), matrices),
+    lambda matrices, cotangents: (None, _times(matrices.swapaxes(0, 1), cotangents)),
+)
+
+
+def _slope(array: Array, gradient: Array) -> Array:
+    """Zero, with this `gradient` for `array`."""
+    return (gradient * (array - stop_gradient(array))).sum()
+
+
+def _precision_root(items: Items, weights: Array) -> Array:
+    xp = namespace(items.slopes)
+    return xp.linalg.cholesky(xp.eye(items.dimensions) + (items.slopes.T * weights) @ items.slopes)
+
+
+class Target(NamedTuple):
+    likelihood: Marginal | Joint
+    data: Any
+    latent: int  # how many coordinates the persons add
+    dtype: type = np.float32
+
+
+def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
+    """Shapes are padded to a few sizes, so that a fit of similar data compiles nothing."""
+    extra = _padded(grid.log_weights.size, 16) - grid.log_weights.size
+    nodes = np.pad(grid.nodes, [(0, 0), (0, extra)])
+    log_weights = np.pad(grid.log_weights, (0, extra), constant_values=-1e4)
+    complete = _complete_patterns(items, patterns, grid, len(log_weights))
+    rest, others = patterns.by_completeness[1] if complete else patterns, None
+    if rest:
+        arrays = rest.contrasts.indicators(rest.scores), grid.log_likelihoods(items, rest)
+        chunks = _chunks(*arrays, rest.counts, max(len(log_weights), rest.contrasts.size))
+        others = linear_basis(nodes) if items.is_linear else None, chunks
+    dtype = np.float32 if ROUNDING * patterns.answers.sum() < BEARABLE else np.float64
+    data = on_device((nodes, log_weights, grid.axes, complete, others), dtype)
+    return Target(Marginal(rest.contrasts if rest else None), data, 0, dtype)
+
+
+def _complete_patterns(
+    items: Items, patterns: Patterns, grid: Grid, nodes: int
+) -> CompletePatterns | None:
+    """The factored kernel's data for so many padded `nodes`, if it suits these items."""
+    enough = patterns.complete.all() or patterns.complete.sum() * nodes >= BOTH_KERNELS_FROM
+    if not (items.is_linear and enough and len(patterns)):
+        return None
+    whole, kernel = patterns.by_completeness[0], grid.factored(items)
+    found = (kernel.log_likelihoods(chunk) for _, chunk in whole.columns(grid.factors.length))
+    centre, log_totals = map(np.concatenate, zip(*found, strict=True))
+    if not log_totals.min() > SMALLEST_LOG_SUM:
+        return None
+    left, right = grid.factors.node.shape
+    factors = grid.factors.padded((_padded(left, 4), _padded(right, 4)), nodes)
+    chunks = _chunks(whole.scores.T.astype(np.float32), centre, whole.counts, 2 * factors.length)
+    return CompletePatterns(factors, chunks, whole.passed, items.thresholds)
+
+
+def _chunks(
+    columns: np.ndarray, centre: np.ndarray, counts: np.ndarray, cost: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Patterns in chunks of equal length, filled up with copies of the last that count for none."""
+    total = _padded(len(counts), 64)
+    count = -(-total // max(CHUNK // cost, 256))
+    extra = count * (-(-total // count // 16) * 16) - len(counts)
+
+    def split(array: np.ndarray, mode: Literal["edge", "constant"]) -> np.ndarray:
+        ends = [(0, 0)] * (array.ndim - 1) + [(0, extra)]
+        return np.stack(np.split(np.pad(array, ends, mode), count, axis=-1))
+
+    return split(columns, "edge"), split(counts, "constant"), split(centre, "edge")
+
+
+def joint_target(items: Items, patterns: Patterns) -> Target:
+    modes, factors = (array[patterns.of_person] for array in laplace(items, patterns))
+    persons = patterns.of_person
+    covariances, factors = (a.transpose(1, 2, 0) for a in (factors @ factors.mT, factors))
+    given, theta = patterns.one_hot(persons).swapaxes(1, 2), modes.T.astype(float)
+    curves, packed, step = Curves(items, theta), items.packed(), 1e-6
+    centre = (given * curves.log_probabilities).sum(axis=(0, 1))
+    centre -= ((theta**2).sum(axis=0) + items.dimensions) / 2
+    residuals = curves.composite_gradient(given)
+    shifted = (items.unpacked(packed + shift) for shift in step * np.eye(packed.shape[1]))
+    d_residuals = [(Curves(s, theta).composite_gradient(given) - residuals) / step for s in shifted]
+    weights = (curves.information() * given.any(axis=0)).mean(axis=1)
+    root = _precision_root(items, weights)
+    data = Persons(
+        given.astype(np.float32),
+        packed,
+        theta,
+        covariances,
+        factors,
+        residuals,
+        np.stack(d_residuals),
+        weights,
+        root,
+        centre,
+    )
+    return Target(Joint(), on_device(data), theta.size)
+
+
+def on_device(arrays: Any, dtype: type = np.float32) -> Any:
+    """A tree of arrays on the device, as `dtype` unless they are boolean or indices."""
+
+    def typed(array: Any) -> np.ndarray:
+        own = {"b": bool, "i": np.int32}.get(np.result_type(array).kind, dtype)
+        return np.asarray(array, own, order="C")
+
+    with jax.enable_x64(dtype is np.float64):
+        return jax.device_put(jax.tree.map(typed, arrays))
+
+
+def potential(
+    model: Model, likelihood: Marginal | Joint, data: Any, centre: Array, scale: Array
+) -> Callable[[Array], Array]:
+    """Minus the log posterior of a position, where the coordinates are ``centre + scale @ u``."""
+
+    map = CoordinateMap(model)
+
+    def energy(position: Array) -> Array:
+        point = map.at(centre + (scale * position[: model.size]).sum(axis=1))
+        value = likelihood(point.items, position[model.size :], data)
+        return -value - (point.log_prior + point.log_jacobian).sum()
+
+    return energy
+
+
+def _padded(size: int, unit: int) -> int:
+    """The next multiple of `unit`, or of the largest power of two within an eighth of `size`."""
+    unit = max(unit, 2 ** (size.bit_length() - 4))
+    return -(-size // unit) * unit

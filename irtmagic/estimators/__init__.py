@@ -1,1 +1,0 @@
-"""From a model and responses to estimates: quadrature, maximum likelihood and NUTS."""

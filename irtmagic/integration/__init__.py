@@ -1,0 +1,8 @@
+"""Items and responses in; each pattern's likelihood and posterior over the traits out.
+
+`patterns` holds each distinct response pattern once. `quadrature` chooses and checks one of two
+ways to integrate, both of which have the interface in `posterior`:
+
+grid        the same nodes for everyone, with the fast kernels of `contrasts` and `factored`
+adaptive    nodes around each person's mode, with curves read from a `lookup` table
+"""

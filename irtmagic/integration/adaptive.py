@@ -1,0 +1,216 @@
+"""Importance sampling around each person's mode, for traits too many or too sharp for a grid."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import roots_genlaguerre
+
+from irtmagic.integration.contrasts import exponentiate
+from irtmagic.integration.lookup import Answers, Lookup, read
+from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
+from irtmagic.integration.posterior import Posterior
+from irtmagic.threads import add_up, parallel
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+
+NEAR_THE_MODE = 0.01  # the squared length of a step, in posterior SDs, after which none follows
+
+
+@dataclass(frozen=True)
+class AdaptiveQuadrature:
+    """Each pattern's nodes are its `mode + factor @ offsets`.
+
+    Attributes
+    ----------
+    modes : (pattern, trait)
+    factors : (pattern, trait, trait)
+        A square root of the posterior covariance.
+    volumes : (pattern,)
+        Its log determinant.
+    offsets, log_weights : (trait, node) and (node,)
+        A quadrature for the standard normal distribution.
+    """
+
+    modes: np.ndarray
+    factors: np.ndarray
+    volumes: np.ndarray
+    offsets: np.ndarray
+    log_weights: np.ndarray
+    level: int = 0
+    tolerance: float = 1.0
+    precision: float = 0.067
+
+    @property
+    def description(self) -> str:
+        return f"importance sampling with {self.log_weights.size:,} points around each person"
+
+    def each[Result](
+        self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
+    ) -> Iterator[Result]:
+        return self.looked_up(Lookup(items, self.level), patterns, lambda chunk, *_: work(chunk))
+
+    def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
+        quadrature, copies, source = self._for_copies(patterns)
+        values = np.concatenate(list(quadrature.each(items, copies, lambda chunk: chunk.log_likelihood)))
+        return np.bincount(source, values) / np.bincount(source)
+
+    def _for_copies(self, patterns: Patterns) -> tuple[AdaptiveQuadrature, Patterns, np.ndarray]:
+        """This quadrature for `patterns.in_copies`, turned anew for each copy.
+
+        The error of a pattern that hundreds of persons gave, as at a scale's floor, would count
+        hundreds of times. The errors of its copies cancel.
+        """
+        copies, source = patterns.in_copies
+        if copies is patterns:
+            return self, patterns, source
+        factors = self.factors[source] @ _rotations(len(source), self.modes.shape[1], 1)
+        quadrature = replace(
+            self, modes=self.modes[source], factors=factors, volumes=self.volumes[source]
+        )
+        return quadrature, copies, source
+
+    def looked_up[Result](
+        self,
+        lookup: Lookup,
+        patterns: Patterns,
+        work: Callable[[Posterior, Answers, np.ndarray], Result],
+    ) -> Iterator[Result]:
+        """Like `each`; `work` also gets the chunk's responses, and their places in the tables."""
+        items, table = lookup.items, lookup.log_probabilities
+        common = self.log_weights + (self.offsets**2).sum(axis=0) / 2
+        offsets = self.offsets.astype(np.float32)
+
+        def chunk(rows: slice) -> Result:
+            nodes = self.modes[rows, :, None] + self.factors[rows] @ offsets
+            responses = lookup.responses(patterns.scores[rows])
+            places = lookup.places(responses, nodes.swapaxes(1, 2))
+            joint = np.einsum("pnr->pn", read(table, places))
+            joint -= np.einsum("pdn,pdn->pn", nodes, nodes) / 2
+            weights, total, log_likelihood = exponentiate(joint + common, axis=1)
+            weights = (weights / total[:, None]).astype(items.slopes.dtype, copy=False)
+            posterior = Posterior(
+                rows, Curves(items, nodes), weights, log_likelihood + self.volumes[rows]
+            )
+            return work(posterior, responses, places)
+
+        return parallel(chunk, patterns.chunks(patterns.longest * len(common), 2 * CACHED_NUMBERS))
+
+    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+        """The nodes follow `items`: a sharp posterior soon leaves nodes that stay behind."""
+        lookup = Lookup(items, self.level)
+        scores = lookup.scores
+        quadrature = adaptive_quadrature(items, patterns, self.level, start=self.modes)
+        quadrature, copies, _ = quadrature._for_copies(patterns)
+
+        def work(chunk: Posterior, responses: Answers, places: np.ndarray) -> tuple:
+            persons = copies.counts[chunk.rows]
+            sums = lookup.sums(scores, responses, places, moments(chunk, persons))
+            return chunk.log_likelihood @ persons, sums
+
+        value, sums = add_up(quadrature.looked_up(lookup, copies, work))
+        return value, packed_gradient(sums)
+
+
+def packed_gradient(sums: np.ndarray) -> np.ndarray:
+    """From the totals of a lookup's scores under the `moments`."""
+    return np.hstack([sums[:, 1:, 0], sums[:, 0, 1:]])
+
+
+def moments(chunk: Posterior, persons: np.ndarray) -> np.ndarray:
+    """The persons at each node, and those times each trait: (pattern, 1 + trait, node)."""
+    weights = (chunk.weights * persons[:, None]).astype(np.float32)[:, None]
+    return np.concatenate([weights, weights * chunk.curves.nodes], axis=1)
+
+
+def adaptive_quadrature(
+    items: Items,
+    patterns: Patterns,
+    level: int,
+    *,
+    start: np.ndarray | None = None,
+    seed: int = 0,
+    turned: bool = True,
+) -> AdaptiveQuadrature:
+    """The quadrature of about ``32 * 2**level`` nodes for these items, its modes sought from `start`.
+
+    Unless `turned` is false each pattern's nodes are rotated at random, so that the patterns'
+    errors cancel in the total; without it a pattern's result is the same in any company.
+    """
+    modes, factors = laplace(items, patterns, start)
+    volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1, dtype=float)
+    if turned:
+        factors = factors @ _rotations(len(patterns), items.dimensions, seed)
+    # The errors are random, so like standard errors they grow with the root of the persons.
+    tolerance = round(max(patterns.persons / 5000, 1) ** 0.5, 1)
+    quadrature = _normal_rule(items.dimensions, level, seed)
+    return AdaptiveQuadrature(modes, factors, volumes, *quadrature, level, tolerance)
+
+
+def laplace(
+    items: Items, patterns: Patterns, start: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pattern's posterior mode, and a triangular root of the covariance; by Fisher scoring."""
+    traits, lookup = items.dimensions, Lookup(items)
+    table, slopes = lookup.steering, items.slopes.astype(np.float32)
+    modes = np.zeros((len(patterns), traits), np.float32) if start is None else start.copy()
+    factors = np.empty((len(patterns), traits, traits), np.float32)
+
+    def seek(rows: slice) -> None:
+        active = np.arange(len(patterns))[rows]
+        responses = lookup.responses(patterns.scores[rows])
+        for iteration in range(50):
+            found = read(table, lookup.places(responses, modes[active, None]))[:, 0]
+            directions = responses.directions
+            precision = (directions * found[:, None, :, 1]) @ directions.mT
+            factors[active] = factor = _inverse_root(precision + np.eye(traits, dtype=np.float32))
+            gradient = np.einsum("pr,pdr->pd", found[..., 0], directions) - modes[active]
+            scaled = np.einsum("pd,pde->pe", gradient, factor)
+            step = np.einsum("pde,pe->pd", factor, scaled)
+            # Steep items make full steps overshoot, so the longest step allowed shrinks.
+            longest = 4 / (1 + iteration / 2)
+            moved = np.abs(step @ slopes.T).max(axis=1, keepdims=True)
+            modes[active] += step * longest / np.maximum(moved, longest)
+            far = np.einsum("pe,pe->p", scaled, scaled) > NEAR_THE_MODE
+            if not far.any():
+                break
+            active, responses = active[far], Answers(*(part[far] for part in responses))
+
+    list(parallel(seek, patterns.chunks(patterns.longest * 2)))
+    return modes, factors
+
+
+def _inverse_root(precisions: np.ndarray) -> np.ndarray:
+    """Upper triangular roots of the inverses. LAPACK, one small matrix at a time, is far slower."""
+    rest = np.ascontiguousarray(precisions.T)  # the patterns last
+    root = np.eye(len(rest), dtype=rest.dtype)[..., None] + 0 * rest
+    for d in range(len(rest)):
+        pivot = np.maximum(rest[d, d], 1)  # which the prior guarantees, but for rounding
+        ratios = rest[d, d + 1 :] / pivot
+        rest[d + 1 :, d + 1 :] -= rest[d + 1 :, d, None] * ratios
+        root[: d + 1, d + 1 :] -= root[: d + 1, d, None] * ratios
+        root[: d + 1, d] /= np.sqrt(pivot)
+    return np.moveaxis(root, -1, 0)
+
+
+@lru_cache(maxsize=4)
+def _rotations(count: int, traits: int, seed: int) -> np.ndarray:
+    normal = np.random.default_rng(seed).standard_normal((count, traits, traits), np.float32)
+    return np.linalg.qr(normal).Q
+
+
+@lru_cache(maxsize=256)
+def _normal_rule(traits: int, level: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A spherical-radial quadrature for the standard normal: random axes on Gauss-Laguerre spheres.
+
+    Every pattern would share an error in the radii, so those are exact to a high degree.
+    """
+    halves, masses = roots_genlaguerre(3 + (level + 1) // 2, traits / 2 - 1)
+    masses = masses / masses.sum()
+    need = masses * (1 + halves) ** 2
+    frames = np.maximum(np.rint(need / need.sum() * 2.0 ** (level + 4) / traits), 1).astype(int)
+    axes = np.linalg.qr(np.random.default_rng(seed).normal(size=(frames.sum(), traits, traits))).Q
+    half = np.hstack(list(axes * np.sqrt(2 * halves).repeat(frames)[:, None, None]))
+    weights = (masses / (2 * traits * frames)).repeat(frames * traits)
+    return np.hstack([half, -half]), np.log(np.tile(weights, 2))

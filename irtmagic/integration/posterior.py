@@ -1,0 +1,64 @@
+"""The posterior of the traits, pattern by pattern, on the nodes of an integration quadrature."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
+
+
+class Posterior(NamedTuple):
+    """The posterior of a chunk of patterns. Its nodes are `curves.nodes`, shared or their own."""
+
+    rows: slice
+    curves: Curves
+    weights: np.ndarray  # (pattern, node), each row summing to 1
+    log_likelihood: np.ndarray  # (pattern,), marginal
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.curves.nodes.ndim == 2)
+
+    def mean(self, table: np.ndarray) -> np.ndarray:
+        """Posterior means (category, pattern, item) of a table shaped like the curves."""
+        if self.shared:
+            return self.weights @ table.swapaxes(-1, -2)
+        return (table @ self.weights[..., None])[..., 0]
+
+
+class Quadrature(Protocol):
+    """A way to integrate over the traits."""
+
+    @property
+    def log_weights(self) -> np.ndarray:
+        """Of the nodes."""
+
+    @property
+    def level(self) -> float:
+        """Higher is finer."""
+
+    @property
+    def tolerance(self) -> float:
+        """The error in the whole log-likelihood that a fit accepts of this quadrature."""
+
+    @property
+    def precision(self) -> float:
+        """How near to the maximum, in standard errors, it is worth climbing on this quadrature."""
+
+    @property
+    def description(self) -> str:
+        """The quadrature in a few words."""
+
+    def each[Result](
+        self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
+    ) -> Iterator[Result]:
+        """Apply `work` to the posterior of each chunk of patterns, in the precision of `items`."""
+
+    def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
+        """Each pattern's marginal log-likelihood."""
+
+    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+        """The marginal log-likelihood, and its gradient for the packed items."""

@@ -1,0 +1,58 @@
+"""Choosing a quadrature for some items, and checking it against a finer one."""
+
+import numpy as np
+
+from irtmagic.integration.adaptive import AdaptiveQuadrature, adaptive_quadrature
+from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.posterior import Quadrature
+from irtmagic.model.items import Items
+
+MOST_NODES = 4000  # a larger grid is slower than importance sampling
+FINEST_LEVEL = 5
+
+
+def choose_quadrature(items: Items, patterns: Patterns, level: float, like: Quadrature | None = None) -> Quadrature:
+    """A grid where a small one will do, else importance sampling; or the kind that `like` is."""
+    if isinstance(like, AdaptiveQuadrature):
+        return adaptive_quadrature(items, patterns, int(level), start=like.modes)
+    most = MOST_NODES if like is None and items.dimensions > 1 else 20 * MOST_NODES
+    grid = shaped_grid(items, patterns, level, most)
+    return grid.fixed(items) if grid else adaptive_quadrature(items, patterns, int(level))
+
+
+def checked(items: Items, patterns: Patterns, quadrature: Quadrature) -> tuple[np.ndarray, float]:
+    """Each pattern's log-likelihood on a finer rule than `quadrature`, and the latter's error."""
+    if isinstance(quadrature, AdaptiveQuadrature):
+        quadrature = choose_quadrature(items, patterns, quadrature.level, quadrature)
+    finer = choose_quadrature(items, patterns, quadrature.level + 2, quadrature)
+    if isinstance(quadrature, Grid):
+        quadrature = quadrature.as_float32(patterns)
+    if isinstance(finer, Grid) and items.dimensions > 1:  # with one trait, the saving is slight
+        finer = finer.as_float32(patterns)
+    coarse, fine = (r.log_likelihoods(items, patterns) for r in (quadrature, finer))
+    errors = (fine - coarse) * patterns.counts
+    noise = np.linalg.norm(errors)
+    error = float(max(abs(errors.sum()), noise))  # they may cancel by luck
+    if noise > 1 and error <= quadrature.tolerance:  # the estimates can bear it, but a BIC should not
+        finest = choose_quadrature(items, patterns, quadrature.level + 4, quadrature)
+        fine = finest.log_likelihoods(items, patterns)
+    return fine.astype(float), error
+
+
+def log_likelihoods(items: Items, patterns: Patterns) -> np.ndarray:
+    """Each pattern's marginal log-likelihood, on the first quadrature that passes its check."""
+    for level in range(FINEST_LEVEL + 1):
+        quadrature = choose_quadrature(items, patterns, level)
+        values, error = checked(items, patterns, quadrature)
+        if error <= quadrature.tolerance:
+            break
+    return values
+
+
+def person_quadrature(items: Items, patterns: Patterns) -> Quadrature:
+    """A quadrature fine enough for each person's posterior means."""
+    quadrature = choose_quadrature(items, patterns, 2 * (items.dimensions == 1))
+    if isinstance(quadrature, AdaptiveQuadrature):
+        return adaptive_quadrature(items, patterns, 2, start=quadrature.modes)
+    return quadrature

@@ -1,0 +1,10 @@
+"""The one model: a checked spec in; its parameters, priors and response probabilities out.
+
+    families -> table -> model -> items -> curves
+                           |-> estimates (the model at given values), program (as NumPyro code)
+
+`build` makes a `Model` from a spec and the responses. `population` has the traits' distribution,
+`polynomials` the monotone polynomials, and `notation` the names that each paper gives the
+parameters. The formulas run on NumPy and on JAX arrays alike, so that maximum likelihood needs no
+compilation and NUTS shares them all.
+"""

@@ -1,0 +1,91 @@
+"""Item parameters in the one form that every estimator and analysis works on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from irtmagic.model.arrays import Array, namespace
+from irtmagic.model.links import ADJACENT, Link
+
+ARRAYS = ("slopes", "thresholds", "polynomial", "asymptotes", "weights")
+UNUSED = 1e30
+"""The threshold of a category that an item does not have."""
+
+
+
+@dataclass(frozen=True)
+class Items:
+    """Items whose step x is ``weights[x] * polynomial(slopes @ theta) - thresholds[x]``.
+
+    The entries of theta are independent and standard normal: the slopes of correlated traits are
+    multiplied by the correlation's Cholesky factor. Leading axes, such as draws, are allowed.
+
+    Attributes
+    ----------
+    slopes : (item, trait)
+    thresholds : (item, category - 1)
+    polynomial : (item, degree), optional
+        Coefficients of the powers 1, 2, ... Without them the predictor is the composite itself.
+    asymptotes : (item, 2), optional
+        Lower and upper; 0 and 1 for an item with more than two categories.
+    link : Link
+        What turns the steps into probabilities.
+    weights : (item, category - 1), optional
+        By default 1. A nominal item's are the differences of its scoring coefficients.
+    """
+
+    slopes: Array
+    thresholds: Array
+    polynomial: Array | None = None
+    asymptotes: Array | None = None
+    link: Link = ADJACENT
+    weights: Array | None = None
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.slopes.shape[-1])
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether a pattern bears on the traits only through its scores times the slopes."""
+        return self.link.is_linear and len(self._parts()) == 2
+
+    @property
+    def coefficients(self) -> Array:
+        """Of one-trait items: those (item, degree) of the predictor, as a polynomial in theta."""
+        polynomial = np.ones_like(self.slopes) if self.polynomial is None else self.polynomial
+        return polynomial * self.slopes ** np.arange(1, polynomial.shape[-1] + 1)
+
+    def _parts(self) -> dict[str, Array]:
+        named = {name: getattr(self, name) for name in ARRAYS}
+        return {name: part for name, part in named.items() if part is not None}
+
+    def packed(self) -> Array:
+        """All parameters side by side, as (item, parameter). Gradients have this layout too."""
+        return namespace(self.thresholds).concat(list(self._parts().values()), axis=-1)
+
+    def unpacked(self, packed: Array) -> Items:
+        """Items of this layout with the values of `packed`."""
+        parts = self._parts()
+        ends = np.cumsum([part.shape[-1] for part in parts.values()])
+        pieces = namespace(packed).split(packed, ends[:-1], axis=-1)
+        return replace(self, **dict(zip(parts, pieces, strict=True)))
+
+    def __getitem__(self, index: Array) -> Items:
+        """Index the first axis: the draws if there are any, or else the items."""
+        link = self.link.of_items(index) if self.slopes.ndim == 2 else self.link
+        parts = {name: part[index] for name, part in self._parts().items()}
+        return replace(self, link=link, **parts)
+
+    def __iter__(self) -> Iterator[Items]:
+        return (self[index] for index in range(len(self.slopes)))
+
+    def along_own_direction(self) -> Items:
+        """One-trait items: each on the standard normal combination of traits that it measures."""
+        if self.dimensions == 1:
+            return self
+        return replace(self, slopes=np.linalg.norm(self.slopes, axis=-1, keepdims=True))
+
+    def astype(self, dtype: type) -> Items:
+        return self.unpacked(self.packed().astype(dtype))

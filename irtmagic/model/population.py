@@ -1,0 +1,96 @@
+"""The distribution of the traits among the persons, and its parameters.
+
+Items are evaluated on independent standard normal traits. A population's parameters reach them
+through `standardized`, so that no integration has to know of them.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from irtmagic.model.arrays import Array, Values, namespace
+from irtmagic.model.items import Items
+from irtmagic.spec import Prior
+
+ROUNDING = 1e-14  # keeps a correlation matrix that is singular to rounding positive definite
+
+
+@dataclass(frozen=True)
+class NormalPopulation:
+    """Normal traits with means 0 and variances 1, of which only these `pairs` may correlate.
+
+    Its parameters are the pairs' correlations. Its one value, ``"factor"``, is the Cholesky factor
+    (..., trait, trait) of the correlation matrix.
+    """
+
+    traits: int
+    pairs: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs' first traits, and their second."""
+        first, second = np.reshape(self.pairs, (-1, 2)).astype(int).T
+        return first, second
+
+    def constrain(self, coordinates: Array) -> tuple[Values, Array]:
+        """Map a real number for each pair (..., pair) to the values; also give the log-Jacobian.
+
+        Every positive definite correlation matrix with zeros outside the pairs is reached once.
+        """
+        if not self.pairs:
+            return {}, 0.0
+        xp, (first, second) = namespace(coordinates), self.places
+        place = np.zeros((self.size, self.traits, self.traits), dtype=np.float32)
+        place[range(self.size), second, first] = 1
+        free, identity = place.any(axis=0), np.eye(self.traits, dtype=np.float32)
+        rows = identity + xp.tensordot(xp.sinh(coordinates), place, axes=1)
+        linked = np.linalg.matrix_power(free | free.T | (identity > 0), self.traits)
+        # A fixed pair between traits that are linked through others needs the entry that makes
+        # their rows orthogonal. Rows are completed from the top and the left.
+        for row, column in zip(*np.nonzero(np.tril(linked & ~free, -1)), strict=True):
+            entry = -(rows[..., row, :] * rows[..., column, :]).sum(axis=-1)
+            rows = rows + entry[..., None, None] * np.outer(identity[row], identity[column])
+        factor = rows / xp.sqrt((rows**2).sum(axis=-1, keepdims=True))
+        partners = np.bincount(np.ravel(self.places), minlength=self.traits)
+        jacobian = ((partners + 2) * xp.log(xp.linalg.diagonal(factor))).sum(axis=-1)
+        return {"factor": factor}, jacobian + xp.log(xp.cosh(coordinates)).sum(axis=-1)
+
+    def unconstrain(self, values: Values) -> np.ndarray:
+        """The inverse of `constrain`, at one point."""
+        factor, (first, second) = values.get("factor", np.eye(self.traits)), self.places
+        return np.arcsinh(factor[second, first] / factor[second, second])
+
+    def parameters(self, values: Values) -> np.ndarray:
+        """The correlations (..., pair), of which there must be some."""
+        return self.correlation(values)[..., *self.places]
+
+    def values(self, parameters: np.ndarray) -> Values:
+        """The inverse of `parameters`."""
+        if not self.pairs:
+            return {}
+        matrix = np.zeros((*parameters.shape[:-1], self.traits, self.traits))
+        matrix[..., *self.places] = parameters * (1 - ROUNDING * self.traits)
+        return {"factor": np.linalg.cholesky(matrix + matrix.mT + np.eye(self.traits))}
+
+    def correlation(self, values: Values) -> np.ndarray:
+        return values["factor"] @ values["factor"].mT
+
+    def log_prior(self, values: Values, prior: Prior) -> Array:
+        """The LKJ log density, up to a constant."""
+        xp = namespace(values["factor"])
+        half_determinant = xp.log(xp.linalg.diagonal(values["factor"])).sum(axis=-1)
+        return 2 * (prior.arguments["concentration"] - 1) * half_determinant
+
+    def standardized(self, items: Items, values: Values) -> Items:
+        """The same items, on independent standard normal traits."""
+        return replace(items, slopes=items.slopes @ values["factor"]) if self.pairs else items
+
+    def reflected(self, signs: np.ndarray) -> np.ndarray:
+        """The signs that the coordinates take when traits are turned by `signs` (..., trait)."""
+        first, second = self.places
+        return signs[..., first] * signs[..., second]

@@ -1,0 +1,106 @@
+"""Distributions of the trait as weighted nodes: priors for scores, and weights for distances."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from irtmagic.errors import SpecError
+from irtmagic.model.arguments import numbers
+from irtmagic.model.metric import Metric
+
+
+class Continuous(Protocol):
+    """A continuous SciPy distribution, such as ``scipy.stats.norm(0, 1)``."""
+
+    def pdf(self, x: Any, /) -> Any:
+        """The density at `x`."""
+
+
+type DistributionLike = Continuous | np.ndarray
+"""A distribution, or the nodes and weights that `quadrature` makes."""
+
+_USAGE = (
+    "a continuous SciPy distribution, such as scipy.stats.norm(0, 1), or the nodes and weights "
+    "that irt.quadrature() makes"
+)
+
+
+def quadrature(
+    distribution: Continuous | None = None, lower: float = -4, upper: float = 4, nodes: int = 33
+) -> np.ndarray:
+    """Evenly spaced nodes and their weights, as two columns: flexmet's ``int_mat``.
+
+    Parameters
+    ----------
+    distribution : SciPy distribution, optional
+        By default the standard normal.
+    lower, upper : float
+        The first node and the last.
+    nodes : int
+        How many there are.
+
+    Returns
+    -------
+    ndarray (node, 2)
+        The nodes, and weights that sum to 1.
+
+    Examples
+    --------
+    With no arguments these are the nodes of flexmet's EAP scores:
+
+    >>> bank.score(data, prior=irt.quadrature())
+    """
+    whole = isinstance(nodes, int | np.integer) and 2 <= nodes <= 100_000
+    if not (whole and -np.inf < lower < upper < np.inf):
+        raise SpecError(
+            "quadrature takes 2 to 100,000 nodes, from a finite lower to a higher upper."
+        )
+    if distribution is not None and not hasattr(distribution, "pdf"):
+        raise SpecError("give a continuous SciPy distribution, such as scipy.stats.norm(0, 1).")
+    points = np.linspace(lower, upper, nodes)
+    weights = softmax(-(points**2) / 2) if distribution is None else distribution.pdf(points)
+    return np.column_stack(_listed(np.c_[points, weights], "the distribution"))
+
+
+def from_normal(given: Any, metric: Metric) -> Callable[[np.ndarray], np.ndarray] | None:
+    """The map from standard normal scores to the distribution `given`; None for listed nodes.
+
+    Even steps in those scores suit every distribution, whatever its bounds, scale and tails.
+    """
+    if given is None:
+        return metric.to_normal.inverse
+    if not hasattr(given, "pdf"):
+        return None
+    below, above = (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
+
+    def quantiles(z: np.ndarray) -> np.ndarray:
+        if np.shape(middle := below(0.5)) != () or np.isnan(middle):
+            raise SpecError("this distribution's parameters are not valid single numbers.")
+        return np.where(z < 0, below(ndtr(z)), above(ndtr(-z)))
+
+    return quantiles
+
+
+def weighted_nodes(
+    given: Any, metric: Metric, name: str, reach: float = 4.0, count: int = 1000
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ascending nodes, and weights that sum to 1, for `given` or else the metric's population."""
+    quantiles = from_normal(given, metric)
+    if quantiles is None:
+        if not np.iterable(given) or isinstance(given, str):
+            raise SpecError(f"{name} must be {_USAGE}.")
+        nodes, weights = _listed(numbers(given, name), name)
+        return nodes[weights > 0], weights[weights > 0]
+    z = np.linspace(-reach, reach, count)
+    return quantiles(z), softmax(-(z**2) / 2)
+
+
+def _listed(table: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise SpecError(f"{name} must be {_USAGE}.")
+    nodes, weights = table[np.argsort(table[:, 0])].T
+    if not (np.isfinite(table).all() and (weights >= 0).all() and weights.sum() > 0):
+        raise SpecError(f"{name} needs finite weights at its nodes, none negative and not all 0.")
+    return nodes, weights / weights.sum()

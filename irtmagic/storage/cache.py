@@ -1,0 +1,48 @@
+"""Keeping results, so that running a notebook again does not sample again."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from irtmagic import __version__
+from irtmagic.api.fit import Fit
+from irtmagic.storage.archive import read_archive, write_archive
+from irtmagic.storage.records import fit_from, fit_record, model_record
+from irtmagic.api.loading import DAMAGE, VERSION
+from irtmagic.data import Responses
+from irtmagic.errors import SpecError
+from irtmagic.model.model import Model
+
+FOLDER = ".irtmagic-cache"
+
+
+def cached[AnyFit: Fit](
+    cache: Any, fit: Callable[[], AnyFit], data: Responses, model: Model, settings: list[Any]
+) -> AnyFit:
+    """Call `fit`, unless the folder `cache` has its result. The responses are not stored."""
+    if cache is None or cache is False:
+        return fit()
+    if cache is not True and not isinstance(cache, str | os.PathLike):
+        raise SpecError(f"cache must be True or a folder, not {cache!r}.")
+    folder = Path(FOLDER if cache is True else cache).expanduser()
+    key = [__version__, VERSION, data.items, data.scores, model_record(model), settings]
+    path = folder / f"{hashlib.sha256(json.dumps(key, default=_digest).encode()).hexdigest()}.zip"
+    with suppress(OSError, *DAMAGE):
+        return cast(AnyFit, fit_from(read_archive(path), data))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SpecError(f"cannot use '{folder}' as the cache: {error.strerror}.") from None
+    result = fit()
+    write_archive(path, fit_record(result), kind=None)  # a damaged entry is replaced
+    return result
+
+
+def _digest(array: np.ndarray) -> list[Any]:
+    return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]

@@ -1,0 +1,175 @@
+"""Data whose true parameters are known."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.api.options import choice, whole
+from irtmagic.api.studies import simulation_inputs as inputs
+from irtmagic.data import limits
+from irtmagic.model.arguments import category_counts
+from irtmagic.model.items import UNUSED, Items
+from irtmagic.model.curves import draw_responses, draw_slopes, draw_thresholds
+from irtmagic.report.shown import Shown
+from irtmagic.spec import QSpec
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Shown):
+    """A true model, its persons and their responses.
+
+    Attributes
+    ----------
+    spec : QSpec
+        The model, as `fit_qmatrix` takes it.
+    items : DataFrame
+        The true item parameters, laid out as ``Fit.items``.
+    correlation : DataFrame by trait
+    theta : DataFrame by person and trait
+    responses : DataFrame by person and item
+    """
+
+    spec: QSpec
+    family: str
+    items: pd.DataFrame
+    correlation: pd.DataFrame
+    theta: pd.DataFrame
+    responses: pd.DataFrame
+
+    @property
+    def q(self) -> pd.DataFrame:
+        """The Q-matrix."""
+        return self.spec.frame
+
+    @property
+    def categories(self) -> pd.Series:
+        """The number of categories of each item."""
+        return 1 + self.items[inputs.steps(self.items)].count(axis=1)
+
+    @property
+    def _engine_items(self) -> Items:
+        table, ones = self.items, np.ones(len(self.items))
+        powers = table.filter(regex=r"^m\d+$").fillna(0)
+        return Items(
+            table.filter(regex="^a_").to_numpy(),
+            table[inputs.steps(table)].fillna(UNUSED).to_numpy(),
+            None if powers.empty else np.c_[ones, powers],
+            np.c_[table["c"], ones] if "c" in table else None,
+            graded=self.family == "graded",
+        )
+
+    def replicate(
+        self, seed: Any, persons: int | None = None, new_persons: bool = False
+    ) -> Simulation:
+        """New responses to the same items, by the same persons or by `new_persons`.
+
+        Fewer `persons` than there are means the first ones; more are drawn to make up the number.
+        """
+        count = len(self.theta) if persons is None else _persons(persons, self.spec)
+        for_persons, for_responses = np.random.default_rng(seed).spawn(2)
+        theta = self.theta.iloc[: 0 if new_persons else count]
+        if len(theta) < count:
+            independent = for_persons.standard_normal((count - len(theta), theta.shape[1]))
+            drawn = independent @ np.linalg.cholesky(self.correlation).T
+            theta = pd.DataFrame(np.vstack([theta, drawn]), columns=theta.columns)
+        scores = draw_responses(self._engine_items, theta.to_numpy(), for_responses)
+        responses = pd.DataFrame(scores, theta.index, list(self.spec.items))
+        return replace(self, theta=theta, responses=responses)
+
+    def _summary(self) -> tuple[str, str, pd.DataFrame]:
+        persons, items = self.responses.shape
+        note = "The true item parameters. See also .responses, .theta, .correlation and .q."
+        return f"Simulation: {persons:,} persons × {items:,} items", note, self.items
+
+
+def simulate(
+    q: Any,
+    persons: int | None = None,
+    *,
+    items: Any = None,
+    a: Any = (0.25, 1.75),
+    b: Any = (-3, 3),
+    mdisc: Any = (0.25, 1.75),
+    c: Any = (0.1, 0.3),
+    family: str | None = None,
+    categories: Any = 2,
+    parameters: Any = None,
+    correlation: Any = None,
+    theta: Any = None,
+    add_global: bool = False,
+    seed: int = 0,
+) -> Simulation:
+    """Simulate a Q-matrix model, by default with the rules of the M2PL-Q paper's studies.
+
+    >>> sim = irt.simulate("algebra: 1-10; geometry: 8-20", 500, items=20, correlation=0.4)
+    >>> fit = irt.fit_qmatrix(sim.responses, sim.spec)
+
+    Parameters
+    ----------
+    q : str, DataFrame, array, dict or path
+        As for `fit_qmatrix`.
+    persons : int, optional
+        1,000, or as many as `theta` has. Their number does not affect the items that are drawn.
+    items : int or list of names, optional
+        Needed unless `q` or `parameters` is a table by item.
+    a, b, mdisc : (lowest, highest)
+        Slopes and thresholds are uniform on these, given that each item's MDISC is within `mdisc`,
+        which may be None.
+    c : (lowest, highest)
+        The range of the lower asymptotes, for family "3pl".
+    family : {"2pl", "3pl", "gpcm", "graded"}, optional
+        By default the generalised partial credit model, which for binary items is the 2PL.
+    categories : int, list or dict by item
+        An ordered item has a threshold for each step, in ascending order.
+    parameters : DataFrame, optional
+        The items' parameters in place of random ones, laid out as ``Fit.items``.
+    correlation : float or matrix, optional
+        One number is for the pairs that `q` correlates or, if it names none, for all but "global".
+    theta : DataFrame or array (person, trait), optional
+        The persons, in place of standard normal ones.
+    add_global : bool
+    seed : int
+
+    References
+    ----------
+    da Silva, Liu, Huggins-Manley and Bazán, doi:10.1177/0013164418814898.
+    """
+    if items is None and isinstance(parameters, pd.DataFrame) and isinstance(q, str | dict):
+        items = len(parameters) if isinstance(parameters.index, pd.RangeIndex) else parameters.index
+    spec = inputs.spec_without_data(q, items, add_global=add_global)
+    spec, matrix = inputs.with_correlation(spec, correlation)
+    seeds = np.random.SeedSequence(whole("seed", seed, 0, 2**64 - 1)).spawn(2)
+    family = family and choice("family", family, ("2pl", "3pl", "gpcm", "graded"))
+    if parameters is None:
+        ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if family == "3pl" else {})
+        parameters = _drawn(spec, categories, ranges, np.random.default_rng(seeds[0]))
+    table = inputs.item_table(spec, parameters)
+    family = inputs.family_of(table, family)
+    traits = list(spec.traits)
+    if theta is None:
+        theta = pd.DataFrame(np.empty((0, len(traits))), columns=traits)
+    else:
+        theta = inputs.given_theta(spec, theta)
+    correlation = pd.DataFrame(matrix, traits, traits)
+    unanswered = Simulation(spec, family, table, correlation, theta, pd.DataFrame())
+    return unanswered.replicate(seeds[1], (len(theta) or 1000) if persons is None else persons)
+
+
+def _drawn(
+    spec: QSpec, categories: Any, ranges: dict[str, Any], random: np.random.Generator
+) -> pd.DataFrame:
+    counts = category_counts(categories, spec.items)
+    ends = {n: inputs.interval(n, v) for n, v in ranges.items() if n != "mdisc" or v is not None}
+    thresholds = draw_thresholds(counts, ends["b"], random)
+    slopes = draw_slopes(spec.matrix, ends["a"], ends.get("mdisc", (0, np.inf)), random)
+    columns = {f"a_{trait}": a for trait, a in zip(spec.traits, slopes.T, strict=True)}
+    columns |= {f"b{step}": b for step, b in enumerate(thresholds.T, 1)}
+    if "c" in ends:
+        columns["c"] = (counts == 2) * random.uniform(*ends["c"], len(counts))
+    return pd.DataFrame(columns, list(spec.items))
+
+
+def _persons(persons: Any, spec: QSpec) -> int:
+    return whole("persons", persons, 1, min(limits.PERSONS, limits.CELLS // len(spec.items)))

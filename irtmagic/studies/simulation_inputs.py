@@ -1,0 +1,140 @@
+"""The arguments of `simulate`, checked and turned into arrays."""
+
+from dataclasses import replace
+from itertools import combinations
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.api.options import whole
+from irtmagic.api.fitting import is_path
+from irtmagic.data import limits, read_table
+from irtmagic.errors import SpecError, listing
+from irtmagic.model.arguments import item_names, numbers
+from irtmagic.model.curves import Range
+from irtmagic.spec import QSpec, q_spec
+
+
+def spec_without_data(q: Any, items: Any = None, **options: Any) -> QSpec:
+    """The model of `q`, whose `items` are a number, names, or else the rows of `q` itself."""
+    q = read_table(q) if is_path(q) else q
+    if isinstance(items, Integral):
+        items = item_names(None, whole("items", items, 1, limits.ITEMS))
+    items = _rows(q) if items is None else items
+    return q_spec(q, item_names(items, np.size(items)), **options)
+
+
+def _rows(q: Any) -> Any:
+    if isinstance(q, QSpec):
+        return q.items
+    if np.ndim(np.asarray(q, dtype=object)) == 0:
+        raise SpecError("say which items there are, by a number such as items=28 or by names.")
+    if isinstance(q, pd.DataFrame) and not q.empty:
+        if not isinstance(q.index, pd.RangeIndex):
+            return q.index
+        if pd.to_numeric(q.iloc[:, 0], errors="coerce").isna().all():
+            return q.iloc[:, 0]
+    return item_names(None, len(q))
+
+
+def interval(name: str, ends: Any) -> Range:
+    values, least = numbers(ends, name), -np.inf if name == "b" else 0
+    if not (values.shape == (2,) and np.isfinite(values).all() and least <= values[0] <= values[1]):
+        raise SpecError(
+            f"{name} is a range, as (lowest, highest){', from 0 up' * (least == 0)}. "
+            "Give each item's own values as parameters=."
+        )
+    return values[0], values[1]
+
+
+def with_correlation(spec: QSpec, correlation: Any) -> tuple[QSpec, np.ndarray]:
+    """The traits' correlation matrix, and `spec` with every pair free that is correlated in it."""
+    count = len(spec.traits)
+    if correlation is None and spec.correlated:
+        raise SpecError("this model's traits correlate. Say how much, as in correlation=0.4.")
+    if isinstance(correlation, pd.DataFrame) and set(correlation) == set(spec.traits):
+        correlation = correlation.set_axis(correlation.columns).loc[spec.traits, spec.traits]
+    matrix = numbers(0 if correlation is None else correlation, "correlation")
+    if matrix.ndim == 0:
+        value, matrix = matrix, np.eye(count)
+        specific = [d for d, trait in enumerate(spec.traits) if trait != "global"]
+        for first, second in spec.correlated or combinations(specific, 2):
+            matrix[first, second] = matrix[second, first] = value
+    if not (
+        matrix.shape == (count, count)
+        and np.allclose(matrix, matrix.T)
+        and np.allclose(np.diag(matrix), 1)
+        and np.linalg.eigvalsh(matrix)[0] > 1e-9
+    ):
+        raise SpecError(
+            f"no {count} traits have this correlation. Give one number, or a symmetric, positive "
+            f"definite {count} × {count} matrix with 1 on its diagonal."
+        )
+    pairs = {pair for pair in combinations(range(count), 2) if matrix[pair]}
+    return replace(spec, correlated=tuple(sorted(pairs.union(spec.correlated)))), matrix
+
+
+def steps(table: pd.DataFrame) -> list[str]:
+    """The columns that hold the thresholds."""
+    return [f"b{step}" for step in range(1, limits.CATEGORIES) if f"b{step}" in table] or ["b"]
+
+
+def item_table(spec: QSpec, parameters: Any) -> pd.DataFrame:
+    """`parameters` checked, in the order of `spec`, and with all the columns of ``Fit.items``."""
+    given = pd.DataFrame(parameters).rename(index=str, columns=str)
+    if set(spec.items) <= set(given.index) and given.index.is_unique:
+        given = given.loc[list(spec.items)]
+    elif len(given) != len(spec.items) or set(spec.items) & set(given.index):
+        raise SpecError(f"parameters needs one row for each of {listing(spec.items)}.")
+    slopes, thresholds = [f"a_{trait}" for trait in spec.traits], steps(given)
+    if absent := [name for name in slopes + thresholds if name not in given]:
+        raise SpecError(f"parameters has no column {listing(absent)}.")
+    others = list(given.filter(regex=r"^(c|m\d+)$"))
+    columns, index = slopes + thresholds + others, pd.Index(spec.items, name="item")
+    table = pd.DataFrame(numbers(given[columns], "parameters"), index, columns)
+    a, b = table[slopes].mask(table[slopes].isna() & ~spec.matrix, 0), table[thresholds]
+    rest = table[others].fillna(0)
+    gaps = b.notna() != (np.arange(b.shape[1]) < np.maximum(b.count(axis=1), 1).to_numpy()[:, None])
+    unusable = np.c_[a.isna(), gaps, np.isinf(table)]
+    _refuse(unusable.any(axis=1), index, "a missing or infinite value")
+    _refuse(((a != 0) & ~spec.matrix).any(axis=1), index, "a slope where the Q-matrix is 0")
+    table = a.assign(b=b.mean(axis=1)).join(b if b.shape[1] > 1 else [])
+    mdisc = np.linalg.norm(a, axis=1)
+    return table.assign(MDISC=mdisc, MDIFF=table["b"] / mdisc).join(rest)
+
+
+def family_of(table: pd.DataFrame, family: str | None) -> str:
+    """The `family` asked for, if these items can be of it, or else the one that they imply."""
+    thresholds, names = table[steps(table)], table.index
+    ordered = thresholds.count(axis=1) > 1
+    family = family or ("3pl" if "c" in table else "gpcm" if ordered.any() else "2pl")
+    if ("c" in table) != (family == "3pl"):
+        raise SpecError("family '3pl', and no other, has a column 'c' in its parameters.")
+    if family == "3pl":
+        _refuse(~table["c"].between(0, 1, "left"), names, "a c that is not from 0 to below 1")
+        _refuse(ordered & (table["c"] > 0), names, "a c and more than two categories")
+    if family == "2pl":
+        _refuse(ordered, names, "family '2pl' and more than two categories")
+    if family == "graded":
+        _refuse((thresholds.diff(axis=1) < 0).any(axis=1), names, "graded steps that descend")
+    return family
+
+
+def _refuse(bad: Any, names: pd.Index, fault: str) -> None:
+    if bad.any():
+        raise SpecError(f"there is {fault}, for {listing(names[bad])}.")
+
+
+def given_theta(spec: QSpec, theta: Any) -> pd.DataFrame:
+    """Persons by traits: from the columns of those names if there are such, else in order."""
+    traits = list(spec.traits)
+    if isinstance(theta, pd.DataFrame) and set(traits) <= set(theta):
+        theta = theta[traits]
+    values = numbers(theta, "theta")
+    values = values[:, None] if values.ndim == 1 else values
+    if values.shape[1:] != (len(traits),) or not values.size or not np.isfinite(values).all():
+        raise SpecError(f"theta needs a row per person, with a number for {listing(traits)}.")
+    labelled = isinstance(theta, pd.DataFrame | pd.Series)
+    return pd.DataFrame(values, theta.index if labelled else None, traits)

@@ -12,7 +12,7 @@ from irtmagic.analysis.solution import Solution
 from irtmagic.api.options import OPENING, Sampling, check_reading, choice, flag, sampling
 from irtmagic.api.qfit import QFit
 from irtmagic.api.saving.cache import cached
-from irtmagic.data import Responses, Table, open_table, read_responses, read_table
+from irtmagic.data import RawTable, Responses, open_table, read_responses, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimators.admissible import require_distinct, require_size, why_undetermined
 from irtmagic.estimators.direction import require_rising
@@ -162,7 +162,7 @@ def is_path(q: Any) -> bool:
 
 
 def _item_columns(
-    table: Table, parse: Callable[[tuple[str, ...]], QSpec], worded: bool
+    table: RawTable, parse: Callable[[tuple[str, ...]], QSpec], worded: bool
 ) -> tuple[str, ...] | None:
     """The columns among which a spec counts; None if the reader must judge which are items.
 

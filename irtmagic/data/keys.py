@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from irtmagic.data.cells import Value, fold, ordered, value_of
-from irtmagic.data.files import read_text_cells
 from irtmagic.data.options import as_list, column_named, find, refuse_repeats
 from irtmagic.data.scales import refuse_strays
+from irtmagic.data.sources import read_text_cells
 from irtmagic.errors import DataError, listing
 
 _KEY_COLUMNS = ("key", "answer", "correct", "correct answer", "right")

@@ -1,13 +1,59 @@
 """Options that name columns or list values, as Python objects or as text from a magic line."""
 
+import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypedDict
 
 import pandas as pd
 
 from irtmagic.data.cells import Value, tidy, value_of
 from irtmagic.errors import DataError, alternatives, listing, suggestion
+
+
+class ConvertsToPandas(Protocol):
+    """A frame of polars, Arrow or xarray, none of which needs to be imported for it."""
+
+    def to_pandas(self) -> pd.DataFrame | pd.Series: ...
+
+
+type FrameLike = pd.DataFrame | pd.Series | ConvertsToPandas
+type ItemsLike = str | Collection[str | int]  # names and ranges: "q1-q5, q9" or ["q1-q5", "q9"]
+type ColumnLike = str | int | Literal[False]  # a column's name, or False for "there is none"
+type LongLike = str | Sequence[str | int]  # the person, item and response columns
+type Values = Value | Collection[Value]
+type ValuesLike = Values | Mapping[str, Values]  # for all items, or by item or range
+type KeyLike = (
+    str | os.PathLike[str] | FrameLike | Collection[Values | None] | Mapping[str, Values | None]
+)
+type Omitted = Literal["missing", "wrong"]
+
+
+class ReadyScoreOptions(TypedDict, total=False):
+    """The options of `read_scores`, which has an `items` of its own."""
+
+    id: ColumnLike | None
+    long: LongLike | None
+    missing: ValuesLike | None
+    omitted: Omitted | None
+    wrong: ValuesLike | None
+    counts: ColumnLike | None
+    format: str | None
+    encoding: str | None
+
+
+class ScoringOptions(ReadyScoreOptions, total=False):
+    """The keywords of `read_coded`, for ``**reading: Unpack[ScoringOptions]``."""
+
+    items: ItemsLike | None
+
+
+class ReadingOptions(ScoringOptions, total=False):
+    """The keywords of `read_responses`, for ``**reading: Unpack[ReadingOptions]``."""
+
+    key: KeyLike | None
+    reverse: ItemsLike | None
+    labels: ValuesLike | None
 
 
 def as_list(given: Any, separator: str = r"[,\s]+") -> list[Any]:

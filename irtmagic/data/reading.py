@@ -11,29 +11,38 @@ import numpy as np
 from irtmagic.data import limits
 from irtmagic.data.cells import Cells, Value, fold
 from irtmagic.data.coding import KEYED, Coding, declare, encode, item_coding, omitted_rule
-from irtmagic.data.counts import refuse_uncounted
 from irtmagic.data.keys import read_key, right_answers
-from irtmagic.data.options import select, values_by_item
-from irtmagic.data.responses import Responses
+from irtmagic.data.options import (
+    ColumnLike,
+    ItemsLike,
+    KeyLike,
+    LongLike,
+    Omitted,
+    ValuesLike,
+    select,
+    values_by_item,
+)
+from irtmagic.data.reshaping import refuse_uncounted
+from irtmagic.data.responses import Responses, from_table
 from irtmagic.data.roles import off_scale
 from irtmagic.data.scales import find_scales, with_lowest
-from irtmagic.data.table import Table, open_table
+from irtmagic.data.table import DataLike, RawTable, open_table
 from irtmagic.errors import DataError, listing
 
 
 def read_responses(
-    source: Any,
+    source: DataLike,
     *,
-    items: Any = None,
-    id: Any = None,
-    long: Any = None,
-    key: Any = None,
-    missing: Any = None,
-    reverse: Any = None,
-    labels: Any = None,
-    omitted: str | None = None,
-    wrong: Any = None,
-    counts: Any = None,
+    items: ItemsLike | None = None,
+    id: ColumnLike | None = None,
+    long: LongLike | None = None,
+    key: KeyLike | None = None,
+    missing: ValuesLike | None = None,
+    reverse: ItemsLike | None = None,
+    labels: ValuesLike | None = None,
+    omitted: Omitted | None = None,
+    wrong: ValuesLike | None = None,
+    counts: ColumnLike | None = None,
     format: str | None = None,
     encoding: str | None = None,
 ) -> Responses:
@@ -43,7 +52,7 @@ def read_responses(
 
     Parameters
     ----------
-    source : path, DataFrame (pandas or polars), array, nested list, Table or Responses
+    source : path, DataFrame (pandas or polars), array, nested list, RawTable or Responses
         A row per person and a column per item, unless the data are long.
     items : list of str, optional
         The item columns; ``"A1-O5"`` is a range in column order. By default they are recognised,
@@ -87,8 +96,8 @@ def read_responses(
     every = list(dict.fromkeys([*table.answers, *table.frame.columns]))
     backwards = select(reverse, every, "reverse")
     if not table.counted:
-        refuse_uncounted(table)
-    if table.responses is None:
+        refuse_uncounted(table.frame, table.likely_items, table.id, table.chosen)
+    if not isinstance(table.responses, Responses):
         coding, answers = _calibrate(table, every, key, missing, wrong, labels, omitted, backwards)
     elif any(option is not None for option in (key, missing, wrong, labels, omitted)):
         raise DataError(
@@ -116,17 +125,17 @@ def read_responses(
         )
     for item, kept in zip(coding["items"].values(), varies, strict=True):
         item["dropped"] = not kept
-    return table.coded(coding, answers, scores[:, varies], list(answers))
+    return from_table(table, coding, answers, list(answers), scores)
 
 
 def _calibrate(
-    table: Table,
+    table: RawTable,
     every: list[str],
-    key: Any,
-    missing: Any,
-    wrong: Any,
-    labels: Any,
-    omitted: str | None,
+    key: KeyLike | None,
+    missing: ValuesLike | None,
+    wrong: ValuesLike | None,
+    labels: ValuesLike | None,
+    omitted: Omitted | None,
     backwards: Collection[str],
 ) -> tuple[Coding, dict[str, Cells]]:
     """Decide which columns are items and what their answers mean."""
@@ -178,14 +187,14 @@ def _calibrate(
     return coding, answers
 
 
-def _key_entries(key: Any, table: Table, every: list[str]) -> dict[str, Any]:
+def _key_entries(key: Any, table: RawTable, every: list[str]) -> dict[str, Any]:
     entries = read_key(key, every, table.likely_items)
     if not any(name in entries for name in table.columns):
         raise DataError(f"the key names none of the items {listing(table.columns)}.")
     return entries
 
 
-def _unlabelled(table: Table, labels: Mapping[str, list[Value]]) -> set[str]:
+def _unlabelled(table: RawTable, labels: Mapping[str, list[Value]]) -> set[str]:
     """Unnumbered columns of text, such as remarks, that share no word with labels or columns."""
     if table.chosen or not any(labels.values()):
         return set()
@@ -201,7 +210,7 @@ def _unlabelled(table: Table, labels: Mapping[str, list[Value]]) -> set[str]:
     }
 
 
-def _item_columns(table: Table, keyed: Mapping[str, Any], remarks: set[str]) -> list[str]:
+def _item_columns(table: RawTable, keyed: Mapping[str, Any], remarks: set[str]) -> list[str]:
     likely = set(table.likely_items) - remarks | set(keyed)
     names = [name for name in table.columns if name in likely]
     if doubtful := [name for name in table.doubtful if name not in {*keyed, *remarks}]:

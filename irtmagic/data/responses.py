@@ -1,16 +1,20 @@
 """Item scores, with all that is needed to explain them and to code further persons alike."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from irtmagic.data import statistics
 from irtmagic.data.cells import Cells, Value
-from irtmagic.data.coding import Coding
+from irtmagic.data.coding import Coding, encode
+from irtmagic.data.matching import match_items
+from irtmagic.data.options import ScoringOptions
+from irtmagic.data.table import DataLike, RawTable
 from irtmagic.errors import listing
 
 
@@ -106,13 +110,12 @@ class Responses:
         and a count ``n_<answer>`` for each original category or option. Keyed data also have
         ``key``. ``.attrs["alpha"]`` is the whole test's alpha.
         """
-        return statistics.item_statistics(self)
+        items = {name: self.coding["items"][name] for name in self.items}
+        return statistics.item_statistics(self.scores, items, self.original_answers())
 
-    def read_new(self, source: Any, **reading: Any) -> Responses:
+    def read_new(self, source: DataLike, **reading: Unpack[ScoringOptions]) -> Responses:
         """Code other persons exactly as these were; `reading` is as for `read_coded`."""
-        from irtmagic.data.new_persons import read_coded  # which makes Responses
-
-        return read_coded(source, self.coding, **reading)
+        return from_table(*match_items(source, self.coding, reading))
 
     def original_answers(self) -> dict[str, Cells]:
         """The answers before coding, by item, dropped items included."""
@@ -128,6 +131,30 @@ class Responses:
             f"{np.mean(self.scores < 0):.1%} missing"
         )
         return "\n  ".join([head, *self.notes])
+
+
+def from_table(
+    table: RawTable,
+    coding: Coding,
+    answers: dict[str, Cells],
+    columns: Sequence[str],
+    scores: np.ndarray | None = None,
+) -> Responses:
+    """Join the persons of `table` with their `answers`, which came from its `columns`.
+
+    `scores` (person, item) are those answers encoded, dropped items included, if already known.
+    """
+    items, notes = coding["items"], list(table.notes)
+    if scores is None:
+        scores = encode(coding, answers, len(table.frame))
+    raw = {
+        name: answers[name]
+        for name, item in items.items()
+        if item["key"] or item["dropped"] or item.get("wrong")
+    }
+    scores = np.ascontiguousarray(scores[:, [not item["dropped"] for item in items.values()]])
+    index, extra = table.frame.index.copy(), table.without(columns)
+    return Responses(scores, index, extra, coding, tuple(notes), raw)
 
 
 def _recodings(coding: Coding) -> list[str]:

@@ -1,6 +1,7 @@
 """Classical item statistics, for a look at the data before any model."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,13 @@ from scipy.sparse import csr_array
 from irtmagic.data.cells import Cells, Value, fold, ordered
 from irtmagic.data.coding import ItemCoding
 
-if TYPE_CHECKING:
-    from irtmagic.data.responses import Responses
-
 _BLOCK = 2_000_000  # cells held as floats at one time
 
 
-def item_statistics(responses: "Responses") -> pd.DataFrame:
-    """See `Responses.item_statistics`."""
-    scores, answers = responses.scores, responses.original_answers()
+def item_statistics(
+    scores: np.ndarray, items: Mapping[str, ItemCoding], answers: Mapping[str, Cells]
+) -> pd.DataFrame:
+    """See `Responses.item_statistics`. `scores` are (person, item), in the order of `items`."""
     covariances = covariance(scores)
     answered = (scores >= 0).sum(axis=1)
     means = [column[column >= 0].mean() if column.max() >= 0 else np.nan for column in scores.T]
@@ -25,8 +24,7 @@ def item_statistics(responses: "Responses") -> pd.DataFrame:
     length = typical_length(scores)
 
     rows, counts = [], []
-    for place, (name, column) in enumerate(zip(responses.items, scores.T, strict=True)):
-        item = responses.coding["items"][name]
+    for place, ((name, item), column) in enumerate(zip(items.items(), scores.T, strict=True)):
         used = (column >= 0) & (answered > 1)
         rest = (totals[used] - (column[used] - effects[place])) / (answered[used] - 1)
         choices = _choices(answers[name], item)
@@ -46,7 +44,7 @@ def item_statistics(responses: "Responses") -> pd.DataFrame:
         rows.append(row)
         counts.append({value: np.count_nonzero(chose) for value, chose in choices.items()})
 
-    table = pd.DataFrame(rows, index=pd.Index(responses.items, name="item"))
+    table = pd.DataFrame(rows, index=pd.Index(list(items), name="item"))
     values = list(dict.fromkeys(value for count in counts for value in count))
     worded = any(isinstance(value, str) and len(value) > 1 for value in values)
     tallies = {

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,17 @@ import pandas as pd
 from irtmagic.data import limits, roles, strings
 from irtmagic.data.cells import Cells, as_typed, tidy, value_of
 from irtmagic.data.coding import Coding
-from irtmagic.data.counts import read_counts
-from irtmagic.data.files import Contents, SizeCheck, TextOptions, holds_text, read_file
-from irtmagic.data.frames import as_frame
-from irtmagic.data.long import widen
-from irtmagic.data.options import as_list, column_named, find, refuse_repeats, select
+from irtmagic.data.options import (
+    ColumnLike,
+    FrameLike,
+    ItemsLike,
+    LongLike,
+    as_list,
+    column_named,
+    find,
+    refuse_repeats,
+    select,
+)
 from irtmagic.data.persons import (
     ROW_NAMES,
     id_column,
@@ -27,14 +33,28 @@ from irtmagic.data.persons import (
     without_blank_rows,
     without_margins,
 )
-from irtmagic.data.responses import Responses
+from irtmagic.data.reshaping import read_counts, widen
+from irtmagic.data.sources import TextOptions, read_source
 from irtmagic.errors import DataError, listing
 
 SMALL = 10**6  # cells
 
 
+@runtime_checkable
+class CodedAnswers(Protocol):
+    """A source that was coded before, as `Responses` were, and can give its answers back."""
+
+    @property
+    def coding(self) -> Coding: ...
+    @property
+    def extra(self) -> pd.DataFrame: ...
+    @property
+    def source_notes(self) -> tuple[str, ...]: ...
+    def original_answers(self) -> dict[str, Cells]: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class RawTable:
     """Data that have been read but not judged. `read_responses` takes it in place of a source."""
 
     columns: tuple[str, ...]  # what a spec may name and count positions in; never the ID
@@ -48,7 +68,7 @@ class Table:
     id: str | None = None
     long: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
-    responses: Responses | None = None  # the source, if it was already coded
+    responses: CodedAnswers | None = None  # the source, if it was already coded
 
     @property
     def likely_items(self) -> tuple[str, ...]:
@@ -82,8 +102,8 @@ class Table:
         numbers = self._numbers.get(name)
         return Cells.of(self.frame[name]) if numbers is None else Cells.of_array(name, numbers)
 
-    def _without(self, items: Sequence[str]) -> pd.DataFrame:
-        """A copy of every other column."""
+    def without(self, items: Sequence[str]) -> pd.DataFrame:
+        """A copy of every column but the `items`."""
         used = set(items)
         others = {
             name: as_typed(self.frame[name]) if self.is_text else self.frame[name]
@@ -96,43 +116,42 @@ class Table:
                 others[name] = pd.Series(values.tolist(), self.frame.index)
         return pd.DataFrame(others, index=self.frame.index, copy=True)
 
-    def coded(
-        self, coding: Coding, answers: dict[str, Cells], scores: np.ndarray, used: Sequence[str]
-    ) -> Responses:
-        """Join the `scores` made from the columns `used` with this table's persons."""
-        items = coding["items"].items()
-        raw = {
-            name: answers[name]
-            for name, item in items
-            if item["key"] or item["dropped"] or item.get("wrong")
-        }
-        scores, index = np.ascontiguousarray(scores), self.frame.index.copy()
-        return Responses(scores, index, self._without(used), coding, self.notes, raw)
-
     def __repr__(self) -> str:
-        return f"<Table: {len(self.frame):,} persons; columns {listing(self.columns)}>"
+        return f"<RawTable: {len(self.frame):,} persons; columns {listing(self.columns)}>"
+
+
+type DataLike = (
+    str
+    | os.PathLike[str]
+    | FrameLike
+    | np.ndarray
+    | Sequence[object]  # rows, records, or one person's answers
+    | Mapping[str, object]  # columns, or one person's answers
+    | RawTable
+    | CodedAnswers  # Responses
+)
 
 
 def open_table(
-    source: Any,
+    source: DataLike,
     *,
-    id: Any = None,
-    long: Any = None,
-    items: Any = None,
-    counts: Any = None,
+    id: ColumnLike | None = None,
+    long: LongLike | None = None,
+    items: ItemsLike | None = None,
+    counts: ColumnLike | None = None,
     format: str | None = None,
     encoding: str | None = None,
     like: Coding | None = None,
-) -> Table:
+) -> RawTable:
     """Read `source` once, so that a spec can be parsed against its `.columns`.
 
     The arguments are those of `read_responses`. With `items`, `.columns` are those alone.
     `like` is a calibration's coding, whose ID or long columns are used if these data have them.
     """
     text = TextOptions(format, encoding)
-    if isinstance(source, Responses):
+    if isinstance(source, CodedAnswers):
         source = _coded_table(source)
-    if isinstance(source, Table):
+    if isinstance(source, RawTable):
         table = source
         if (id and not find(id, [table.id or ""])) or (long and not table.long):
             raise DataError("these data are already read: give id= and long= with the source.")
@@ -144,7 +163,7 @@ def open_table(
     return _unrepeated(table, like) if items is None else _chosen(table, items)
 
 
-def _chosen(table: Table, items: Any) -> Table:
+def _chosen(table: RawTable, items: Any) -> RawTable:
     shared = list(dict.fromkeys(table.repeated.values()))
     columns = select(items, [*table.columns, *shared], "items")
     spanned = [name for name in columns if roles.never_an_item(name) or name in table.repeated]
@@ -161,7 +180,7 @@ def _chosen(table: Table, items: Any) -> Table:
     return replace(table, columns=tuple(columns), chosen=True)
 
 
-def _unrepeated(table: Table, like: Coding | None) -> Table:
+def _unrepeated(table: RawTable, like: Coding | None) -> RawTable:
     """Set aside the columns that share a name, provided that they cannot be items."""
     if table.chosen or not table.repeated:
         return table
@@ -176,7 +195,7 @@ def _unrepeated(table: Table, like: Coding | None) -> Table:
     return rest
 
 
-def _may_be_item(table: Table, column: str, items: Sequence[str]) -> bool:
+def _may_be_item(table: RawTable, column: str, items: Sequence[str]) -> bool:
     """Whether a column that shares its name could be the ID, or one more of the `items`."""
     name = table.repeated.get(column, column)
     if roles.is_id_name(name):
@@ -187,7 +206,7 @@ def _may_be_item(table: Table, column: str, items: Sequence[str]) -> bool:
     return bool(re.search(r"\d", name)) or not (numbered or roles.is_covariate(name))
 
 
-def _refuse_shared(table: Table, columns: Sequence[str]) -> None:
+def _refuse_shared(table: RawTable, columns: Sequence[str]) -> None:
     shared = {*table.repeated.values()}
     names = [name for column in columns if (name := table.repeated.get(column, column)) in shared]
     if names:
@@ -198,7 +217,7 @@ def _refuse_shared(table: Table, columns: Sequence[str]) -> None:
         )
 
 
-def _counted(table: Table, counts: Any) -> Table:
+def _counted(table: RawTable, counts: Any) -> RawTable:
     """Repeat each row for the persons that it stands for. False says that each is one person."""
     if counts is False or (counts == "False" and counts not in table.frame):
         return replace(table, counted=True)
@@ -222,10 +241,10 @@ def _counted(table: Table, counts: Any) -> Table:
     )
 
 
-def _coded_table(responses: Responses) -> Table:
+def _coded_table(responses: CodedAnswers) -> RawTable:
     answers = responses.original_answers()
     coding = responses.coding
-    return Table(
+    return RawTable(
         tuple(answers),
         responses.extra,
         answers,
@@ -238,19 +257,11 @@ def _coded_table(responses: Responses) -> Table:
     )
 
 
-def _contents(source: Any, check: SizeCheck, text: TextOptions) -> tuple[Contents, bool]:
-    """What the source holds, and whether its cells are a file's text."""
-    if isinstance(source, str | os.PathLike):
-        return read_file(source, check, text), holds_text(source)
-    text.refuse("these data are in memory")
-    return Contents(as_frame(source)), False
-
-
 def _raw_table(
     source: Any, id: Any, long: Any, items: Any, text: TextOptions, like: Coding | None
-) -> Table:
+) -> RawTable:
     check = partial(_check_size, long=long is not None, chosen=items is not None)
-    contents, is_text = _contents(source, check, text)
+    contents, is_text = read_source(source, check, text)
     frame, notes, cut = contents.frame, list(contents.notes), contents.items
     check(len(frame), frame.columns)
     if frame.empty:
@@ -292,7 +303,7 @@ def _raw_table(
         )
         if unused := [name for name in names if name not in (*long, *others, ROW_NAMES)]:
             notes.append(f"Left out, as they vary within a person: {listing(unused)}.")
-        return Table(tuple(answers), others, answers, chosen=True, notes=tuple(notes), **common)
+        return RawTable(tuple(answers), others, answers, chosen=True, notes=tuple(notes), **common)
 
     if id:
         frame = frame.drop(columns=id).set_axis(read_ids(frame[id], is_text))
@@ -302,7 +313,9 @@ def _raw_table(
         "single answers, use long=(person, item, response); if the IDs do not matter, id=False.",
     )
     columns = tuple(name for name in cut or frame if name not in (ROW_NAMES, id))
-    return Table(columns, frame, chosen=bool(cut), repeated=repeated, notes=tuple(notes), **common)
+    return RawTable(
+        columns, frame, chosen=bool(cut), repeated=repeated, notes=tuple(notes), **common
+    )
 
 
 def _unique(names: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -1,4 +1,4 @@
-"""Read a file into a DataFrame. Each format's library is imported when that format is met."""
+"""Turn a file, or data in memory, into a DataFrame. A format's library is imported when needed."""
 
 import csv
 import io
@@ -64,15 +64,55 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
 
 def read_text_cells(path: str | os.PathLike[str]) -> pd.DataFrame:
     """As `read_table`, but commas stay: in a key, ``1,3`` is two answers."""
-    frame = read_file(path, lambda rows, names: limits.check_cells(rows, len(names))).frame
+    frame = _read_file(path, lambda rows, names: limits.check_cells(rows, len(names))).frame
     if frame.index.name or frame.index.dtype.kind != "i":  # Parquet and R keep row names
         frame = frame.reset_index()
     frame = frame.astype(object).map(_text)
     return frame[(frame != "").any(axis=1)].reset_index(drop=True)
 
 
-def holds_text(path: str | os.PathLike[str]) -> bool:
-    """Whether `read_file` gives this file's cells as text, and not in types of their own."""
+def read_source(source: Any, check: SizeCheck, text: TextOptions) -> tuple[Contents, bool]:
+    """What the source holds, and whether its cells are a file's text."""
+    if isinstance(source, str | os.PathLike):
+        return _read_file(source, check, text), _holds_text(source)
+    text.refuse("these data are in memory")
+    return Contents(_as_frame(source)), False
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    """A Series, a flat list or a dict of single answers is one person."""
+    if hasattr(source, "to_pandas"):  # polars, Arrow and xarray
+        source = source.to_pandas()
+    if isinstance(source, Mapping) and all(np.ndim(cell) == 0 for cell in source.values()):
+        source = pd.Series(source, dtype=object)
+    if isinstance(source, pd.Series):  # one person
+        return source.to_frame().T
+    if isinstance(source, pd.DataFrame):
+        return source
+    try:
+        if isinstance(source, Mapping) or (isinstance(source, list) and _are_records(source)):
+            return pd.DataFrame(source)
+        array = np.asanyarray(source, dtype=object if isinstance(source, list | tuple) else None)
+    except ValueError as error:
+        raise DataError(f"the data do not form a table: {error}.") from None
+    if array.ndim not in (1, 2):
+        hint = " Use its .responses." if hasattr(source, "responses") else ""
+        shape = f" of shape {array.shape}" if array.ndim else ""
+        raise DataError(
+            "the data must be a file path, a DataFrame or a person x item array, "
+            f"not {type(source).__name__}{shape}.{hint}"
+        )
+    if array.ndim == 1 and any(np.ndim(cell) for cell in array):
+        raise DataError("the rows of the data differ in length. Write None for a missing answer.")
+    return pd.DataFrame(array if array.dtype.names else np.atleast_2d(array), copy=False)
+
+
+def _are_records(rows: list[Any]) -> bool:
+    return bool(rows) and isinstance(rows[0], Mapping)
+
+
+def _holds_text(path: str | os.PathLike[str]) -> bool:
+    """Whether `_read_file` gives this file's cells as text, and not in types of their own."""
     return Path(_split(path)[0]).suffix.lower() not in _STATISTICAL | _PARQUET | _R
 
 
@@ -82,7 +122,7 @@ def _split(path: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str | 
     return (named[1], named[2]) if named else (path, None)
 
 
-def read_file(
+def _read_file(
     path: str | os.PathLike[str], check: SizeCheck, answers: TextOptions | None = None
 ) -> Contents:
     """Return the table in a file.

@@ -3,7 +3,7 @@
 sources, layout, strings     find the table
 table, reshaping, persons    give it one row per person
 roles, matching              tell items from other columns
-scales, keys                 decide what each answer means
+scales, keys, distractors    decide what each answer means
 coding                       apply that decision
 
 `reading` takes a calibration's data through all of these; `new_persons` reuses its coding.
@@ -11,6 +11,7 @@ coding                       apply that decision
 
 from irtmagic.data import datasets
 from irtmagic.data.coding import Coding
+from irtmagic.data.distractors import by_option
 from irtmagic.data.new_persons import read_coded, read_scores
 from irtmagic.data.options import ItemsLike, ReadingOptions, ScoringOptions
 from irtmagic.data.reading import read_responses
@@ -26,6 +27,7 @@ __all__ = [
     "ReadingOptions",
     "Responses",
     "ScoringOptions",
+    "by_option",
     "datasets",
     "open_table",
     "read_coded",

@@ -1,7 +1,9 @@
 """What each answer means, as plain data that a saved fit can hold, and its use on a table."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -10,7 +12,10 @@ from irtmagic.data.cells import Cells, Value, fold
 from irtmagic.errors import DataError, listing
 
 KEYED: list[Value] = ["wrong", "right"]
+OTHER = "other"  # the category of wrong answers that are no single option; options are shorter
 _OMITTED = -2
+_NO_CATEGORY = 127  # an answer all the same, so it is above 0 until absent persons are found
+_NO_CATEGORY_NOTE = "Wrong answers that nobody gave in the calibration have no category"
 
 
 class ItemCoding(TypedDict):
@@ -20,6 +25,7 @@ class ItemCoding(TypedDict):
     key: list[Value]  # the right answers, if the item is keyed
     missing: list[Value]
     wrong: NotRequired[list[Value]]  # codes that count as wrong answers, if there are any
+    by_option: NotRequired[bool]  # a keyed item whose `labels` are options, not wrong and right
     reversed: bool
     dropped: bool  # constant or empty, so not fitted; listed to keep the columns' positions
 
@@ -37,6 +43,26 @@ class Coding(TypedDict):
 def item_coding(labels: list[Value], missing: list[Value], key: list[Value]) -> ItemCoding:
     """An item that is neither reversed nor dropped."""
     return {"labels": labels, "key": key, "missing": missing, "reversed": False, "dropped": False}
+
+
+def right_or_wrong(coding: Coding) -> Coding:
+    """A copy of `coding` in which every keyed item is scored as wrong or right."""
+    coding = deepcopy(coding)
+    for item in coding["items"].values():
+        if item.pop("by_option", False):
+            item["labels"] = KEYED[:]
+    return coding
+
+
+def coded_by_option(coding: Coding) -> list[str]:
+    """The keyed items whose categories are their options."""
+    return [name for name, item in coding["items"].items() if item.get("by_option")]
+
+
+def is_double_mark(value: Value, key: Sequence[Value]) -> bool:
+    """Whether `value` is several options at once, such as "AC", where the `key` asks for one."""
+    letters = all(isinstance(answer, str) and len(answer) == 1 for answer in key)
+    return letters and bool(re.fullmatch(r"[A-Ha-h]([ ,;|/]*[A-Ha-h])+", str(value)))
 
 
 def declare(name: str, item: ItemCoding, missing: list[Value], wrong: list[Value]) -> None:
@@ -57,8 +83,13 @@ def declare(name: str, item: ItemCoding, missing: list[Value], wrong: list[Value
         ] + wrong
 
 
-def encode(coding: Coding, answers: Mapping[str, Cells], persons: int) -> np.ndarray:
-    """Score the `answers` (by item) as a (person, item) int8 array with -1 for missing."""
+def encode(
+    coding: Coding, answers: Mapping[str, Cells], persons: int, notes: list[str] | None = None
+) -> np.ndarray:
+    """Score the `answers` (by item) as a (person, item) int8 array with -1 for missing.
+
+    `notes` are brought up to date on the answers that this coding has no category for.
+    """
     items = [coding["items"][name] for name in answers]
     scores = np.empty((len(items), persons), dtype=np.int8)
     for row, item, (name, cells) in zip(scores, items, answers.items(), strict=True):
@@ -73,22 +104,48 @@ def encode(coding: Coding, answers: Mapping[str, Cells], persons: int) -> np.nda
         present = scores.max(axis=0) >= 0  # who answered nothing was absent, not wrong throughout
         for row, item in zip(scores, items, strict=True):
             omitted = row == _OMITTED
-            row[omitted] = np.where(present[omitted], int(item["reversed"]), -1)
+            blank = _other(item) if item.get("by_option") else int(item["reversed"])
+            row[omitted] = np.where(present[omitted], blank, -1)
+
+    lost = {}
+    for row, item, name in zip(scores, items, answers, strict=True):
+        if item.get("by_option") and (unplaced := row == _NO_CATEGORY).any():
+            row[unplaced], lost[name] = -1, int(unplaced.sum())
+    if notes is not None:
+        notes[:] = [note for note in notes if not note.startswith(_NO_CATEGORY_NOTE)]
+        if lost:
+            notes.append(
+                f"{_NO_CATEGORY_NOTE}, and count as no answer: {sum(lost.values()):,} in "
+                f"{listing(lost, 30)}."
+            )
     return scores.T
+
+
+def _other(item: ItemCoding) -> int:
+    """The score of a wrong answer that is no single option, in an item coded by option."""
+    return 0 if item["labels"][0] == OTHER else _NO_CATEGORY
 
 
 def _meanings(item: ItemCoding, coding: Coding) -> dict[Value | None, int]:
     meanings: dict[Value | None, int] = {None: -1}
     wrong = 0
-    if item["key"]:
+    scores = {fold(label): score for score, label in enumerate(item["labels"])}
+    if item.get("by_option"):
+        wrong = _other(item)
+        for option in coding["options"]:
+            meanings[fold(option)] = wrong if is_double_mark(option, item["key"]) else _NO_CATEGORY
+        # A second right option that nobody chose is still right.
+        meanings |= {fold(option): len(scores) - 1 for option in item["key"]}
+        meanings |= {label: score for label, score in scores.items() if label != OTHER}
+    elif item["key"]:
         wrong, right = map(item["labels"].index, KEYED)
         if not coding["options"]:
             meanings = defaultdict(lambda: wrong)
         meanings |= {fold(option): wrong for option in coding["options"]}
         meanings |= {fold(option): right for option in item["key"]}
-        meanings[None] = _OMITTED if coding["omitted"] == "wrong" else -1
     else:
-        meanings |= {fold(label): score for score, label in enumerate(item["labels"])}
+        meanings.update(scores.items())
+    meanings[None] = _OMITTED if item["key"] and coding["omitted"] == "wrong" else -1
     meanings |= {fold(code): wrong for code in item.get("wrong", [])}
     return meanings | {fold(code): -1 for code in item["missing"]}
 

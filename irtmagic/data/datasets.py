@@ -27,17 +27,51 @@ class Dataset:
 
 
 def ecpe() -> Dataset:
-    """An English grammar test: 2,922 persons, 28 binary items, three skills."""
+    """An English grammar test: 2,922 persons, 28 binary items, three skills.
+
+    Returns
+    -------
+    Dataset
+        ``.responses``, the Q-matrix ``.q`` and a ``.description`` with the credit.
+
+    Examples
+    --------
+    >>> datasets.ecpe().responses.shape
+    (2922, 28)
+    """
     return _dataset("ecpe", pd.read_csv(_FOLDER / "ecpe.csv"))
 
 
 def fractions() -> Dataset:
-    """Fraction subtraction: 536 persons, 20 binary items, eight skills."""
+    """Fraction subtraction: 536 persons, 20 binary items, eight skills.
+
+    Returns
+    -------
+    Dataset
+        ``.responses``, the Q-matrix ``.q`` and a ``.description`` with the credit.
+
+    Examples
+    --------
+    >>> datasets.fractions().responses.shape
+    (536, 20)
+    """
     return _dataset("fractions", pd.read_csv(_FOLDER / "fractions.csv"))
 
 
 def aggression() -> Dataset:
-    """Verbal aggression: 316 persons, 24 items scored 0 to 2, with gender and anger."""
+    """Verbal aggression: 316 persons, 24 items scored 0 to 2, five traits.
+
+    Returns
+    -------
+    Dataset
+        ``.responses``, the Q-matrix ``.q`` and a ``.description`` with the credit.
+        ``.persons`` has gender and anger.
+
+    Examples
+    --------
+    >>> datasets.aggression().responses.shape
+    (316, 24)
+    """
     long = pd.read_csv(_FOLDER / "aggression_long.csv").rename(columns=str.lower)
     wide = long.pivot(index="id", columns="item", values="score")[long["item"].unique()]
     persons = long.groupby("id")[["gender", "anger"]].first()

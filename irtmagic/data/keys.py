@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from irtmagic.data.cells import Value, fold, ordered, value_of
+from irtmagic.data.coding import is_double_mark
 from irtmagic.data.options import as_list, column_named, find, refuse_repeats
 from irtmagic.data.scales import refuse_strays
 from irtmagic.data.sources import read_text_cells
@@ -114,8 +115,7 @@ def _refuse_marks(name: str, values: list[Value], key: list[Value]) -> None:
     for value in values:
         mark = isinstance(value, str) and not re.search(r"[^\W_]", value)
         foreign = kinds in ({"letter"}, {"number"}) and _kind(value) not in kinds
-        # "AC" is a double mark, and so a wrong answer.
-        double = kinds == {"letter"} and re.fullmatch(r"[A-Ha-h]([ ,;|/]*[A-Ha-h])+", str(value))
+        double = is_double_mark(value, key)  # and so a wrong answer
         if (mark or (foreign and not double)) and value not in key:
             raise DataError(
                 f"item '{name}' has the value {value!r}, which is not an option like its key "

@@ -42,8 +42,36 @@ def read_coded(
 ) -> Responses:
     """Code new persons by a calibration's `coding`, whichever answers occur among them.
 
-    Columns are matched by name, in any order; an array's by position. The options are those of
-    `read_responses`, and `missing` and `wrong` add to the calibration's codes or overrule them.
+    Parameters
+    ----------
+    source : path, DataFrame (pandas or polars), array, nested list, RawTable or Responses
+        Answers in their original codes. Columns are matched by name, and an array's by position.
+    coding : dict
+        The ``.coding`` of the calibration's `Responses`.
+    items, id, long, counts, format, encoding : optional
+        As for `read_responses`.
+    missing, wrong : value, list or dict by item, optional
+        Codes for no answer and for a wrong one, which add to the calibration's or overrule them.
+    omitted : {"missing", "wrong"}, optional
+        What a blank in a keyed item counts as; by default, what it did in the calibration.
+    **others
+        Refused, since a key, labels and reversals are the calibration's.
+
+    Returns
+    -------
+    Responses
+        The new persons, with the calibration's items and categories.
+
+    Raises
+    ------
+    DataError
+        If the columns cannot be matched to the items, or an answer is not in the coding.
+
+    Examples
+    --------
+    >>> survey = read_responses({"A1": [1, 2, 3], "A2": [2, 3, 1]}, reverse="A1")
+    >>> read_coded({"A2": 3, "A1": 3}, survey.coding).scores.tolist()
+    [[0, 2]]
     """
     reading: ScoringOptions = {
         "items": items,
@@ -77,8 +105,27 @@ def read_scores(
 ) -> Responses:
     """Read scores that are already 0..C-1, for an item bank that has no calibration data.
 
-    `categories` is C, for all `items` or for each. Columns are matched by name, or by position if
-    the data or the items have no names of their own. `reading` is as for `read_coded`.
+    Parameters
+    ----------
+    source : path, DataFrame (pandas or polars), array, nested list, RawTable or Responses
+        The scores. Columns are matched by name, or by position if the data or the items have no
+        names of their own.
+    items : sequence of str
+        The names of the bank's items.
+    categories : int or (item,) array of int
+        C, for all `items` or for each.
+    **reading
+        The other options of `read_coded`.
+
+    Returns
+    -------
+    Responses
+        The scores as they are, whichever categories occur among them.
+
+    Examples
+    --------
+    >>> read_scores({"v": [3, 1], "u": [1, 1]}, ["u", "v"], [2, 4]).scores.tolist()
+    [[1, 3], [1, 1]]
     """
     counts = dict(
         zip(map(str, items), np.broadcast_to(categories, len(items)).tolist(), strict=True)

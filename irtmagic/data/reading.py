@@ -3,14 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from irtmagic.data import limits
 from irtmagic.data.cells import Cells, Value, fold
-from irtmagic.data.coding import KEYED, Coding, declare, encode, item_coding, omitted_rule
+from irtmagic.data.coding import (
+    KEYED,
+    Coding,
+    coded_by_option,
+    declare,
+    encode,
+    item_coding,
+    omitted_rule,
+    right_or_wrong,
+)
+from irtmagic.data.distractors import by_option
 from irtmagic.data.keys import read_key, right_answers
 from irtmagic.data.options import (
     ColumnLike,
@@ -48,13 +57,11 @@ def read_responses(
 ) -> Responses:
     """Read answers and code them as item scores 0..C-1.
 
-    >>> read_responses("survey.csv", items="A1-O5", missing=99, reverse=["A1", "C4"])
-
     Parameters
     ----------
     source : path, DataFrame (pandas or polars), array, nested list, RawTable or Responses
         A row per person and a column per item, unless the data are long.
-    items : list of str, optional
+    items : str or list of str, optional
         The item columns; ``"A1-O5"`` is a range in column order. By default they are recognised,
         and a column that could be something else is an error.
     id : str or False, optional
@@ -65,10 +72,11 @@ def read_responses(
         The right answers, by item name or in item order. ``"A|C"`` accepts either.
     missing : value, list or dict by item, optional
         Codes that mean no answer, such as 99.
-    reverse : list of str, optional
+    reverse : str or list of str, optional
         Items whose categories run from high to low.
     labels : list or dict by item, optional
-        The categories from lowest to highest, such as ``["no", "perhaps", "yes"]``.
+        The categories from lowest to highest, such as ``["no", "perhaps", "yes"]``. For the
+        nominal model, any order will do.
     omitted : {"missing", "wrong"}, optional
         What a blank in a keyed item counts as; by default "missing".
     wrong : value, list or dict by item, optional
@@ -89,6 +97,12 @@ def read_responses(
     ------
     DataError
         If the data cannot be read, are ambiguous, or are not item scores.
+
+    Examples
+    --------
+    >>> answers = {"A1": [1, 2, 3], "A2": [2, 99, 1]}  # or a path, such as "survey.csv"
+    >>> read_responses(answers, missing=99, reverse="A1").scores.tolist()
+    [[2, 1], [1, -1], [0, 0]]
     """
     table = open_table(
         source, id=id, long=long, items=items, counts=counts, format=format, encoding=encoding
@@ -97,6 +111,7 @@ def read_responses(
     backwards = select(reverse, every, "reverse")
     if not table.counted:
         refuse_uncounted(table.frame, table.likely_items, table.id, table.chosen)
+    nominal: list[str] = []
     if not isinstance(table.responses, Responses):
         coding, answers = _calibrate(table, every, key, missing, wrong, labels, omitted, backwards)
     elif any(option is not None for option in (key, missing, wrong, labels, omitted)):
@@ -107,7 +122,11 @@ def read_responses(
     elif reverse is None and table.columns == tuple(table.responses.coding["items"]):
         return table.responses
     else:
-        coding = deepcopy(table.responses.coding)
+        # With fewer items some blanks may stop counting as wrong, so options are found again below.
+        coding = right_or_wrong(table.responses.coding)
+        nominal = [
+            name for name in coded_by_option(table.responses.coding) if name in table.columns
+        ]
         coding["items"] = {name: coding["items"][name] for name in table.columns}
         answers = {name: table.cells(name) for name in table.columns}
 
@@ -125,7 +144,7 @@ def read_responses(
         )
     for item, kept in zip(coding["items"].values(), varies, strict=True):
         item["dropped"] = not kept
-    return from_table(table, coding, answers, list(answers), scores)
+    return by_option(from_table(table, coding, answers, list(answers), scores), nominal)
 
 
 def _calibrate(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from irtmagic.data import statistics
 from irtmagic.data.cells import Cells, Value
-from irtmagic.data.coding import Coding, encode
+from irtmagic.data.coding import OTHER, Coding, coded_by_option, encode, right_or_wrong
 from irtmagic.data.matching import match_items
 from irtmagic.data.options import ScoringOptions
 from irtmagic.data.table import DataLike, RawTable
@@ -86,8 +86,9 @@ class Responses:
     def _tallies(self) -> list[str]:
         """How often each code of a rating scale occurs: a code for no answer is often rare."""
         tallies: Counter[Value] = Counter()
-        for column, labels in zip(self.scores.T, self.labels, strict=True):
-            if len(labels) > 2 and all(isinstance(label, int) for label in labels):
+        for name, column, labels in zip(self.items, self.scores.T, self.labels, strict=True):
+            rating = len(labels) > 2 and not self.coding["items"][name]["key"]
+            if rating and all(isinstance(label, int) for label in labels):
                 counts = np.bincount(column + 1, minlength=len(labels) + 1)[1:]
                 tallies.update(dict(zip(labels, counts.tolist(), strict=True)))
         if len(tallies) < 4 or not tallies.total():
@@ -98,27 +99,75 @@ class Responses:
     @property
     def alpha(self) -> float:
         """Cronbach's alpha, for as many items as a typical person answered."""
-        return statistics.alpha(
-            statistics.covariance(self.scores), statistics.typical_length(self.scores)
-        )
+        scores = self._classical_scores()
+        return statistics.alpha(statistics.covariance(scores), statistics.typical_length(scores))
+
+    def _classical_scores(self) -> np.ndarray:
+        """`scores` with keyed items as wrong or right: the numbers of options cannot be summed."""
+        if not (coded_by_option(self.coding) and len(self.index)):
+            return self.scores
+        scores = encode(right_or_wrong(self.coding), self.original_answers(), len(self.index))
+        return scores[:, [not item["dropped"] for item in self.coding["items"].values()]]
 
     def item_statistics(self) -> pd.DataFrame:
-        """Classical statistics by item.
+        """Classical statistics by item, in which a keyed item always counts as wrong or right.
 
-        The columns are ``n``, ``mean``, ``item_rest`` (the correlation with the other items),
-        ``alpha_without`` (alpha of the other items), ``flag`` (likely miskeyed or unreversed),
-        and a count ``n_<answer>`` for each original category or option. Keyed data also have
-        ``key``. ``.attrs["alpha"]`` is the whole test's alpha.
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are ``n``, ``mean``, ``item_rest`` (the correlation with the other items),
+            ``alpha_without`` (alpha of the other items), ``flag`` (likely miskeyed or unreversed),
+            and a count ``n_<answer>`` for each original category or option. Keyed data also have
+            ``key``. ``.attrs["alpha"]`` is the whole test's alpha.
+
+        Examples
+        --------
+        >>> exam = read_responses({"q1": [*"ABCB"], "q2": [*"ADAD"]}, key="BD")
+        >>> exam.item_statistics()["mean"].to_dict()
+        {'q1': 0.5, 'q2': 0.5}
         """
         items = {name: self.coding["items"][name] for name in self.items}
-        return statistics.item_statistics(self.scores, items, self.original_answers())
+        return statistics.item_statistics(self._classical_scores(), items, self.original_answers())
 
     def read_new(self, source: DataLike, **reading: Unpack[ScoringOptions]) -> Responses:
-        """Code other persons exactly as these were; `reading` is as for `read_coded`."""
+        """Code other persons exactly as these were.
+
+        Parameters
+        ----------
+        source : path, DataFrame, array, nested list, dict, RawTable or Responses
+            Answers in their original codes. A dict of single answers is one person.
+        **reading
+            The options of `read_coded`.
+
+        Returns
+        -------
+        Responses
+            The new persons, with these items and categories.
+
+        Examples
+        --------
+        >>> exam = read_responses({"q1": [*"ABCB"], "q2": [*"ADAD"]}, key="BD")
+        >>> exam.read_new({"q1": "B", "q2": "A"}).scores.tolist()
+        [[1, 0]]
+        """
         return from_table(*match_items(source, self.coding, reading))
 
     def original_answers(self) -> dict[str, Cells]:
-        """The answers before coding, by item, dropped items included."""
+        """The answers before coding, by item, dropped items included.
+
+        Returns
+        -------
+        dict of Cells
+            Each has an item's distinct ``values``, and ``codes``: every person's place among them,
+            or -1 for none.
+
+        Examples
+        --------
+        >>> exam = read_responses({"q1": [*"ABCB"], "q2": [*"ADAD"]}, key="BD")
+        >>> answers = exam.original_answers()["q1"]
+        >>> answers.values, answers.codes.tolist()
+        (('A', 'B', 'C'), [0, 1, 2, 1])
+        """
         columns = zip(self.items, self.scores.T, self.labels, strict=True)
         answers = {name: Cells(scores, labels) for name, scores, labels in columns} | self.raw
         return {name: answers[name] for name in self.coding["items"]}
@@ -146,7 +195,7 @@ def from_table(
     """
     items, notes = coding["items"], list(table.notes)
     if scores is None:
-        scores = encode(coding, answers, len(table.frame))
+        scores = encode(coding, answers, len(table.frame), notes)
     raw = {
         name: answers[name]
         for name, item in items.items()
@@ -167,7 +216,12 @@ def _recodings(coding: Coding) -> list[str]:
             found.append(f"Counted {listing(item['missing'])} as no answer")
         if item.get("wrong"):
             found.append(f"Counted {listing(item['wrong'])} as wrong")
-        if item["key"]:
+        if item.get("by_option"):
+            found.append("The options are the categories, with the key last,")
+            if OTHER in item["labels"]:
+                blanks = "blanks, " if coding["omitted"] == "wrong" else ""
+                found.append(f"Pooled any {blanks}double marks and wrong= codes as '{OTHER}'")
+        elif item["key"]:
             found.append(f"Scored by the key, with blanks as {coding['omitted']},")
         if item["reversed"] or not (item["key"] or item["labels"] == [*range(len(item["labels"]))]):
             mapping = ", ".join(f"{label} → {score}" for score, label in enumerate(item["labels"]))

@@ -108,8 +108,8 @@ def _whole_numbers(name: str, seen: list[Value]) -> list[int]:
     if text and len(text) == len(seen):
         raise DataError(
             f"item '{name}' holds text ({listing(text, 5)}), not scores. Give the right answers "
-            "with key=, or the labels from lowest to highest with labels=; if it is not an item, "
-            "name the items with items=."
+            "with key=, or the labels from lowest to highest with labels= (in any order for the "
+            "nominal model); if it is not an item, name the items with items=."
         )
     if text:
         raise DataError(

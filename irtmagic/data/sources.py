@@ -56,8 +56,23 @@ class Contents(NamedTuple):
 def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Read a small table, such as a Q-matrix, as strings without stray spaces.
 
-    Blank rows are skipped, a blank cell is ``""`` and a decimal comma becomes a point. The
-    columns of a file with no header are numbered from 0, and R's row-name column is called ``""``.
+    Parameters
+    ----------
+    path : str or path
+        A file in any format that `read_responses` takes; ``"book.xlsx!Q"`` names a sheet.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Blank rows are skipped, a blank cell is ``""`` and a decimal comma becomes a point. With no
+        header the columns are numbered from 0, and R's row-name column is called ``""``.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("q.csv").write_text("item;verbal\\nq1;1\\nq2;0,5\\n")
+    >>> read_table("q.csv")["verbal"].tolist()
+    ['1', '0.5']
     """
     return read_text_cells(path).replace(r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2", regex=True)
 

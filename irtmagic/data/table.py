@@ -145,8 +145,25 @@ def open_table(
 ) -> RawTable:
     """Read `source` once, so that a spec can be parsed against its `.columns`.
 
-    The arguments are those of `read_responses`. With `items`, `.columns` are those alone.
-    `like` is a calibration's coding, whose ID or long columns are used if these data have them.
+    Parameters
+    ----------
+    source : path, DataFrame (pandas or polars), array, nested list, RawTable or Responses
+        A row per person and a column per item, unless the data are long.
+    id, long, items, counts, format, encoding : optional
+        As for `read_responses`. With `items`, `.columns` are those alone.
+    like : dict, optional
+        A calibration's coding, whose ID or long columns are used if these data have them.
+
+    Returns
+    -------
+    RawTable
+        The data with a row per person, which `read_responses` takes in place of `source`.
+
+    Examples
+    --------
+    >>> table = open_table({"id": ["ann", "bob"], "age": [31, 45], "q1": [0, 1], "q2": [1, 0]})
+    >>> table.columns, table.likely_items
+    (('age', 'q1', 'q2'), ('q1', 'q2'))
     """
     text = TextOptions(format, encoding)
     if isinstance(source, CodedAnswers):

@@ -3,49 +3,65 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from irtmagic.data import limits
 from irtmagic.data.cells import Cells, Value, fold
-from irtmagic.data.coding import KEYED, Coding, declare, encode, item_coding, omitted_rule
-from irtmagic.data.counts import refuse_uncounted
+from irtmagic.data.coding import (
+    KEYED,
+    Coding,
+    coded_by_option,
+    declare,
+    encode,
+    item_coding,
+    omitted_rule,
+    right_or_wrong,
+)
+from irtmagic.data.distractors import by_option
 from irtmagic.data.keys import read_key, right_answers
-from irtmagic.data.options import select, values_by_item
-from irtmagic.data.responses import Responses
+from irtmagic.data.options import (
+    ColumnLike,
+    ItemsLike,
+    KeyLike,
+    LongLike,
+    Omitted,
+    ValuesLike,
+    select,
+    values_by_item,
+)
+from irtmagic.data.reshaping import refuse_uncounted
+from irtmagic.data.responses import Responses, from_table
 from irtmagic.data.roles import off_scale
 from irtmagic.data.scales import find_scales, with_lowest
-from irtmagic.data.table import Table, open_table
+from irtmagic.data.table import DataLike, RawTable, open_table
 from irtmagic.errors import DataError, listing
 
 
 def read_responses(
-    source: Any,
+    source: DataLike,
     *,
-    items: Any = None,
-    id: Any = None,
-    long: Any = None,
-    key: Any = None,
-    missing: Any = None,
-    reverse: Any = None,
-    labels: Any = None,
-    omitted: str | None = None,
-    wrong: Any = None,
-    counts: Any = None,
+    items: ItemsLike | None = None,
+    id: ColumnLike | None = None,
+    long: LongLike | None = None,
+    key: KeyLike | None = None,
+    missing: ValuesLike | None = None,
+    reverse: ItemsLike | None = None,
+    labels: ValuesLike | None = None,
+    omitted: Omitted | None = None,
+    wrong: ValuesLike | None = None,
+    counts: ColumnLike | None = None,
     format: str | None = None,
     encoding: str | None = None,
 ) -> Responses:
     """Read answers and code them as item scores 0..C-1.
 
-    >>> read_responses("survey.csv", items="A1-O5", missing=99, reverse=["A1", "C4"])
-
     Parameters
     ----------
-    source : path, DataFrame (pandas or polars), array, nested list, Table or Responses
+    source : path, DataFrame (pandas or polars), array, nested list, RawTable or Responses
         A row per person and a column per item, unless the data are long.
-    items : list of str, optional
+    items : str or list of str, optional
         The item columns; ``"A1-O5"`` is a range in column order. By default they are recognised,
         and a column that could be something else is an error.
     id : str or False, optional
@@ -56,10 +72,11 @@ def read_responses(
         The right answers, by item name or in item order. ``"A|C"`` accepts either.
     missing : value, list or dict by item, optional
         Codes that mean no answer, such as 99.
-    reverse : list of str, optional
+    reverse : str or list of str, optional
         Items whose categories run from high to low.
     labels : list or dict by item, optional
-        The categories from lowest to highest, such as ``["no", "perhaps", "yes"]``.
+        The categories from lowest to highest, such as ``["no", "perhaps", "yes"]``. For the
+        nominal model, any order will do.
     omitted : {"missing", "wrong"}, optional
         What a blank in a keyed item counts as; by default "missing".
     wrong : value, list or dict by item, optional
@@ -80,6 +97,12 @@ def read_responses(
     ------
     DataError
         If the data cannot be read, are ambiguous, or are not item scores.
+
+    Examples
+    --------
+    >>> answers = {"A1": [1, 2, 3], "A2": [2, 99, 1]}  # or a path, such as "survey.csv"
+    >>> read_responses(answers, missing=99, reverse="A1").scores.tolist()
+    [[2, 1], [1, -1], [0, 0]]
     """
     table = open_table(
         source, id=id, long=long, items=items, counts=counts, format=format, encoding=encoding
@@ -87,8 +110,9 @@ def read_responses(
     every = list(dict.fromkeys([*table.answers, *table.frame.columns]))
     backwards = select(reverse, every, "reverse")
     if not table.counted:
-        refuse_uncounted(table)
-    if table.responses is None:
+        refuse_uncounted(table.frame, table.likely_items, table.id, table.chosen)
+    nominal: list[str] = []
+    if not isinstance(table.responses, Responses):
         coding, answers = _calibrate(table, every, key, missing, wrong, labels, omitted, backwards)
     elif any(option is not None for option in (key, missing, wrong, labels, omitted)):
         raise DataError(
@@ -98,7 +122,11 @@ def read_responses(
     elif reverse is None and table.columns == tuple(table.responses.coding["items"]):
         return table.responses
     else:
-        coding = deepcopy(table.responses.coding)
+        # With fewer items some blanks may stop counting as wrong, so options are found again below.
+        coding = right_or_wrong(table.responses.coding)
+        nominal = [
+            name for name in coded_by_option(table.responses.coding) if name in table.columns
+        ]
         coding["items"] = {name: coding["items"][name] for name in table.columns}
         answers = {name: table.cells(name) for name in table.columns}
 
@@ -116,17 +144,17 @@ def read_responses(
         )
     for item, kept in zip(coding["items"].values(), varies, strict=True):
         item["dropped"] = not kept
-    return table.coded(coding, answers, scores[:, varies], list(answers))
+    return by_option(from_table(table, coding, answers, list(answers), scores), nominal)
 
 
 def _calibrate(
-    table: Table,
+    table: RawTable,
     every: list[str],
-    key: Any,
-    missing: Any,
-    wrong: Any,
-    labels: Any,
-    omitted: str | None,
+    key: KeyLike | None,
+    missing: ValuesLike | None,
+    wrong: ValuesLike | None,
+    labels: ValuesLike | None,
+    omitted: Omitted | None,
     backwards: Collection[str],
 ) -> tuple[Coding, dict[str, Cells]]:
     """Decide which columns are items and what their answers mean."""
@@ -178,14 +206,14 @@ def _calibrate(
     return coding, answers
 
 
-def _key_entries(key: Any, table: Table, every: list[str]) -> dict[str, Any]:
+def _key_entries(key: Any, table: RawTable, every: list[str]) -> dict[str, Any]:
     entries = read_key(key, every, table.likely_items)
     if not any(name in entries for name in table.columns):
         raise DataError(f"the key names none of the items {listing(table.columns)}.")
     return entries
 
 
-def _unlabelled(table: Table, labels: Mapping[str, list[Value]]) -> set[str]:
+def _unlabelled(table: RawTable, labels: Mapping[str, list[Value]]) -> set[str]:
     """Unnumbered columns of text, such as remarks, that share no word with labels or columns."""
     if table.chosen or not any(labels.values()):
         return set()
@@ -201,7 +229,7 @@ def _unlabelled(table: Table, labels: Mapping[str, list[Value]]) -> set[str]:
     }
 
 
-def _item_columns(table: Table, keyed: Mapping[str, Any], remarks: set[str]) -> list[str]:
+def _item_columns(table: RawTable, keyed: Mapping[str, Any], remarks: set[str]) -> list[str]:
     likely = set(table.likely_items) - remarks | set(keyed)
     names = [name for name in table.columns if name in likely]
     if doubtful := [name for name in table.doubtful if name not in {*keyed, *remarks}]:

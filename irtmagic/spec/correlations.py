@@ -1,14 +1,12 @@
 """Which traits correlate: ``correlate:`` lines, mirt's ``COV``, lavaan's ``~~``."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 
 from irtmagic.errors import SpecError
-from irtmagic.spec.lists import modified
 from irtmagic.spec.names import Names
 from irtmagic.spec.qspec import Pair
 from irtmagic.spec.source import Line, Statement, Token, joined, operator, sides, split, tokenize
@@ -16,6 +14,8 @@ from irtmagic.spec.source import Line, Statement, Token, joined, operator, sides
 _EVERY, _NO = {"all", "true", "yes"}, {"none", "false", "no"}
 _JOINERS = {"*", "~~", "-", "+", "(", ")", "&", "with", "and"}
 _VARIANCE = "a trait's variance is fixed at 1, and cannot be estimated or set."
+
+type CorrelatedLike = bool | str | Iterable[str] | Iterable[Collection[str]] | None
 
 
 def is_correlation(statement: Statement) -> bool:
@@ -41,12 +41,12 @@ def read_correlations(
     return pairs
 
 
-def given_correlations(value: Any, traits: Names) -> set[Pair]:
+def given_correlations(value: CorrelatedLike, traits: Names) -> set[Pair]:
     """Read the `correlated` argument: a bool, text, or pairs of names."""
     if isinstance(value, str | bool | np.bool_):
         line = Line("correlated", str(value))
         return _listed(tokenize(line), Token("", line), traits)
-    groups = list(value) if isinstance(value, Iterable) else [[]]
+    groups: list = list(value) if isinstance(value, Iterable) else [[]]
     if groups and all(isinstance(group, str) for group in groups):
         groups = [groups]
     if not all(isinstance(group, list | tuple | set) and len(group) > 1 for group in groups):
@@ -97,12 +97,22 @@ def _trait(name: Token, traits: Names) -> int:
     return traits.index(name)
 
 
+def _modified(term: list[Token]) -> tuple[Token | None, list[Token]]:
+    """Separate a lavaan term such as ``0*g`` into its modifier, if any, and its name."""
+    stars = [place for place, token in enumerate(term) if token.symbol == "*"]
+    if not stars:
+        return None, term
+    if stars[-1] in (0, len(term) - 1):
+        raise joined(term).error("'*' needs a value before it and a name after it.")
+    return joined(term[: stars[-1]]), term[stars[-1] + 1 :]
+
+
 def _amend(pairs: set[Pair], line: Statement, traits: Names, items: Names) -> None:
     left, _, right = sides(line)
     if not left or not right:
         raise joined(line).error("~~ needs a trait on each side, as in f ~~ 0*g.")
     for first, term in product(split(left, {"+"}), split(right, {"+"})):
-        modifier, second = modified(term)
+        modifier, second = _modified(term)
         names = joined(first), joined(second)
         if any(traits.find(n.text) is None and items.find(n.text) is not None for n in names):
             raise joined(line).error(

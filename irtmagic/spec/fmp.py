@@ -1,23 +1,26 @@
-"""The description of a filtered monotonic polynomial model: k by item, and priors."""
+"""The description of a filtered monotonic polynomial model: k, priors and modifiers."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.errors import SpecError, suggestion
-from irtmagic.spec.names import Items, fold
-from irtmagic.spec.priors import Prior, read_priors
+from irtmagic.errors import SpecError
+from irtmagic.spec.item_lines import Scope, read_item_lines, read_item_priors
+from irtmagic.spec.modifiers import Modifier, in_order, narrowed, read_k
+from irtmagic.spec.names import ItemNames, fold
+from irtmagic.spec.priors import Prior, PriorsLike, read_priors
 from irtmagic.spec.qspec import remaining
 from irtmagic.spec.slips import refuse_option
-from irtmagic.spec.source import PLAIN, Line, Statement, Token, joined, operator, quote, statements
+from irtmagic.spec.source import Line, Token, operator, quote, statements
 
-MAX_K = 5
-PARAMETERS = ("xi", "omega", "alpha", "tau", "c", "d")
+PARAMETERS = ("xi", "omega", "alpha", "tau", "c", "d", "scoring", "offset")
+
+type KLike = int | str | Sequence[int | str | None] | np.ndarray | pd.Series | Mapping | None
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,15 @@ class FmpSpec:
     items: tuple[str, ...]
     k: tuple[int | None, ...]  # None where k is to be chosen from the data
     priors: dict[str, Prior] = field(default_factory=dict, hash=False)  # only those given
+    modifiers: tuple[Modifier, ...] = ()  # in the order written; none is a k
 
     def without(self, items: Iterable[str]) -> FmpSpec:
         """The same model with `items` dropped."""
         kept = remaining(self.items, items)
         if not kept:
             raise SpecError("no item is left.")
-        return replace(
-            self, items=tuple(self.items[j] for j in kept), k=tuple(self.k[j] for j in kept)
-        )
+        names, k = tuple(self.items[j] for j in kept), tuple(self.k[j] for j in kept)
+        return replace(self, items=names, k=k, modifiers=narrowed(self.modifiers, names))
 
     def __str__(self) -> str:
         # Unquoted, the range a-b would be read as the item "a-b" if there were one.
@@ -45,11 +48,12 @@ class FmpSpec:
             names = [quote(item, always=dashed) for item, _ in run]
             lists.setdefault(k, []).extend([f"{names[0]}-{names[-1]}"] if len(names) > 2 else names)
         lines = [f"{', '.join(on)}: k={'auto' if k is None else k}" for k, on in lists.items()]
-        return "\n".join(lines + [f"{name} ~ {prior}" for name, prior in self.priors.items()])
+        lines += [f"{name} ~ {prior}" for name, prior in self.priors.items()]
+        return "\n".join([*lines, *map(str, self.modifiers)])
 
 
 def fmp_spec(
-    k: Any, columns: Sequence[str], *, priors: Any = None, text: str | None = None
+    k: KLike, columns: Sequence[str], *, priors: PriorsLike = None, text: str | None = None
 ) -> FmpSpec:
     """Read an FMP model and check it against the data's item names.
 
@@ -61,19 +65,42 @@ def fmp_spec(
     columns
         The names of the data's items, in order.
     priors
-        Prior lines, or a dict of text or NumPyro distributions by parameter.
+        Prior lines, ``"paper"``, or a dict of text or NumPyro distributions under keys such as
+        ``"tau"`` and ``"xi[E1-E5]"``.
     text
         A ``%%fmp`` body. The items that it does not name take `k`.
+
+    Returns
+    -------
+    FmpSpec
+        The model, for all of `columns`.
+
+    Examples
+    --------
+    >>> print(fmp_spec(1, ["E1", "E2"], text="E2: k=auto, omega=0"))
+    E1: k=1
+    E2: k=auto
+    E2: omega=0
     """
-    items = Items(columns)
+    items = ItemNames(columns)
     lines = statements(text or "")
-    by_item = dict(enumerate(_given(k, items)))
-    by_item |= _read_lines([line for line in lines if operator(line) != "~"], items)
-    given = read_priors([line for line in lines if operator(line) == "~"], priors, PARAMETERS)
-    return FmpSpec(items.names, tuple(by_item.values()), given)
+    scope = Scope(items, set(range(len(items))), is_fmp=True)
+    ks = _given(k, items)
+    prior_lines = [line for line in lines if operator(line) == "~"]
+    item_lines = [line for line in lines if operator(line) != "~"]
+    for line in item_lines:
+        refuse_option(line, items)
+    found = read_item_lines(item_lines, scope)
+    named = {name: cast(int | None, m.value) for m in found if m.kind == "k" for name in m.items}
+    ks = [named.get(name, default) for name, default in zip(items.names, ks, strict=True)]
+    given = read_priors(prior_lines, priors, PARAMETERS)
+    found += read_item_priors(prior_lines, None, PARAMETERS, scope)
+    modifiers = in_order((m for m in found if m.kind != "k"), lines)
+    modifiers += read_item_priors([], priors, PARAMETERS, scope)
+    return FmpSpec(items.names, tuple(ks), given, tuple(modifiers))
 
 
-def _given(k: Any, items: Items) -> list[int | None]:
+def _given(k: Any, items: ItemNames) -> list[int | None]:
     if isinstance(k, pd.Series) and not isinstance(k.index, pd.RangeIndex):
         k = k.to_dict()
     if isinstance(k, Mapping):
@@ -86,51 +113,10 @@ def _given(k: Any, items: Items) -> list[int | None]:
     else:
         for_all = not np.iterable(k)
         values = [Token("auto" if each is None else str(each)) for each in ([k] if for_all else k)]
-    ks = [_k(value) for value in values] * (len(items) if for_all else 1)
+    ks = [read_k(value) for value in values] * (len(items) if for_all else 1)
     if len(ks) != len(items):
         raise SpecError(
             f"k has {len(ks)} values, and the data have {len(items)} items. "
             "Give one value for each item, or a single value for all."
         )
-    return ks
-
-
-def _k(value: Token) -> int | None:
-    text = value.text.translate(PLAIN)
-    if text.casefold() == "auto":
-        return None
-    if not re.fullmatch(r"\d+(\.0*)?", text):
-        raise value.error(
-            f"k must be a whole number from 0 to {MAX_K}, or auto, not '{text}'."
-            + suggestion(text, ["auto"])
-        )
-    if float(text) > MAX_K:
-        raise value.error(
-            f"k is at most {MAX_K}, a polynomial of degree {2 * MAX_K + 1}, not {text}."
-        )
-    return int(float(text))
-
-
-def _read_lines(lines: list[Statement], items: Items) -> dict[int, int | None]:
-    ks: dict[int, int | None] = {}
-    earlier: dict[int, set[int]] = {}
-    for line in lines:
-        colon = max((at for at, token in enumerate(line) if token.symbol == ":"), default=0)
-        value = line[colon + 1 :]
-        if len(value) > 1 and value[0].keyword == "k" and value[1].symbol == "=":
-            value = value[2:]
-        refuse_option(line, items)
-        if not colon or not value:
-            raise joined(line).error(
-                "expected items and their k, such as 'E1-E10: k=1' or 'all: k=auto', "
-                "or a prior, such as 'tau ~ Normal(-3, 0.5)'."
-            )
-        chosen, k = set(items.select(line[:colon])), _k(joined(value))
-        for item in sorted(chosen):
-            # A later line may make an exception within an earlier one; other overlaps are slips.
-            if ks.get(item, k) != k and not chosen < earlier[item]:
-                raise joined(line[:colon]).error(
-                    f"the item '{items.names[item]}' has another k on an earlier line. Keep one."
-                )
-            ks[item], earlier[item] = k, chosen
     return ks

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.errors import SpecError
-from irtmagic.spec.names import Items, fold
+from irtmagic.spec.names import ItemNames, fold
 from irtmagic.spec.qspec import Draft
 from irtmagic.spec.rows import rows_by_name, rows_without_names
 from irtmagic.spec.source import PLAIN, Line, Statement, Token, joined, operator
@@ -45,7 +45,14 @@ def is_row(statement: Statement) -> bool:
     return not operator(statement) and _is_entry(_last_word(statement))
 
 
-def read_grid(body: list[Statement], items: Items) -> Draft:
+def ends_in_cells(statement: Statement) -> bool:
+    """Whether a line ends in a 0 or 1 that stands alone, unlike the 0 of ``E1: b=0``."""
+    last = _last_word(statement)
+    place = next(at for at, token in enumerate(statement) if token is last)
+    return _is_entry(last) and statement[place - 1].symbol not in ("=", "-", "+", "(")
+
+
+def read_grid(body: list[Statement], items: ItemNames) -> Draft:
     """Read a table whose cells are divided by bars, tabs, commas, semicolons or spaces."""
     lines = [row for row in body if not _RULE.fullmatch(joined(row).text.translate(PLAIN))]
     if len(lines) < 2:
@@ -76,10 +83,10 @@ def read_grid(body: list[Statement], items: Items) -> Draft:
             "Quote any name that has spaces, and write 0 in blank cells."
         )
     labelled = len(header) < width
-    return _read_table([Token("")] * labelled + header, rows, labelled, headed, items)
+    return _read_table([Token(""), *header] if labelled else header, rows, labelled, headed, items)
 
 
-def read_frame(q: Any, items: Items) -> Draft:
+def read_frame(q: Any, items: ItemNames) -> Draft:
     """Read a DataFrame, a Series, an array or a nested list, by item and trait."""
     if not isinstance(q, pd.DataFrame | pd.Series):
         cells = np.asarray(q, dtype=object)
@@ -94,7 +101,9 @@ def read_frame(q: Any, items: Items) -> Draft:
         raise SpecError("the Q-matrix is empty. It needs a row for each item.")
     frame = _with_first_row_restored(frame, items)
     labelled, headed = (not axis.equals(pd.RangeIndex(len(axis))) for axis in frame.axes)
-    header = [Token("")] * labelled + [Token(str(name) if headed else "") for name in frame]
+    header = [Token(str(name) if headed else "") for name in frame]
+    if labelled:
+        header.insert(0, Token(""))
     rows, exact = [], set(items.names)
     for number, values in enumerate(frame.itertuples(index=labelled, name=None), 1):
         line = Line(f"row {number} of the Q-matrix")
@@ -103,7 +112,7 @@ def read_frame(q: Any, items: Items) -> Draft:
     return _read_table(header, rows, labelled, headed, items)
 
 
-def _with_first_row_restored(frame: pd.DataFrame, items: Items) -> pd.DataFrame:
+def _with_first_row_restored(frame: pd.DataFrame, items: ItemNames) -> pd.DataFrame:
     """Undo the reading of a file with no header as if it had one."""
     if len(frame) + 1 != len(items) or not all(isinstance(name, str) for name in frame):
         return frame
@@ -143,7 +152,7 @@ def _with_blanks_restored(rows: list[Row], delimiter: str) -> list[Row]:
     return filled
 
 
-def _is_header(first: Row, width: int, items: Items) -> bool:
+def _is_header(first: Row, width: int, items: ItemNames) -> bool:
     texts = [cell.text for cell in first]
     counted = [str(number) for number in range(1, len(first) + 1)]
     if len(first) > 1 and texts == counted:
@@ -173,7 +182,7 @@ def _plain(statement: Statement) -> str:
     return _R_INDEX.sub(lambda index: index[0].replace(",", "_"), text)
 
 
-def _cells(statement: Statement, delimiter: str, items: Items) -> Row:
+def _cells(statement: Statement, delimiter: str, items: ItemNames) -> Row:
     line, text = statement[0].line, _plain(statement)
     cells = []
     if delimiter == " " or delimiter not in text:  # a header may be typed over pasted rows
@@ -191,7 +200,7 @@ def _cells(statement: Statement, delimiter: str, items: Items) -> Row:
     return cells
 
 
-def _holds_labels(corner: Token | None, column: Row, items: Items) -> bool:
+def _holds_labels(corner: Token | None, column: Row, items: ItemNames) -> bool:
     """Whether a leading column names the items. A trait's column with a slip in it must not."""
     texts = [cell.text for cell in column]
     if all(map(_is_entry, column)):
@@ -208,7 +217,9 @@ def _holds_labels(corner: Token | None, column: Row, items: Items) -> bool:
     )
 
 
-def _read_table(header: Row, rows: list[Row], labelled: bool, headed: bool, items: Items) -> Draft:
+def _read_table(
+    header: Row, rows: list[Row], labelled: bool, headed: bool, items: ItemNames
+) -> Draft:
     columns = [list(column) for column in zip(*rows, strict=True)]
     named = headed and any(cell.text for cell in header)
     skip = int(labelled or _holds_labels(header[0] if named else None, columns[0], items))
@@ -249,7 +260,7 @@ def _read_table(header: Row, rows: list[Row], labelled: bool, headed: bool, item
 
 
 def _match_rows(
-    labels: Row, header: Row, rows: list[Row], items: Items, notes: list[str]
+    labels: Row, header: Row, rows: list[Row], items: ItemNames, notes: list[str]
 ) -> list[int]:
     """The data column of each row."""
     if order := rows_by_name(labels, items):

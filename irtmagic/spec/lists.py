@@ -1,27 +1,36 @@
 """Traits given a line each: our own lists, mirt's syntax and lavaan's."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, pairwise
 
-from irtmagic.spec.names import Items, Names
+from irtmagic.spec.lavaan import read_prefixes
+from irtmagic.spec.names import ItemNames
 from irtmagic.spec.qspec import Draft
-from irtmagic.spec.source import OPTIONS, Statement, Token, joined, operator, sides, split
+from irtmagic.spec.source import (
+    OPTIONS,
+    Line,
+    Statement,
+    Token,
+    joined,
+    operator,
+    sides,
+    split,
+    tokenize,
+)
+from irtmagic.spec.terms import read_terms
 
-_PRIOR_INSTEAD = "Write a prior for all items instead, such as a ~ LogNormal(0, 0.5)."
+_PRIOR_INSTEAD = "Write a prior instead, such as a[E1-E5] ~ LogNormal(0, 0.5)."
 _MIRT_REFUSALS = {
-    "CONSTRAIN": "Parameters cannot be held equal.",
     "CONSTRAINB": "Models have one group.",
-    "FIXED": "Parameters cannot be fixed.",
     "FREE": "Every parameter that the traits imply is free already.",
     "LBOUND": _PRIOR_INSTEAD,
     "MEAN": "Every trait has mean 0.",
     "NEXPLORE": "For traits on every item, write 'full 3'.",
     "PRIOR": _PRIOR_INSTEAD,
-    "START": "Starting values are chosen automatically.",
     "UBOUND": _PRIOR_INSTEAD,
 }
 _LAVAAN_REFUSALS = {
     ":=": "defined parameters",
-    "==": "equality constraints",
     "<": "inequality constraints",
     ">": "inequality constraints",
     "<~": "composites",
@@ -30,25 +39,79 @@ _LAVAAN_REFUSALS = {
 }
 
 
-def read_lists(body: list[Statement], items: Items) -> Draft:
+def read_lists(body: list[Statement], items: ItemNames) -> Draft:
     """Read ``algebra: q1 q2``, ``F1 = 1,3,5-10`` or ``f =~ x1 + x2`` lines."""
-    body = _join_indented(body)
-    lavaan = any(operator(statement) == "=~" for statement in body)
-    for statement in body:
-        _refuse_unfittable(statement, lavaan)
-    if lavaan:
-        return _read_lavaan(body, items)
-    return Draft([(joined(left), items.select(right)) for left, _, right in map(sides, body)])
+    draft = Draft(is_lavaan=any(operator(statement) == "=~" for statement in body))
+    lists = []
+    for statement in _join_indented(body):
+        if draft.is_lavaan and operator(statement) == "==":
+            draft.equalities.append(statement)
+        elif draft.is_lavaan and not operator(statement) and _has_bar(statement):
+            draft.thresholds += split(statement, {";"})
+        else:
+            _refuse_unfittable(statement, draft.is_lavaan)
+            lists.append(statement)
+    if draft.is_lavaan:
+        _read_lavaan(lists, items, draft)
+    else:
+        for left, _, right in map(sides, lists):
+            _add_trait(joined(left), [right], items, draft)
+    return draft
+
+
+def read_dict(q: Mapping, items: ItemNames) -> Draft:
+    """Read each trait's items: a name, a position, the text of a list, or several of those."""
+
+    def lists(value: object, label: str) -> list[list[Token]]:
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            return [tokens for entry in value for tokens in lists(entry, label)]
+        line = Line(label, str(value))
+        if items.find(line.text) is None:
+            return [tokenize(line)]
+        return [[Token(line.text, line, 0, len(line.text), "quoted")]]
+
+    draft = Draft()
+    for trait, value in q.items():
+        _add_trait(Token(str(trait)), lists(value, f"trait '{trait}'"), items, draft)
+    return draft
+
+
+def _add_trait(
+    trait: Token, lists: Iterable[Sequence[Token]], items: ItemNames, draft: Draft
+) -> None:
+    """Add a trait to `draft`, with the items in `lists` and their slopes' modifiers."""
+    plain: list[int] = []
+    modified: dict[int, None] = {}  # an item is repeated to give it a second modifier
+    for prefixes, run in (term for tokens in lists for term in read_terms(tokens)):
+        spans = items.spans(run)
+        draft.uses_all |= any(span.is_all for span in spans)
+        if prefixes:
+            first = spans.pop(0)
+            for word in map(joined, () if draft.is_lavaan else prefixes):
+                if word.keyword[:1].isalpha() and word.text in items.names:
+                    raise word.error(
+                        f"'{word.text}' is an item, and before '*' it would be a label. "
+                        "Separate items with commas, or choose another label."
+                    )
+            names = items.named(first.indices)
+            modifiers, references = read_prefixes(prefixes, first.source, names, trait.text)
+            draft.modifiers += modifiers
+            draft.references += references
+            modified |= dict.fromkeys(first.indices)
+        plain += [index for span in spans for index in span.indices]
+    draft.traits.append((trait, [*modified, *(j for j in plain if j not in modified)]))
 
 
 def _join_indented(body: list[Statement]) -> list[Statement]:
     merged: list[Statement] = []
     for statement in body:
-        indented = merged and statement[0].start > merged[-1][0].start
-        if indented and not operator(statement) and not _has_bar(statement):
-            merged[-1] = merged[-1] + statement
-        else:
-            merged.append(statement)
+        if merged and not operator(statement) and not _has_bar(statement):
+            indented = statement[0].start > merged[-1][0].start
+            # Other lines that end or begin with + are joined already, but not thresholds.
+            if indented or "+" in (merged[-1][-1].symbol, statement[0].symbol):
+                merged[-1] += statement
+                continue
+        merged.append(list(statement))
     return merged
 
 
@@ -63,8 +126,8 @@ def _refuse_unfittable(statement: Statement, lavaan: bool) -> None:
         raise whole.error("this is R code. Paste only the model, from between the quotes.")
     if sign in _LAVAAN_REFUSALS:
         raise whole.error(f"{_LAVAAN_REFUSALS[sign]} cannot be fitted. Remove this line.")
-    if lavaan and not sign and _has_bar(statement):
-        raise whole.error("thresholds cannot be set: all are estimated. Remove this line.")
+    if sign == "==":
+        raise whole.error("constraints with == go with lavaan's =~. Here, give both one label.")
     if not sign or not left:
         example = "f =~ x1 + x2" if lavaan else "algebra: q1 q2 q5-q9"
         raise whole.error(
@@ -91,36 +154,22 @@ def _refuse_unfittable(statement: Statement, lavaan: bool) -> None:
         raise joined(left).error("put one trait before each =~. EFA blocks cannot be fitted.")
 
 
-def _read_lavaan(body: list[Statement], items: Items) -> Draft:
+def _read_lavaan(body: list[Statement], items: ItemNames, draft: Draft) -> None:
     heads = [joined(sides(statement)[0]) for statement in body]
-    traits = Names({head.text: None for head in heads}, "trait")
+    traits = {head.text for head in heads}
     # lavaan lets a trait's items be spread over several lines.
-    found: dict[str, tuple[Token, list[int]]] = {}
+    found: dict[str, tuple[Token, list[list[Token]]]] = {}
     for head, statement in zip(heads, body, strict=True):
-        chosen = found.setdefault(head.text, (head, []))[1]
-        for term in split(sides(statement)[2], {"+", ";"}):
-            modifier, name = modified(term)
-            if modifier and modifier.text != "NA":
-                raise modifier.error(
-                    f"loadings cannot be fixed, labelled or started. Remove '{modifier.text}*': "
-                    "the scale is set by giving each trait variance 1."
-                )
-            word = joined(name)
-            if items.find(word.text) is None and word.text in traits.names:
+        if any(a.symbol == b.symbol == "+" and a.line is b.line for a, b in pairwise(statement)):
+            raise joined(statement).error("'++' is not understood. Write a range as x1-x5.")
+        lists = split(sides(statement)[2], {";"})
+        runs = (run for tokens in lists for _, run in read_terms(tokens))
+        for word in (joined(name) for run in runs for name in split(run, {"+"})):
+            if items.find(word.text) is None and word.text in traits:
                 raise word.error(
                     "higher-order traits cannot be fitted. Try a global trait, with --add-global."
                 )
-            chosen += items.select(name)
-        if any(a.symbol == b.symbol == "+" and a.line is b.line for a, b in pairwise(statement)):
-            raise joined(statement).error("'++' is not understood. Write a range as x1-x5.")
-    return Draft(list(found.values()), set(combinations(range(len(found)), 2)))
-
-
-def modified(term: list[Token]) -> tuple[Token | None, list[Token]]:
-    """Separate a lavaan term such as ``0*g`` into its modifier, if any, and its name."""
-    stars = [place for place, token in enumerate(term) if token.symbol == "*"]
-    if not stars:
-        return None, term
-    if stars[-1] in (0, len(term) - 1):
-        raise joined(term).error("'*' needs a value before it and a name after it.")
-    return joined(term[: stars[-1]]), term[stars[-1] + 1 :]
+        found.setdefault(head.text, (head, []))[1].extend(lists)
+    for head, lists in found.values():
+        _add_trait(head, lists, items, draft)
+    draft.correlated = set(combinations(range(len(found)), 2))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 from irtmagic.errors import SpecError, alternatives, suggestion
 from irtmagic.spec.source import PLAIN, Line, Token, joined, split, tokenize
@@ -69,7 +69,15 @@ class Names:
         return best
 
 
-class Items(Names):
+class Span(NamedTuple):
+    """One entry of a list of items: a name, a position, a range or ``all``."""
+
+    indices: range
+    source: Token
+    is_all: bool = False
+
+
+class ItemNames(Names):
     """The data's item columns, which may also be given by 1-based position or by range."""
 
     def __init__(self, columns: Iterable[str]) -> None:
@@ -79,18 +87,27 @@ class Items(Names):
 
     def select(self, tokens: Sequence[Token]) -> list[int]:
         """Read a list such as ``q1 q2, q5-q9``, ``1, 2, 5-9`` or ``all``."""
-        chosen: list[int] = []
-        for part in split(tokens, {",", "+"}):
-            place = 0
-            while place < len(part):
-                if part[place].keyword == "all" and not self.match(part, place):
-                    indices, place = range(len(self)), place + 1
-                else:
-                    indices, place = self._range(part, place)
-                chosen += indices
-        return chosen
+        return [index for span in self.spans(tokens) for index in span.indices]
 
-    def given(self, value: Any, label: str) -> list[int]:
+    def spans(self, tokens: Sequence[Token]) -> list[Span]:
+        """Read a list as `select` does, and keep its entries apart."""
+        found = []
+        for part in split(tokens, {",", "+"}):
+            start = 0
+            while start < len(part):
+                is_all = part[start].keyword == "all" and not self.match(part, start)
+                indices, stop = (
+                    (range(len(self)), start + 1) if is_all else self._range(part, start)
+                )
+                found.append(Span(indices, joined(part[start:stop]), is_all))
+                start = stop
+        return found
+
+    def named(self, indices: Iterable[int]) -> tuple[str, ...]:
+        """The names at `indices`, each once."""
+        return tuple(dict.fromkeys(self.names[index] for index in indices))
+
+    def given(self, value: object, label: str) -> list[int]:
         """Read a Python value: a name, a position, the text of a list, or several of those."""
         if isinstance(value, Iterable) and not isinstance(value, str):
             return [index for entry in value for index in self.given(entry, label)]

@@ -4,10 +4,20 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, isfinite
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from irtmagic.errors import SpecError, listing, suggestion
-from irtmagic.spec.source import PLAIN, Line, Statement, Token, joined, operator, sides, statements
+from irtmagic.spec.source import (
+    PLAIN,
+    Line,
+    Statement,
+    Token,
+    joined,
+    operator,
+    sides,
+    statements,
+    tokenize,
+)
 
 _LINE, _POSITIVE = (-inf, inf), (0.0, inf)
 # NumPyro's class name: its keywords, and its support before any `low` or `high`.
@@ -64,57 +74,156 @@ class Prior:
         if self.custom is not None:
             return f"{self.name}(...)"
         named = ("low", "high") if self.name == "TruncatedNormal" else ()
-        shown = [f"{k}=" * (k in named) + repr(v).removesuffix(".0") for k, v in self.values]
+        numbers = {keyword: repr(value).removesuffix(".0") for keyword, value in self.values}
+        shown = [f"{key}={number}" if key in named else number for key, number in numbers.items()]
         return f"{self.name}({', '.join(shown)})"
 
 
-def parse_prior(value: Any, label: str = "") -> Prior:
-    """Make a `Prior` from text such as ``Normal(0, 2)`` or from a NumPyro distribution."""
+class Distribution(Protocol):
+    """A NumPyro distribution, described without importing NumPyro."""
+
+    def log_prob(self, value: Any) -> Any: ...
+
+
+type PriorLike = str | Prior | Distribution
+type PriorsLike = str | Mapping[str, PriorLike] | None
+
+
+class PriorEntry(NamedTuple):
+    """A prior as it was given, before its parameter and its distribution are checked."""
+
+    target: Token  # all that stands before the ~
+    name: Token
+    items: list[Token] | None  # what stands in brackets after the name
+    value: PriorLike
+    where: Token  # the place of the value
+
+    @property
+    def is_by_trait(self) -> bool:
+        return self.name.text[:2] in ("a_", "A_")
+
+    @property
+    def is_by_item(self) -> bool:
+        return self.items is not None or self.is_by_trait
+
+
+def parse_prior(value: PriorLike, label: str = "") -> Prior:
+    """Read one prior distribution.
+
+    Parameters
+    ----------
+    value
+        Text such as ``"Normal(0, 2)"``, a scalar NumPyro distribution, or a `Prior`.
+    label
+        What to call the value in an error.
+
+    Returns
+    -------
+    Prior
+
+    Examples
+    --------
+    >>> print(parse_prior("student_t(3, 0, 2.5)"))
+    StudentT(3, 0, 2.5)
+    """
     if isinstance(value, Prior):
         return value
     where = _place(value, label)
     return _from_text(where) if isinstance(value, str) else _from_distribution(value, where)
 
 
-def read_priors(lines: Iterable[Statement], given: Any, allowed: Sequence[str]) -> dict[str, Prior]:
-    """Collect the priors in a spec's `lines` and in its `priors` argument, in `allowed` order.
+def read_priors(
+    lines: Iterable[Statement], given: PriorsLike, allowed: Sequence[str]
+) -> dict[str, Prior]:
+    """Collect the priors that hold for all items. Those by item or by trait are skipped.
 
-    ``"paper"`` gives the source paper's priors, wherever no line gives another.
+    Parameters
+    ----------
+    lines
+        A spec's prior lines.
+    given
+        The `priors` argument. ``"paper"`` gives the source paper's priors, wherever no line
+        gives another.
+    allowed
+        The parameters that take a prior.
+
+    Returns
+    -------
+    dict
+        The priors by parameter, in the order of `allowed`.
+
+    Examples
+    --------
+    >>> list(read_priors([], "b ~ Normal(0, 2); a[E1] ~ HalfNormal(1)", ["a", "b"]))
+    ['b']
     """
-    if isinstance(given, str) and given.strip().casefold() == "paper":
-        names = ("a", "b") if "a" in allowed else ("xi", "omega", "alpha", "tau")
-        found = {name: parse_prior(PAPER_PRIORS[name]) for name in names}
-        found |= read_priors(lines, None, allowed)
-        return {name: found[name] for name in allowed if name in found}
-    entries = [_entry(line) for line in lines]
-    if isinstance(given, str):
-        entries += [_entry(line) for line in statements(given, "priors")]
-    elif isinstance(given, Mapping):
-        for name, value in given.items():
-            entries.append((Token(str(name)), _place(value, f"the prior on {name}"), value))
-    elif given is not None:
-        raise SpecError("priors must be 'paper', text or a dict, such as {'b': 'Normal(0, 2)'}.")
-
     priors: dict[str, Prior] = {}
-    for target, where, value in entries:
-        parameter = _parameter(target, allowed)
+    for entry in prior_entries(lines, given):
+        if entry.is_by_item:
+            continue
+        parameter = parameter_name(entry.name, allowed)
         if parameter in priors:
-            raise target.error(f"{parameter} has a prior already, {priors[parameter]}. Keep one.")
-        prior = (
-            _from_text(where) if isinstance(value, str) else parse_prior(value, where.line.label)
-        )
-        if reason := _unsuited(parameter, prior):
-            raise where.error(f"{prior} does not suit {parameter}, {reason}")
-        priors[parameter] = prior
+            raise entry.target.error(
+                f"{parameter} has a prior already, {priors[parameter]}. Keep one."
+            )
+        priors[parameter] = suited_prior(parameter, entry.value, entry.where)
+    if _is_paper(given):
+        names = ("a", "b") if "a" in allowed else ("xi", "omega", "alpha", "tau")
+        priors = {name: parse_prior(PAPER_PRIORS[name]) for name in names} | priors
     return {name: priors[name] for name in allowed if name in priors}
 
 
-def _place(value: Any, label: str) -> Token:
+def prior_entries(lines: Iterable[Statement], given: PriorsLike) -> list[PriorEntry]:
+    """The priors in a spec's `lines`, then those in its `priors` argument."""
+    entries = [_entry(line) for line in lines]
+    if isinstance(given, Mapping):
+        for key, value in given.items():
+            target = _place(str(key), "priors")
+            tokens = tokenize(target.line)
+            quoted = tokens and tokens[0].kind == "quoted"
+            name, items = _name_and_items(tokens if quoted else [target])
+            where = _place(value, f"the prior on {key}")
+            entries.append(PriorEntry(target, name, items, value, where))
+    elif isinstance(given, str):
+        if not _is_paper(given):
+            entries += [_entry(line) for line in statements(given, "priors")]
+    elif given is not None:
+        raise SpecError("priors must be 'paper', text or a dict, such as {'b': 'Normal(0, 2)'}.")
+    return entries
+
+
+def suited_prior(parameter: str, value: PriorLike, where: Token) -> Prior:
+    """Read the prior at `where`, and refuse it if its support does not suit `parameter`."""
+    prior = _from_text(where) if isinstance(value, str) else parse_prior(value, where.line.label)
+    if reason := _unsuited(parameter, prior):
+        raise where.error(f"{prior} does not suit {parameter}, {reason}")
+    return prior
+
+
+def _is_paper(given: PriorsLike) -> bool:
+    return isinstance(given, str) and given.strip().casefold() == "paper"
+
+
+def _name_and_items(tokens: list[Token]) -> tuple[Token, list[Token] | None]:
+    """Take ``a[E1-E5]`` apart. Elsewhere brackets belong to names, so they are no tokens."""
+    whole, first = joined(tokens), tokens[0]
+    line, quoted = whole.line, first.kind == "quoted"
+    opening = line.text.find("[", first.end if quoted else first.start, whole.end)
+    if opening < 0:
+        return whole, None
+    if line.text[whole.end - 1] != "]" or (quoted and line.text[first.end : opening].strip()):
+        raise whole.error("a prior by item is written like a[E1-E5] ~ LogNormal(0, 0.3).")
+    text = line.text[first.start : opening].rstrip()
+    name = first if quoted else Token(text, line, first.start, first.start + len(text))
+    return name, tokenize(line, opening + 1, whole.end - 1)
+
+
+def _place(value: object, label: str) -> Token:
     text = value.strip() if isinstance(value, str) else ""
     return Token(text, Line(label, text), 0, len(text))
 
 
-def _entry(line: Statement) -> tuple[Token, Token, Any]:
+def _entry(line: Statement) -> PriorEntry:
     left, _, right = sides(line)
     if operator(line) != "~" or not left or not right:
         raise joined(line).error("a prior is written like b ~ Normal(0, 2).")
@@ -125,18 +234,23 @@ def _entry(line: Statement) -> tuple[Token, Token, Any]:
         raise joined(line).error(
             "regressions and intercepts cannot be fitted. A prior is written like b ~ Normal(0, 2)."
         )
-    return joined(left), where, where.text
+    return PriorEntry(joined(left), *_name_and_items(left), where.text, where)
 
 
-def _parameter(target: Token, allowed: Sequence[str]) -> str:
+def parameter_name(target: Token, allowed: Sequence[str]) -> str:
+    """The one of `allowed` on which `target` puts a prior."""
     name = target.text.casefold()
     name = _SYMBOLS.get(name, name)
     if name == "theta":
         raise target.error("theta takes no prior: it is fixed at Normal(0, 1) to set the scale.")
+    if (step := re.fullmatch(r"(b|xi)\d+", name)) and step[1] in allowed:
+        raise target.error(
+            f"a prior holds for all of an item's steps. Write {step[1]}, or {step[1]}[E1-E5]."
+        )
     if name not in allowed:
         raise target.error(
             f"there is no parameter '{target.text}'.{suggestion(name, allowed)} "
-            f"Priors go on {listing(allowed)}, and hold for every item."
+            f"Priors go on {listing(allowed, len(allowed))}."
         )
     return name
 

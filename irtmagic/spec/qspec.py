@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.errors import SpecError
+from irtmagic.spec.lavaan import Reference
+from irtmagic.spec.modifiers import Modifier, narrowed
 from irtmagic.spec.names import Names
 from irtmagic.spec.priors import Prior
-from irtmagic.spec.source import Token, quote
+from irtmagic.spec.source import Statement, Token, quote
 
 Pair = tuple[int, int]
 
@@ -25,14 +27,17 @@ class QSpec:
     correlated: tuple[Pair, ...] = ()
     priors: dict[str, Prior] = field(default_factory=dict)  # only those that the user gave
     notes: tuple[str, ...] = ()  # what was assumed on the user's behalf; not part of equality
+    modifiers: tuple[Modifier, ...] = ()  # in the order written
+    # Whether a trait would have taken in any further column of the data; not part of equality.
+    uses_all: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "matrix", np.array(self.matrix, dtype=bool))
         self.matrix.flags.writeable = False
 
     def _key(self) -> tuple:
-        priors = frozenset(self.priors.items())
-        return self.items, self.traits, self.matrix.tobytes(), self.correlated, priors
+        matrix, priors = self.matrix.tobytes(), frozenset(self.priors.items())
+        return self.items, self.traits, matrix, self.correlated, priors, self.modifiers
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, QSpec) and self._key() == other._key()
@@ -59,7 +64,9 @@ class QSpec:
         for trait, column in zip(self.traits, self.matrix[kept].T, strict=True):
             if not column.any():
                 raise SpecError(f"the trait '{trait}' is left with no item. Remove the trait.")
-        return replace(self, items=tuple(self.items[j] for j in kept), matrix=self.matrix[kept])
+        names = tuple(self.items[j] for j in kept)
+        modifiers = narrowed(self.modifiers, names)
+        return replace(self, items=names, matrix=self.matrix[kept], modifiers=modifiers)
 
     def __str__(self) -> str:
         # No ranges: one would take in any data column that lies between two of our items.
@@ -73,7 +80,8 @@ class QSpec:
             pairs = ", ".join(f"{traits[i]}*{traits[j]}" for i, j in self.correlated)
             every = self.correlated == tuple(combinations(range(len(traits)), 2))
             lines.append(f"correlate: {'all' if every else pairs}")
-        return "\n".join(lines + [f"{name} ~ {prior}" for name, prior in self.priors.items()])
+        lines += [f"{name} ~ {prior}" for name, prior in self.priors.items()]
+        return "\n".join([*lines, *map(str, self.modifiers)])
 
 
 def remaining(items: tuple[str, ...], dropped: Iterable[str]) -> list[int]:
@@ -95,3 +103,11 @@ class Draft:
     priors: dict[str, Prior] = field(default_factory=dict)
     rows: dict[int, Token] = field(default_factory=dict)  # a grid's rows, by item
     notes: list[str] = field(default_factory=list)
+    modifiers: list[Modifier] = field(default_factory=list)
+    inherited: list[Modifier] = field(default_factory=list)  # from a QSpec that is given again
+    uses_all: bool = False
+    is_lavaan: bool = False
+    # These can be read only once every trait's items are known.
+    references: list[Reference] = field(default_factory=list)
+    thresholds: list[Statement] = field(default_factory=list)
+    equalities: list[Statement] = field(default_factory=list)

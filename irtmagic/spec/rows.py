@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from irtmagic.spec.names import Items, fold
+from irtmagic.spec.names import ItemNames, fold
 from irtmagic.spec.source import Token
 
 type Key = tuple[str, ...]
 _REMEDY = "Start each row with its item's name, or remove the labels to match rows by position."
 
 
-def rows_by_name(labels: Sequence[Token], items: Items) -> list[int] | None:
+def rows_by_name(labels: Sequence[Token], items: ItemNames) -> list[int] | None:
     """Each row's item, if any label is an item's name. Then all must be."""
     if all(items.find(label.text) is None for label in labels):
         return None
@@ -23,7 +23,7 @@ def rows_by_name(labels: Sequence[Token], items: Items) -> list[int] | None:
     return order
 
 
-def rows_without_names(labels: Sequence[Token], items: Items) -> tuple[list[int], str]:
+def rows_without_names(labels: Sequence[Token], items: ItemNames) -> tuple[list[int], str]:
     """Each row's item, and a note that says how. There is a row for each, but none has its name.
 
     ``Item 9`` and ``9`` are the item ``E9``. Other labels go by position, unless they show that the

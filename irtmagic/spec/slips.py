@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from irtmagic.errors import SpecError, suggestion
 from irtmagic.spec.correlations import is_correlation
 from irtmagic.spec.grid import is_row
-from irtmagic.spec.names import Items
+from irtmagic.spec.names import ItemNames
 from irtmagic.spec.source import OPTIONS, Statement, Token, joined, operator, sides
 
 # These may name traits too, as "method" often does: what follows them tells which is meant.
@@ -22,7 +22,7 @@ _CORRELATE = ("correlate", "correlation", "correlating", "covariance", "covary",
 _SYNONYMS = {"cor", "cov", "covs", "independent", "oblique", "orthogonal", "uncorrelated"}
 
 
-def refuse_stray_settings(lines: Sequence[Statement], items: Items) -> None:
+def refuse_stray_settings(lines: Sequence[Statement], items: ItemNames) -> None:
     """Refuse options and misspelt ``correlate:`` lines amid a Q-matrix in any form."""
     first_row = next((number for number, line in enumerate(lines) if is_row(line)), 0)
     for number, line in enumerate(lines):
@@ -33,7 +33,7 @@ def refuse_stray_settings(lines: Sequence[Statement], items: Items) -> None:
             _refuse_misspelt_correlation(line, items)
 
 
-def refuse_option(statement: Statement, items: Items) -> None:
+def refuse_option(statement: Statement, items: ItemNames) -> None:
     """Refuse ``method=ml``, ``method: ml``, ``method ml`` and ``--method ml`` in a body."""
     dashes = next((n for n, token in enumerate(statement) if token.symbol != "-"), 0)
     head, *value = statement[dashes:]
@@ -53,7 +53,7 @@ def refuse_option(statement: Statement, items: Items) -> None:
         )
 
 
-def _refuse_misspelt_correlation(statement: Statement, items: Items) -> None:
+def _refuse_misspelt_correlation(statement: Statement, items: ItemNames) -> None:
     """Refuse ``correlation: all`` and ``correlate all``. A trait may still be ``correlation``."""
     left, sign, right = sides(statement)
     if is_correlation(statement) or sign not in ("", ":", "=") or "[" in joined(statement).text:
@@ -77,7 +77,7 @@ def _refuse_misspelt_correlation(statement: Statement, items: Items) -> None:
     raise joined(statement).error(f"the colon is missing: {message}")
 
 
-def refuse_missing_colon(body: Sequence[Statement], items: Items) -> None:
+def refuse_missing_colon(body: Sequence[Statement], items: ItemNames) -> None:
     """Refuse ``algebra q1 q2``."""
     if any(map(is_row, body[1:])):
         return
@@ -88,7 +88,7 @@ def refuse_missing_colon(body: Sequence[Statement], items: Items) -> None:
             if token.symbol or items.match(statement, place) or token.text.isdecimal():
                 break
             name, rest = joined(statement[: place + 1]), statement[place + 1 :]
-            if _are_items(rest, items) and not suggestion(name.text, [*items.names, "full"]):
+            if are_items(rest, items) and not suggestion(name.text, [*items.names, "full"]):
                 raise name.error(f"a colon must follow the trait's name: write '{name.text}:'.")
 
 
@@ -98,13 +98,14 @@ def _is_like_correlate(token: Token) -> bool:
     return word in _SYNONYMS or bool(near)
 
 
-def _may_be_items(tokens: Sequence[Token], items: Items) -> bool:
+def _may_be_items(tokens: Sequence[Token], items: ItemNames) -> bool:
     """Whether this is a list of items, perhaps with a slip that the parser will point out."""
     words = (token.text for token in tokens if not token.symbol)
-    return _are_items(tokens, items) or any(suggestion(word, items.names) for word in words)
+    return are_items(tokens, items) or any(suggestion(word, items.names) for word in words)
 
 
-def _are_items(tokens: Sequence[Token], items: Items) -> bool:
+def are_items(tokens: Sequence[Token], items: ItemNames) -> bool:
+    """Whether this is a list of items, with no modifiers."""
     noted = len(items.notes)
     try:
         return bool(items.select(tokens))

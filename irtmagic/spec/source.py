@@ -32,6 +32,8 @@ _ESCAPE = re.compile(r"""\\(?:(["'\\])|u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\})""")
 # Options whose values look like items, so that a line of one would pass for a trait.
 OPTIONS = ("chains", "draws", "items", "k", "missing", "reverse", "seed")
 _KEYWORDS = {"all", "none", "correlate", "correlated", "cov"}
+_MIRT_SETTINGS = ("CONSTRAIN", "FIXED", "START")
+_ITEM_SETTING = re.compile(r"family|k|[acd]|a_.*|(b|xi)\d*|omega")
 
 
 @dataclass(frozen=True)
@@ -77,18 +79,18 @@ class Token:
 Statement = list[Token]
 
 
-def tokenize(line: Line) -> list[Token]:
-    """Split a line into words, quoted names and symbols, up to its comment."""
-    tokens, text = [], line.text.translate(_PLAIN_BUT_QUOTES)
+def tokenize(line: Line, first: int = 0, last: int | None = None) -> list[Token]:
+    """Split a line, or a stretch of it, into words, quoted names and symbols, up to its comment."""
+    tokens, text = [], line.text[first:last].translate(_PLAIN_BUT_QUOTES)
     for match in _TOKEN.finditer(_NUMBER_SIGN.sub(r"\1_", text)):
-        start, end = match.span()
+        start, end = first + match.start(), first + match.end()
         if match.lastgroup == "quoted":
             name = _ESCAPE.sub(lambda m: m[1] or chr(int(m[2], 16)), line.text[start + 1 : end - 1])
             tokens.append(Token(name, line, start, end, "quoted"))
         elif match.lastgroup == "symbol":
             tokens.append(Token(match[0], line, start, end, "symbol"))
         elif match.lastgroup == "word":
-            tokens.append(Token(text[start:end], line, start, end))
+            tokens.append(Token(text[match.start() : match.end()], line, start, end))
     return tokens
 
 
@@ -133,7 +135,26 @@ def sides(statement: Statement) -> tuple[list[Token], str, list[Token]]:
 
 
 def operator(statement: Statement) -> str:
-    return sides(statement)[1]
+    return next((token.symbol for token in statement if token.symbol in OPERATORS), "")
+
+
+def last_colon(statement: Statement) -> int:
+    """The place of the colon that ends a list of items, whose names may hold others; else 0."""
+    return max((at for at, token in enumerate(statement) if token.symbol == ":"), default=0)
+
+
+def is_mirt_setting(statement: Statement) -> bool:
+    """Whether this is mirt's ``CONSTRAIN``, ``FIXED`` or ``START``, for no particular group."""
+    head = statement[0]
+    named = head.kind == "word" and head.text in _MIRT_SETTINGS
+    return named and len(statement) > 1 and statement[1].symbol == "="
+
+
+def has_assignment(statement: Statement) -> bool:
+    """Whether this has the shape of ``E1: c=0.2``."""
+    after = (statement[at] for at in range(len(statement) - 1, -1, -1))
+    sign = next((token.symbol for token in after if token.symbol in (":", "=")), "")
+    return sign == "=" and operator(statement) == ":"
 
 
 def statements(text: str, label: str = "") -> list[Statement]:
@@ -142,7 +163,11 @@ def statements(text: str, label: str = "") -> list[Statement]:
     for number, content in enumerate(re.split(r"\r\n|\r|\n", text), 1):
         tokens = tokenize(Line(label or f"line {number}", content))
         if operator(tokens):
-            found += split(tokens, {";"})
+            for part in split(tokens, {";"}):
+                if found and _continues_item_line(found[-1], part):
+                    found[-1] += part
+                else:
+                    found.append(part)
         elif tokens and found and _continues(found[-1], tokens):
             found[-1] += tokens
         elif tokens:
@@ -151,5 +176,18 @@ def statements(text: str, label: str = "") -> list[Statement]:
 
 
 def _continues(previous: Statement, tokens: list[Token]) -> bool:
-    unfinished = previous[-1].symbol in {",", "+", "*", ":", "=", "=~", "~~"}
-    return bool(operator(previous)) and (unfinished or tokens[0].symbol == "+")
+    last, first = previous[-1].symbol, tokens[0].symbol
+    if is_mirt_setting(previous) and (last != ")" or first in ("(", ",")):
+        return True
+    unfinished = last in {",", "+", "*", ":", "=", "=~", "~~"}
+    return (unfinished or first == "+") and bool(operator(previous))
+
+
+def _continues_item_line(previous: Statement, tokens: list[Token]) -> bool:
+    """Whether ``b=1`` goes on from ``E1: c=0.2,``. On its own it would be a trait of mirt's."""
+    head, last = tokens[0], previous[-1]
+    if len(tokens) < 2 or tokens[1].symbol != "=" or not _ITEM_SETTING.fullmatch(head.text):
+        return False
+    if last.symbol == ":":
+        return head.line is not last.line and head.start > previous[0].start
+    return (last.symbol == "," or head.start > previous[0].start) and has_assignment(previous)

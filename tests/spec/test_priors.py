@@ -97,7 +97,6 @@ def test_any_other_distribution_is_kept_as_it_is():
         ("a ~ LKJ(1)", "LKJ(1)", "correlation only"),
         ("correlation ~ Beta(2, 2)", "Beta(2, 2)", "LKJ"),
         ("theta ~ N(0, 1)", "theta", "takes no prior"),
-        ("a[1] ~ N(0, 1)", "a[1]", "every item"),
         ("omega ~ N(0, 1)", "omega", "no parameter 'omega'"),
         ("b ~", "b ~", "written like"),
         ("b ~ N(0, 1); B ~ N(0, 2)", "B", "has a prior already"),

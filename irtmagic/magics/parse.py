@@ -1,5 +1,6 @@
 """From a magic's line to the data and keywords of a fit function."""
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
@@ -82,9 +83,10 @@ def _check_flags(magic: str, words: list[Token]) -> None:
 
 def _refuse_keywords(magic: str, loose: list[Token]) -> None:
     """Refuse ``method=ml`` and ``method ml``. A lone word is the data, whatever it is called."""
+    known = by_spelling(magic)
     for word in loose if len(loose) > 1 else ():
         name, equals, value = word.text.partition("=")
-        flag = by_spelling(magic).get(f"--{name}")
+        flag = known.get(f"--{name}")
         if flag and (equals or word is not loose[0]):
             value = "" if flag.kind == "switch" else value.rstrip(",") or flag.metavar
             usage = f"{flag.spellings[0]} {value}".rstrip()
@@ -93,10 +95,11 @@ def _refuse_keywords(magic: str, loose: list[Token]) -> None:
 
 def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], list[Token]]:
     """Sort the words into each flag's values, and those that belong to no flag."""
-    given, loose, rest = {}, [], list(words)
+    given, loose, rest = {}, [], deque(words)
+    known = by_spelling(magic)
     while rest:
-        word = rest.pop(0)
-        if not (flag := by_spelling(magic).get(word.text)):
+        word = rest.popleft()
+        if not (flag := known.get(word.text)):
             loose.append(word)
             continue
         values = list(takewhile(lambda after: not FLAG.fullmatch(after.text), rest))
@@ -108,5 +111,5 @@ def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], lis
             # With the data out of the way, a list can go on over spaces without swallowing it.
             if flag.kind not in LISTS or FLAG.fullmatch(words[0].text):
                 values = values[:1]
-        given[flag.name], rest = values, rest[len(values) :]
+        given[flag.name] = [rest.popleft() for _ in values]
     return given, loose

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection, Mapping
 from glob import escape, glob
 from keyword import iskeyword
@@ -37,7 +38,7 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
             )
         case "integer":
             digits = text if value is MISSING else str(value)
-            if not digits.isdecimal() or int(digits) < flag.least:
+            if not digits.isdecimal() or _whole(digits, word) < flag.least:
                 raise word.error(
                     f"{flag.spellings[0]} takes a whole number, {flag.least} or more, not '{text}'."
                 )
@@ -51,7 +52,7 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
                 raise word.error(
                     f"{flag.spellings[0]} takes one folder. Quote it if it has spaces."
                 )
-            return value if isinstance(value, str | os.PathLike) else os.path.expanduser(text)
+            return value if isinstance(value, str | os.PathLike) else _path(word)
         case "column":
             return False if word.text == "False" else text
     if value is not MISSING:
@@ -78,13 +79,30 @@ def variable_or_file(word: Token, namespace: Mapping[str, Any]) -> Any:
     if value is not MISSING:
         return value
     text = unquoted(word.text)
-    path = os.path.expanduser(text)
+    path = _path(word)
     if os.path.exists(path):
         return Path(path)
     near = glob(os.path.join(escape(os.path.dirname(path)), "*"))
     if text != word.text or re.search(r"[/\\]", text):
         raise word.error(f"there is no file '{text}'.{suggestion(path, near)}")
     raise _unknown(word, "variable or file", [*near, *siblings(text, namespace)])
+
+
+def _path(word: Token) -> str:
+    text = unquoted(word.text)
+    try:
+        is_valid = b"\0" not in os.fsencode(text)
+    except UnicodeEncodeError:
+        is_valid = False
+    if not is_valid:
+        raise word.error("this holds a character that no path can have. Type it again.")
+    return os.path.expanduser(text)
+
+
+def _whole(digits: str, word: Token) -> int:
+    if 0 < sys.get_int_max_str_digits() < len(digits):
+        raise word.error("this number has too many digits. Give a shorter one.")
+    return int(digits)
 
 
 def _unknown(word: Token, noun: str, near: list[str]) -> SpecError:
@@ -112,11 +130,13 @@ def _list(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> Any:
     parts = [part for part in parts if part]
     if flag.name == "long" and len(parts) != 3:
         raise word.error(f"--long takes three column names: --long {flag.metavar}")
-    return [_code(part) if flag.kind in ("codes", "key") else unquoted(part) for part in parts]
+    return [
+        _code(part, word) if flag.kind in ("codes", "key") else unquoted(part) for part in parts
+    ]
 
 
-def _code(text: str) -> int | float | str:
+def _code(text: str, word: Token) -> int | float | str:
     number = text.translate(PLAIN)
     if re.fullmatch(r"-?\d+", number):
-        return int(number)
+        return _whole(number, word)
     return float(number) if re.fullmatch(r"-?\d*\.\d+", number) else unquoted(text)

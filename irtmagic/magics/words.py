@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from irtmagic.errors import SpecError, UserError
+
 # A quote opens only at the start of a value, so that O'Brien.csv needs none. Backslashes are
 # ordinary characters, for Windows paths.
-QUOTED = re.compile(r""""[^"]*"|'[^']*'|“[^”]*”|‘[^’]*’""")
+QUOTED = re.compile(r""""[^"]*"|'[^']*'|“[^“”]*”|‘[^‘’]*’""")
 FLAG = re.compile(r"(?:[-–—]-?|--)[A-Za-z][\w-]*")
 _PART = rf"(?:{QUOTED.pattern}|[^\s,]+)"
 WORD = re.compile(
@@ -24,8 +26,17 @@ def lookup(name: str, namespace: Mapping[str, Any]) -> Any:
     root, *attributes = name.split(".")
     value = namespace.get(root, MISSING)
     for attribute in attributes:
-        if value is not MISSING:
+        if value is MISSING:
+            break
+        try:
             value = getattr(value, attribute, MISSING)
+        except UserError:
+            raise
+        except Exception as error:  # a property can raise anything
+            raise SpecError(
+                f"reading '{name}' raised {type(error).__name__}: {error}. "
+                "Assign the value to a variable first."
+            ) from error
     return value
 
 

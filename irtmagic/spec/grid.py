@@ -191,7 +191,11 @@ def _cells(statement: Statement, delimiter: str, items: ItemNames) -> Row:
             cells.append(joined(statement[: found[1]]))
     place = cells[0].end if cells else 0
     rest = text[place:].strip(" ").removeprefix("|").rstrip(f" |{delimiter}")
-    for cell in next(csv.reader([rest], delimiter=delimiter, skipinitialspace=True)):
+    try:
+        texts = next(csv.reader([rest], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        raise joined(statement).error("a cell of this row is too long. Shorten it.") from None
+    for cell in texts:
         cell = cell.strip()
         place = max(text.find(cell, place), place)
         name = "" if _R_INDEX.fullmatch(cell.replace("_", ",")) else _EMPHASIS.sub(r"\2", cell)

@@ -153,7 +153,7 @@ class ItemNames(Names):
             raise token.error(
                 f"there is no item {token.text}. Positions run from 1 to {len(self)}."
             )
-        index = int(token.text) - 1
+        index = int(float(token.text)) - 1  # int alone refuses very many digits, even leading zeros
         if any(name.isdecimal() for name in self.names):
             self.notes.append(
                 f"No item is named '{token.text}', so it was read as a position: "

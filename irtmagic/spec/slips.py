@@ -18,6 +18,7 @@ _WORDED_OPTIONS = {
     *("interactive", "key", "labels", "long", "max_k", "method", "omitted", "output", "priors"),
     *("progress", "q", "start", "theta", "wrong"),
 }
+_LONGEST_NAME = 12  # in words, of a trait whose colon is missing
 _CORRELATE = ("correlate", "correlation", "correlating", "covariance", "covary", "corr")
 _SYNONYMS = {"cor", "cov", "covs", "independent", "oblique", "orthogonal", "uncorrelated"}
 
@@ -84,7 +85,7 @@ def refuse_missing_colon(body: Sequence[Statement], items: ItemNames) -> None:
     for statement in body:
         if operator(statement) or statement[0].start > body[0][0].start:
             continue
-        for place, token in enumerate(statement[:-1]):
+        for place, token in enumerate(statement[:-1][:_LONGEST_NAME]):
             if token.symbol or items.match(statement, place) or token.text.isdecimal():
                 break
             name, rest = joined(statement[: place + 1]), statement[place + 1 :]

@@ -1,7 +1,7 @@
 """Spec text as statements of tokens that remember their place, so that errors can point."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,10 +16,14 @@ PLAIN = str.maketrans(
     | {"∼": "~", "：": ":", "，": ","}
 )
 OPERATORS = {":", "=", "=~", "~~", "~", "~*~", "<~", "<-", ":=", "==", "<", ">"}
+_VISIBLE = re.compile(r"\S")
+_QUOTED = re.compile(
+    r"""(?P<quoted>"(?:\\.|[^"\\])*+" | '(?:\\.|[^'\\])*+' | `[^`]*+`
+                 | [“„][^“”"]*+[“”"] | ‘[^’']*+[’'])""",
+    re.VERBOSE,
+)
 _TOKEN = re.compile(
     r"""(?P<comment>[#!].*)
-      | (?P<quoted>"(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | `[^`]*`
-                 | [“„][^“”"]*[“”"] | ‘[^’']*[’'])
       | (?P<symbol>=~ | ~~ | ~\*~ | <~ | <- | := | == | [-:=~<>,;*+|()"'`])
       | (?P<word>(?:[^-:=~<>,;*+|()"\#\s] | \#(?=\d))+)""",
     re.VERBOSE,
@@ -82,7 +86,7 @@ Statement = list[Token]
 def tokenize(line: Line, first: int = 0, last: int | None = None) -> list[Token]:
     """Split a line, or a stretch of it, into words, quoted names and symbols, up to its comment."""
     tokens, text = [], line.text[first:last].translate(_PLAIN_BUT_QUOTES)
-    for match in _TOKEN.finditer(_NUMBER_SIGN.sub(r"\1_", text)):
+    for match in _scan(_NUMBER_SIGN.sub(r"\1_", text)):
         start, end = first + match.start(), first + match.end()
         if match.lastgroup == "quoted":
             name = _ESCAPE.sub(lambda m: m[1] or chr(int(m[2], 16)), line.text[start + 1 : end - 1])
@@ -92,6 +96,19 @@ def tokenize(line: Line, first: int = 0, last: int | None = None) -> list[Token]
         elif match.lastgroup == "word":
             tokens.append(Token(text[match.start() : match.end()], line, start, end))
     return tokens
+
+
+def _scan(text: str) -> Iterator[re.Match[str]]:
+    # A quote that is never closed is remembered, or each later one would search the line again.
+    place, quotes = 0, set("\"'`“„‘")
+    while visible := _VISIBLE.search(text, place):
+        match = _QUOTED.match(text, visible.start()) if visible[0] in quotes else None
+        if match is None:
+            quotes.discard(visible[0])
+            match = _TOKEN.match(text, visible.start())
+        assert match  # every visible character begins some token
+        place = match.end()
+        yield match
 
 
 def quote(name: str, always: bool = False) -> str:
@@ -152,8 +169,7 @@ def is_mirt_setting(statement: Statement) -> bool:
 
 def has_assignment(statement: Statement) -> bool:
     """Whether this has the shape of ``E1: c=0.2``."""
-    after = (statement[at] for at in range(len(statement) - 1, -1, -1))
-    sign = next((token.symbol for token in after if token.symbol in (":", "=")), "")
+    sign = next((token.symbol for token in reversed(statement) if token.symbol in (":", "=")), "")
     return sign == "=" and operator(statement) == ":"
 
 

@@ -75,8 +75,8 @@ def test_modifiers_in_trait_lists(listed, expected):
 def test_names_that_look_like_modifiers_keep_their_meaning():
     assert not q_spec({"f": ["1*E1"]}, ["E1", "1*E1"]).modifiers
     assert q_spec("f: b=1 b=2", ["b=1", "b=2"]).items == ("b=1", "b=2")
-    grid = "item\tSolve: x=y\tg\nAdd: x=1\t1\t0\nAdd: x=2\t0\t1"
-    assert q_spec(grid, ["Add: x=1", "Add: x=2"]).traits == ("Solve: x=y", "g")
+    assert q_spec("Solve: x=y\tg\nE1\t1\t0\nE2\t0\t1", COLUMNS).traits == ("Solve: x=y", "g")
+    assert q_spec("f\tg\nA: x=1\t1\t0\nA: x=2\t0\t1", ["A: x=1", "A: x=2"]).traits == ("f", "g")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, pairwise
 
+from irtmagic.errors import SpecError
 from irtmagic.spec.lavaan import read_prefixes
 from irtmagic.spec.names import ItemNames
 from irtmagic.spec.qspec import Draft
@@ -54,8 +55,12 @@ def read_lists(body: list[Statement], items: ItemNames) -> Draft:
     if draft.is_lavaan:
         _read_lavaan(lists, items, draft)
     else:
-        for left, _, right in map(sides, lists):
-            _add_trait(joined(left), [right], items, draft)
+        for statement in lists:
+            left, _, right = sides(statement)
+            try:
+                _add_trait(joined(left), [right], items, draft)
+            except SpecError as error:
+                raise _as_setting(statement) or error from None
     return draft
 
 
@@ -100,6 +105,22 @@ def _add_trait(
             modified |= dict.fromkeys(first.indices)
         plain += [index for span in spans for index in span.indices]
     draft.traits.append((trait, [*modified, *(j for j in plain if j not in modified)]))
+
+
+def _as_setting(statement: Statement) -> SpecError | None:
+    """A better error for a line that fails as a trait, if it looks like a mistyped setting."""
+    left, sign, right = sides(statement)
+    if sign != ":" or not right:
+        return None
+    symbols = {token.symbol for token in right}
+    if "~" in symbols and "[" in joined(left).text:
+        return statement[len(left)].error("a range is written with a dash, as in a[1-5].")
+    if "=" in symbols or right[0].keyword in ("family", "k"):
+        return joined(right).error(
+            "an item line has one value for each name, and a decimal has a point. "
+            "Write it like 'E1-E5: family=3pl, c=0.2'."
+        )
+    return None
 
 
 def _join_indented(body: list[Statement]) -> list[Statement]:

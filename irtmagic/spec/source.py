@@ -1,7 +1,7 @@
 """Spec text as statements of tokens that remember their place, so that errors can point."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,10 +16,14 @@ PLAIN = str.maketrans(
     | {"∼": "~", "：": ":", "，": ","}
 )
 OPERATORS = {":", "=", "=~", "~~", "~", "~*~", "<~", "<-", ":=", "==", "<", ">"}
+_VISIBLE = re.compile(r"\S")
+_QUOTED = re.compile(
+    r"""(?P<quoted>"(?:\\.|[^"\\])*+" | '(?:\\.|[^'\\])*+' | `[^`]*+`
+                 | [“„][^“”"]*+[“”"] | ‘[^’']*+[’'])""",
+    re.VERBOSE,
+)
 _TOKEN = re.compile(
     r"""(?P<comment>[#!].*)
-      | (?P<quoted>"(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | `[^`]*`
-                 | [“„][^“”"]*[“”"] | ‘[^’']*[’'])
       | (?P<symbol>=~ | ~~ | ~\*~ | <~ | <- | := | == | [-:=~<>,;*+|()"'`])
       | (?P<word>(?:[^-:=~<>,;*+|()"\#\s] | \#(?=\d))+)""",
     re.VERBOSE,
@@ -32,6 +36,8 @@ _ESCAPE = re.compile(r"""\\(?:(["'\\])|u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\})""")
 # Options whose values look like items, so that a line of one would pass for a trait.
 OPTIONS = ("chains", "draws", "items", "k", "missing", "reverse", "seed")
 _KEYWORDS = {"all", "none", "correlate", "correlated", "cov"}
+_MIRT_SETTINGS = ("CONSTRAIN", "FIXED", "START")
+_ITEM_SETTING = re.compile(r"family|k|[acd]|a_.*|(b|xi)\d*|omega")
 
 
 @dataclass(frozen=True)
@@ -77,19 +83,32 @@ class Token:
 Statement = list[Token]
 
 
-def tokenize(line: Line) -> list[Token]:
-    """Split a line into words, quoted names and symbols, up to its comment."""
-    tokens, text = [], line.text.translate(_PLAIN_BUT_QUOTES)
-    for match in _TOKEN.finditer(_NUMBER_SIGN.sub(r"\1_", text)):
-        start, end = match.span()
+def tokenize(line: Line, first: int = 0, last: int | None = None) -> list[Token]:
+    """Split a line, or a stretch of it, into words, quoted names and symbols, up to its comment."""
+    tokens, text = [], line.text[first:last].translate(_PLAIN_BUT_QUOTES)
+    for match in _scan(_NUMBER_SIGN.sub(r"\1_", text)):
+        start, end = first + match.start(), first + match.end()
         if match.lastgroup == "quoted":
             name = _ESCAPE.sub(lambda m: m[1] or chr(int(m[2], 16)), line.text[start + 1 : end - 1])
             tokens.append(Token(name, line, start, end, "quoted"))
         elif match.lastgroup == "symbol":
             tokens.append(Token(match[0], line, start, end, "symbol"))
         elif match.lastgroup == "word":
-            tokens.append(Token(text[start:end], line, start, end))
+            tokens.append(Token(text[match.start() : match.end()], line, start, end))
     return tokens
+
+
+def _scan(text: str) -> Iterator[re.Match[str]]:
+    # A quote that is never closed is remembered, or each later one would search the line again.
+    place, quotes = 0, set("\"'`“„‘")
+    while visible := _VISIBLE.search(text, place):
+        match = _QUOTED.match(text, visible.start()) if visible[0] in quotes else None
+        if match is None:
+            quotes.discard(visible[0])
+            match = _TOKEN.match(text, visible.start())
+        assert match  # every visible character begins some token
+        place = match.end()
+        yield match
 
 
 def quote(name: str, always: bool = False) -> str:
@@ -133,7 +152,25 @@ def sides(statement: Statement) -> tuple[list[Token], str, list[Token]]:
 
 
 def operator(statement: Statement) -> str:
-    return sides(statement)[1]
+    return next((token.symbol for token in statement if token.symbol in OPERATORS), "")
+
+
+def last_colon(statement: Statement) -> int:
+    """The place of the colon that ends a list of items, whose names may hold others; else 0."""
+    return max((at for at, token in enumerate(statement) if token.symbol == ":"), default=0)
+
+
+def is_mirt_setting(statement: Statement) -> bool:
+    """Whether this is mirt's ``CONSTRAIN``, ``FIXED`` or ``START``, for no particular group."""
+    head = statement[0]
+    named = head.kind == "word" and head.text in _MIRT_SETTINGS
+    return named and len(statement) > 1 and statement[1].symbol == "="
+
+
+def has_assignment(statement: Statement) -> bool:
+    """Whether this has the shape of ``E1: c=0.2``."""
+    sign = next((token.symbol for token in reversed(statement) if token.symbol in (":", "=")), "")
+    return sign == "=" and operator(statement) == ":"
 
 
 def statements(text: str, label: str = "") -> list[Statement]:
@@ -142,7 +179,11 @@ def statements(text: str, label: str = "") -> list[Statement]:
     for number, content in enumerate(re.split(r"\r\n|\r|\n", text), 1):
         tokens = tokenize(Line(label or f"line {number}", content))
         if operator(tokens):
-            found += split(tokens, {";"})
+            for part in split(tokens, {";"}):
+                if found and _continues_item_line(found[-1], part):
+                    found[-1] += part
+                else:
+                    found.append(part)
         elif tokens and found and _continues(found[-1], tokens):
             found[-1] += tokens
         elif tokens:
@@ -151,5 +192,18 @@ def statements(text: str, label: str = "") -> list[Statement]:
 
 
 def _continues(previous: Statement, tokens: list[Token]) -> bool:
-    unfinished = previous[-1].symbol in {",", "+", "*", ":", "=", "=~", "~~"}
-    return bool(operator(previous)) and (unfinished or tokens[0].symbol == "+")
+    last, first = previous[-1].symbol, tokens[0].symbol
+    if is_mirt_setting(previous) and (last != ")" or first in ("(", ",")):
+        return True
+    unfinished = last in {",", "+", "*", ":", "=", "=~", "~~"}
+    return (unfinished or first == "+") and bool(operator(previous))
+
+
+def _continues_item_line(previous: Statement, tokens: list[Token]) -> bool:
+    """Whether ``b=1`` goes on from ``E1: c=0.2,``. On its own it would be a trait of mirt's."""
+    head, last = tokens[0], previous[-1]
+    if len(tokens) < 2 or tokens[1].symbol != "=" or not _ITEM_SETTING.fullmatch(head.text):
+        return False
+    if last.symbol == ":":
+        return head.line is not last.line and head.start > previous[0].start
+    return (last.symbol == "," or head.start > previous[0].start) and has_assignment(previous)

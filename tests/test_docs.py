@@ -35,8 +35,6 @@ from traitlets.config import Config
 
 import irtmagic as irt
 from irtmagic import cli
-from irtmagic.api.fmpfit import FmpFit
-from irtmagic.api.qfit import QFit
 from irtmagic.estimation import nuts
 from irtmagic.magics.flags import FLAGS, by_spelling
 from irtmagic.model.default_priors import FIXED_PRIORS
@@ -259,7 +257,7 @@ def test_named_files_exist_and_scripts_have_their_flags(page):
 
 @each_page
 def test_calls_in_the_text_name_real_members_and_keywords(page):
-    owners = {"irt": [irt], "fit": [QFit, FmpFit], "bank": [irt.ItemBank]}
+    owners = {"irt": [irt], "fit": [irt.Fit], "bank": [irt.ItemBank]}
     for span in spans(page):
         if call := re.match(r"(irt|fit|bank)\.([\w.]+)(?:\(([^)]*))?", span):
             path = call[2].split(".")

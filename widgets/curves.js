@@ -1,5 +1,5 @@
-// The curves of an FMP item {xi, b, c, d}: intercepts, coefficients of the powers 1, 2, ...,
-// and asymptotes. They are computed here so that a slider need not wait for the kernel.
+// The curves of an FMP item {xi, b, c, d, family}: intercepts, coefficients of the powers 1, 2,
+// ..., asymptotes, and whether it is graded. They are computed here so that a slider need not wait for the kernel.
 import { range } from "./dom.js";
 
 export const THETA = range(141).map((step) => -3.5 + step / 20);
@@ -28,7 +28,14 @@ function partialCredit(item, theta) {
   return odds.map((each) => each / total(odds));
 }
 
+function graded(item, theta) {
+  const m = predictor(item, theta);
+  const above = [1, ...item.xi.map((xi) => 1 / (1 + Math.exp(-m - xi))), 0];
+  return range(item.xi.length + 1).map((c) => above[c] - above[c + 1]);
+}
+
 export function probabilities(item, theta) {
+  if (item.family === "graded") return graded(item, theta);
   const bare = partialCredit(item, theta);
   if (bare.length > 2) return bare;
   const right = item.c + (item.d - item.c) * bare[1];
@@ -39,6 +46,7 @@ const mean = (shares) => total(shares.map((share, score) => share * score));
 
 export const expectedScore = (item, theta) => mean(probabilities(item, theta));
 
+/** Of a binary or a partial credit item. */
 export function information(item, theta) {
   const bare = partialCredit(item, theta);
   const slope = horner(

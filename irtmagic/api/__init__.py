@@ -1,11 +1,10 @@
 """What users call. In: their data, model and options. Out: objects that display themselves.
 
-qmatrix, fmp          the two fit functions; `options` and `fmp_inputs` check their arguments
-fit, qfit, fmpfit     what they return, with `diagnostics`, `person_table` and `q_check`
-comparison            several fits, ranked
-bank                  items with known parameters
-metrics/              a bank linked to another, or rescaled
-showing/              a fit's plots and report
-saving/               a fit as a file, and back
-studies/              simulated data, and fits set beside the truth
+fitting, options               the two fit functions, and the checks of their arguments
+results, fitted,               `Fit`, each part on the one before: what needs no persons, what
+    diagnostics, fit           needs them, the methods that judge it, and its outputs
+plots, report_page, datatree   a fit as figures, as an HTML page and for ArviZ
+q_check, comparison            a Q-matrix checked, and several fits ranked
+loading                        a saved fit opened
+bank, linking, transformation  items with known parameters, and changes of their metric
 """

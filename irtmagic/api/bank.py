@@ -1,32 +1,26 @@
 """Item banks: FMP items with known parameters (Feuerstahler, doi:10.3390/psych3030031)."""
 
 import os
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.scoring.bank_scores import eap_scores, ml_scores
 from irtmagic.api.options import choice
-from irtmagic.data import read_scores
-from irtmagic.data.new_persons import with_notes
-from irtmagic.errors import SpecError, listing
-from irtmagic.integration.patterns import Patterns
-from irtmagic.threads import one_blas_thread
-from irtmagic.model import bank_tables
-from irtmagic.model.arguments import item_names, numbers
+from irtmagic.api.transformation import Rescaling, rescale
+from irtmagic.data import read_coded
+from irtmagic.data.new_persons import as_scores, with_notes
+from irtmagic.errors import SpecError
+from irtmagic.linking import tables
 from irtmagic.linking.bank import Bank
-from irtmagic.linking.tables import draw_parameters
 from irtmagic.linking.parameters import Parameters
-from irtmagic.model.items import UNUSED, Items
-from irtmagic.model.metric import Metric
+from irtmagic.model.arguments import numbers
+from irtmagic.model.metric import THETA
 from irtmagic.report.shown import Shown
+from irtmagic.scoring.calibration import METHODS, score_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from irtmagic.api.transformation import Rescaling
 
 
 class ItemBank(Bank, Shown):
@@ -38,7 +32,9 @@ class ItemBank(Bank, Shown):
 
     @classmethod
     def _from(cls, parameters: Parameters, names: Any = None) -> Self:
-        return cls(*(parameters if names is None else parameters._replace(names=names)).checked())
+        return cls.of(
+            *(parameters if names is None else parameters._replace(names=names)).checked()
+        )
 
     @classmethod
     def from_bmat(
@@ -49,7 +45,7 @@ class ItemBank(Bank, Shown):
         The first ``maxncat - 1`` columns are intercepts; names such as xi1 and xi2 say so too.
         The asymptotes `c` and `d` are one number, a list, or a dict by item.
         """
-        return cls._from(bank_tables.read_bmat(bmat, maxncat, c, d), names)
+        return cls._from(tables.read_bmat(bmat, maxncat, c, d), names)
 
     @classmethod
     def from_greek(
@@ -67,7 +63,7 @@ class ItemBank(Bank, Shown):
 
         Rows may differ in length or be padded with NaN. For a single item, give its values alone.
         """
-        return cls._from(bank_tables.read_greek(xi, omega, alpha, tau)._replace(c=c, d=d), names)
+        return cls._from(tables.read_greek(xi, omega, alpha, tau)._replace(c=c, d=d), names)
 
     @classmethod
     def from_abcd(
@@ -77,40 +73,22 @@ class ItemBank(Bank, Shown):
 
         A row of `b`, or columns b1, b2, ..., are the steps of a generalised partial credit item.
         """
-        return cls._from(bank_tables.read_abcd(a, b, c, d, D), names)
+        return cls._from(tables.read_abcd(a, b, c, d, D), names)
 
     @classmethod
     def from_mirt(cls, table: Any) -> Self:
         """From mirt's ``coef(model, simplify = TRUE)$items``, as a DataFrame or a file."""
-        return cls._from(bank_tables.read_mirt(table))
+        return cls._from(tables.read_mirt(table))
 
     @classmethod
     def from_ltm(cls, table: Any) -> Self:
         """From ltm's ``coef(model)``, as a DataFrame or a file."""
-        return cls._from(bank_tables.read_ltm(table))
+        return cls._from(tables.read_ltm(table))
 
     @classmethod
     def from_tam(cls, table: Any) -> Self:
         """From TAM's ``model$item``, as a DataFrame or a file."""
-        return cls._from(bank_tables.read_tam(table))
-
-    @classmethod
-    def from_items(cls, items: Items, names: Any) -> Self:
-        """From the engine's `items` of one trait."""
-        if items.dimensions != 1:
-            raise SpecError(f"a bank has one trait, and this model has {items.dimensions}.")
-        items = items.astype(float)
-        names, slopes = item_names(names, len(items.slopes)), np.asarray(items.slopes)
-        if (falling := slopes[:, 0] < 0).any():
-            raise SpecError(
-                f"the slope is negative for {listing(np.array(names)[falling])}, and a bank's "
-                "items rise with the trait. Fit again with reverse= for them, or without them."
-            )
-        polynomial = np.ones_like(slopes) if items.polynomial is None else items.polynomial
-        coefficients = np.asarray(polynomial) * slopes ** np.arange(1, polynomial.shape[1] + 1)
-        xi = np.where(items.thresholds > UNUSED / 2, np.nan, -items.thresholds)
-        ends = np.tile([0.0, 1.0], (len(xi), 1)) if items.asymptotes is None else items.asymptotes
-        return cls(names, xi, coefficients, np.array(ends))
+        return cls._from(tables.read_tam(table))
 
     @classmethod
     def random(
@@ -120,7 +98,7 @@ class ItemBank(Bank, Shown):
 
         `k` and `categories` are one number, a list or a dict. A prior on c or d adds asymptotes.
         """
-        return cls._from(draw_parameters(items, k, categories, priors, seed))
+        return cls._from(tables.draw_parameters(items, k, categories, priors, seed))
 
     def to_frame(self, greek: bool = False) -> pd.DataFrame:
         """`bmat`, or with `greek` the Greek-letter parameters, under names; then any asymptotes."""
@@ -131,11 +109,13 @@ class ItemBank(Bank, Shown):
             columns |= numbered if block.ndim == 2 else {name: block}
         if self.has_asymptotes:
             columns |= {"c": self.c, "d": self.d}
-        return pd.DataFrame(columns, pd.Index(self.names, name="item"))
+        table = pd.DataFrame(columns, pd.Index(self.names, name="item"))
+        return table if set(self.families) == {"gpcm"} else table.assign(family=self.families)
 
     def write_bmat(self, path: str | os.PathLike[str]) -> None:
         """Save `to_frame` as CSV. In R, ``as.matrix(read.csv(path, row.names = 1))`` reads it."""
-        bank_tables.write_table(self.to_frame(), path)
+        self.require_partial_credit()
+        tables.write_table(self.to_frame(), path)
 
     def score(
         self,
@@ -161,15 +141,16 @@ class ItemBank(Bank, Shown):
         bounds
             For ML: the lowest and highest score, in place of minus and plus infinity.
         """
-        method = choice("method", method, ("eap", "ml"))
+        method = choice("method", method, list(METHODS))
         if (bounds if method == "eap" else prior) is not None:
             raise SpecError("prior= goes with method='eap', and bounds= with method='ml'.")
-        responses = read_scores(data, self.names, self.categories, **reading)
-        patterns = Patterns(responses.scores, self.categories)
-        scores, option = (eap_scores, prior) if method == "eap" else (ml_scores, bounds)
-        with one_blas_thread():
-            by_pattern = pd.DataFrame(scores(self, patterns, option))
-        return with_notes(by_pattern.iloc[patterns.of_person].set_axis(responses.index), responses)
+        coding = self.calibration.coding
+        persons = read_coded(as_scores(data, coding), coding, **reading)
+        option = {"prior": prior} if method == "eap" else {"bounds": bounds}
+        table = score_table(self.calibration, persons, method, **option)
+        return with_notes(
+            table.drop(columns=["theta_lower", "theta_upper"], errors="ignore"), persons
+        )
 
     def rescale(
         self,
@@ -179,7 +160,7 @@ class ItemBank(Bank, Shown):
         theta: Any = None,
         weighted: bool = True,
         label: str | None = None,
-    ) -> "Rescaling":
+    ) -> Rescaling[Self]:
         """Put the bank on a metric of your own, by monotone polynomial regression.
 
         Parameters
@@ -197,8 +178,6 @@ class ItemBank(Bank, Shown):
         label
             The metric's name in plots.
         """
-        from irtmagic.api.transformation import rescale  # which holds ItemBanks
-
         return rescale(self, metric, k, theta, weighted, label)
 
     def plot(self, kind: str = "curves", *, items: Any = None, theta: Any = None) -> "Figure":
@@ -228,7 +207,7 @@ class ItemBank(Bank, Shown):
             )
         shown = self
         if self._expanded is None:
-            shown = replace(self, metric=Metric())
+            shown = self.with_metric(THETA)
             note += " The table is on the original metric."
         table = shown.to_frame().rename_axis(None)
         table.insert(0, "k", shown.k)

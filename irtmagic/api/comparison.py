@@ -1,18 +1,23 @@
 """Ranking fits of the same data."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
-from irtmagic.diagnostics.criteria import NAMES
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import choice
+from irtmagic.diagnostics.criteria import NAMES
 from irtmagic.errors import DataError, SpecError
 from irtmagic.threads import one_blas_thread
 
 
 @one_blas_thread()
 def compare(
-    *fits: Fit, criterion: str | None = None, unit: str = "person", **named_fits: Fit
+    *fits: Fit,
+    criterion: str | None = None,
+    unit: Literal["person", "response"] = "person",
+    **named_fits: Fit,
 ) -> pd.DataFrame:
     """Rank fits of the same responses, best first.
 
@@ -54,7 +59,9 @@ def compare(
     return table.sort_values(criterion, kind="stable").round(2)
 
 
-def _row(fit: Fit, criterion: str, unit: str) -> tuple[dict[str, object], np.ndarray]:
+def _row(
+    fit: Fit, criterion: str, unit: Literal["person", "response"]
+) -> tuple[dict[str, object], np.ndarray]:
     """A fit's line of the table, and each person's share of the criterion."""
     warnings = [] if fit.converged else ["not converged"]
     if criterion in NAMES:

@@ -3,35 +3,64 @@
 import numpy as np
 from xarray import Dataset, DataTree
 
+from irtmagic.api.fitted import Fitted
+from irtmagic.api.options import flag, whole
 from irtmagic.diagnostics.criteria import draw_log_likelihoods
-from irtmagic.api.fit import Fit
-from irtmagic.estimation.results import Sample
+from irtmagic.diagnostics.predictive import replicate
+from irtmagic.model import reporting
 from irtmagic.threads import one_blas_thread
+
+MOST_BYTES = 2e8  # of a group that the user did not ask for
+REPLICATES = 100  # a chain
+LEAD = ("chain", "draw")
+
+type Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]
 
 
 @one_blas_thread()
-def datatree(fit: Fit, sample: Sample, log_likelihood: bool) -> DataTree:
-    model, (chains, draws, _) = fit.solution.model, sample.coordinates.shape
-    labels = {axis: list(values) for axis, values in model.labels.items()}
-    labels |= {
-        "chain": list(range(chains)),
-        "draw": list(range(draws)),
-        "person": list(fit.data.index),
-    }
+def datatree(fit: Fitted, log_likelihood: bool | None, predictive: int | None) -> DataTree:
+    sample, model, scores = fit._sample("ArviZ's groups"), fit.solution.model, fit.data.scores
+    chains, draws, _ = sample.parameters.shape
+    if log_likelihood is None:
+        log_likelihood = 8 * chains * draws * len(scores) < MOST_BYTES
+    if predictive is None:
+        predictive = min(REPLICATES, draws, int(MOST_BYTES / (4 * chains * scores.size)))
+    kept = np.linspace(0, draws - 1, whole("predictive", predictive, 0, draws)).astype(int)
+    labels = {axis: list(values) for axis, values in reporting.labels(model).items()}
+    labels |= {"chain": list(range(chains)), "draw": list(range(draws)), "person": fit.data.index}
 
-    def group(variables: dict[str, tuple[tuple[str, ...], np.ndarray]]) -> Dataset:
+    def group(variables: Variables, **own: np.ndarray) -> Dataset:
         axes = {axis for names, _ in variables.values() for axis in names}
-        return Dataset(variables, {axis: labels[axis] for axis in axes})
+        return Dataset(variables, {axis: list(own.get(axis, labels[axis])) for axis in axes})
 
-    lead = ("chain", "draw")
+    values, axes = model.values(sample.parameters), reporting.axes(model)
+    drawn = reporting.drawn(model, values)
+    names = [name for name in model.blocks if model.table.free(name).any()]
+    priors = {name: model.log_prior(values, only=name).sum(axis=-1) for name in names}
+    if model.population.size:
+        priors["correlation"] = model.log_prior(values, only="correlation").sum(axis=-1)
     groups = {
-        "posterior": group({n: (lead + model.axes[n], v) for n, v in fit.draws.items()}),
-        "sample_stats": group({n: (lead, v.copy()) for n, v in sample.statistics.items()}),
-        "observed_data": group({"y": (("person", "item"), fit.data.frame.to_numpy())}),
+        "posterior": group({name: (LEAD + axes[name], v) for name, v in drawn.items()}),
+        "sample_stats": group({name: (LEAD, v.copy()) for name, v in sample.statistics.items()}),
+        "observed_data": group(_responses(scores, ())),
+        "log_prior": group({name: (LEAD, density) for name, density in priors.items()}),
     }
-    if log_likelihood:
-        values = draw_log_likelihoods(fit.solution, sample)[fit.solution.patterns.of_person]
+    if flag("log_likelihood", log_likelihood):
+        each = draw_log_likelihoods(fit.solution, sample)[fit.solution.patterns.of_person]
         groups["log_likelihood"] = group(
-            {"y": ((*lead, "person"), values.T.reshape(chains, draws, -1))}
+            {"y": ((*LEAD, "person"), each.T.reshape(chains, draws, -1))}
         )
+    if kept.size:
+        items = model.items(model.values(sample.parameters[:, kept].reshape(-1, model.size)))
+        rng, answered = np.random.default_rng(fit.seed), scores.T >= 0
+        again = np.array([replicate(each, answered, rng).T for each in items])
+        replicates = _responses(again.reshape(chains, kept.size, *scores.shape), LEAD)
+        groups["posterior_predictive"] = group(replicates, draw=kept)
     return DataTree.from_dict(groups)
+
+
+def _responses(scores: np.ndarray, lead: tuple[str, ...]) -> Variables:
+    """Scores (..., person, item) as whole numbers or, if any is missing, as floats with NaN."""
+    y = np.where(scores < 0, np.float32("nan"), scores) if scores.min() < 0 else scores.copy()
+    total = scores.sum(axis=-1, where=scores > 0)
+    return {"y": ((*lead, "person", "item"), y), "total": ((*lead, "person"), total)}

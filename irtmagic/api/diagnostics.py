@@ -1,40 +1,35 @@
 """The methods of a fit that judge it. docs/api/diagnostics.md gives their sources and limits."""
 
-import os
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.estimation.solution import Solution
+from irtmagic.api.fitted import Fitted
 from irtmagic.api.options import whole
 from irtmagic.data import Responses
 from irtmagic.data.options import select
+from irtmagic.diagnostics import k_evidence
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
+from irtmagic.spec import MAX_K
 from irtmagic.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from irtmagic.diagnostics.context import DiagnosticContext
-    from irtmagic.api.fit import Fit
 
 MOST_GROUPS = 20
 MOST_REPLICATES = 10_000
 
 
-class Diagnostics:
-    """Mixed into `Fit`. Each table's ``flag`` is empty unless its row needs attention."""
-
-    data: Responses
-    solution: Solution
-    seed: int
+class Diagnostics(Fitted):
+    """The part of `Fit` that judges it. A table's ``flag`` is empty unless its row needs a look."""
 
     @cached_property
     def _context(self) -> "DiagnosticContext":
-        from irtmagic.diagnostics.context import context
+        from irtmagic.diagnostics.context import context_of
 
-        return context(self.solution)
+        return context_of(self.solution)
 
     @one_blas_thread()
     def item_fit(self) -> pd.DataFrame:
@@ -89,8 +84,7 @@ class Diagnostics:
         """
         from irtmagic.diagnostics.reliability import reliability
 
-        fit = cast("Fit", self)
-        return reliability(self.solution, fit.scores(), fit.traits)
+        return reliability(self.solution, self.scores(), self.traits)
 
     @one_blas_thread()
     def predictive_checks(self, replicates: int = 200, seed: int | None = None) -> pd.DataFrame:
@@ -148,7 +142,7 @@ class Diagnostics:
         from irtmagic.diagnostics.dif import dif
 
         codes, labels = _group_codes(groups, self.data)
-        return dif(self._context, codes, labels, _anchors(anchors, cast("Fit", self)))
+        return dif(self._context, codes, labels, _anchors(anchors, self))
 
     @one_blas_thread()
     def prior_sensitivity(self) -> pd.DataFrame:
@@ -159,25 +153,23 @@ class Diagnostics:
         """
         from irtmagic.diagnostics.sensitivity import prior_sensitivity
 
-        fit = cast("Fit", self)
-        sample = fit._sample("checks of prior sensitivity")
-        return prior_sensitivity(self.solution, sample, fit.priors_from_data)
+        return prior_sensitivity(self.solution, self._sample("checks of prior sensitivity"))
 
-    def report(
-        self,
-        path: str | os.PathLike[str],
-        persons: bool = False,
-        groups: Any = None,
-        anchors: Any = None,
-    ) -> Path:
-        """Write the fit, its diagnostics and their plots as one HTML page, and return its path.
+    @one_blas_thread()
+    def evidence(self, max_k: int | None = None) -> pd.DataFrame:
+        """The log-likelihood, AIC and BIC of each item at each k, and which k is ``chosen``.
 
-        The page holds nothing about any one person, unless `persons` asks for their IDs, scores,
-        fit and other columns. With `groups`, and any `anchors`, it has the tests of `dif`.
+        With fixed effects these are the item's own. Otherwise they are the whole model's when
+        that item is refitted and the others stay. By default k goes as far as ``k="auto"`` looked,
+        or to 2.
         """
-        from irtmagic.api.report_page import write_report
-
-        return write_report(cast("Fit", self), Path(path).expanduser(), persons, groups, anchors)
+        solution = self.solution
+        values = solution.selection if max_k is None else None
+        if values is None:
+            most = whole("max_k", 2 if max_k is None else max_k, 0, MAX_K)
+            values = k_evidence.alternatives(solution, most).values
+            values = values + (self.log_likelihood if solution.theta is None else 0)
+        return k_evidence.k_evidence(solution, values)
 
 
 def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
@@ -206,7 +198,7 @@ def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
     return codes, [str(label) for label in labels]
 
 
-def _anchors(anchors: Any, fit: "Fit") -> np.ndarray | None:
+def _anchors(anchors: Any, fit: Fitted) -> np.ndarray | None:
     """Which items (item,) the user named as anchors, if any."""
     if anchors is None:
         return None
@@ -214,8 +206,7 @@ def _anchors(anchors: Any, fit: "Fit") -> np.ndarray | None:
     if isinstance(anchors, str) and anchors == "all":
         return np.ones(len(items), dtype=bool)
     chosen = np.isin(items, select(anchors, items, "anchors"))
-    q = getattr(fit.solution.model, "q", np.ones((len(items), 1), dtype=bool))
-    if bare := np.array(fit.traits)[~q[chosen].any(axis=0)].tolist():
+    if bare := np.array(fit.traits)[~fit.spec.matrix[chosen].any(axis=0)].tolist():
         raise SpecError(
             f"no anchor measures {listing(bare)}, so the groups have no common scale there. "
             "Name an anchor for every trait, or leave anchors= out to have them chosen."

@@ -1,56 +1,59 @@
-"""Fitting a Q-matrix model."""
+"""The two fit functions. Each reads its own kind of spec, and from there they are one."""
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
-import numpy as np
-from irtmagic.estimation.solution import Solution
-from irtmagic.api.options import OPENING, Sampling, check_reading, choice, flag, sampling
-from irtmagic.api.qfit import QFit
-from irtmagic.storage.cache import cached
-from irtmagic.data import Responses, Table, open_table, read_responses, read_table
-from irtmagic.errors import SpecError, listing
-from irtmagic.estimation.checks import require_distinct, require_size, why_undetermined
-from irtmagic.estimation.direction import require_rising
-from irtmagic.estimation.empirical_priors import Completed, completed
-from irtmagic.estimation.forms import require_one_population
-from irtmagic.integration.patterns import Patterns
-from irtmagic.progress import Progress
-from irtmagic.estimation.q_search import maximum, start_values
-from irtmagic.estimation.results import Estimate, Sample
-from irtmagic.threads import one_blas_thread
-from irtmagic.model.default_priors import ASYMPTOTES
-from irtmagic.model.qmodel import FAMILIES, Form, QModel
-from irtmagic.report.progress import progress_bar
-from irtmagic.spec import QSpec, fmp_spec, q_spec
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Unpack
+
 import numpy as np
 import pandas as pd
-from irtmagic.estimation.solution import Solution
-from irtmagic.api.options import known_theta, start_items
-from irtmagic.api.fmpfit import FmpFit
-from irtmagic.api.options import Sampling, check_reading, choice, flag, sampling, whole
-from irtmagic.storage.cache import cached
-from irtmagic.data import Responses, read_responses
-from irtmagic.errors import SpecError
-from irtmagic.estimation import surrogates as stand_ins
-from irtmagic.estimation.checks import require_distinct, require_size
-from irtmagic.estimation.direction import require_rising
-from irtmagic.estimation.empirical_priors import completed
-from irtmagic.estimation.polynomial_search import Search, State
-from irtmagic.estimation.forms import require_one_population
-from irtmagic.integration.patterns import Patterns
-from irtmagic.progress import Progress
-from irtmagic.estimation.results import Estimate
-from irtmagic.threads import one_blas_thread
-from irtmagic.model.fmpmodel import FmpModel
-from irtmagic.model.items import Items
-from irtmagic.model.polynomials import degrees
-from irtmagic.report.progress import progress_bar
-from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
+from numpy.typing import ArrayLike
 
+from irtmagic.api.bank import ItemBank
+from irtmagic.api.fit import Fit
+from irtmagic.api.options import OPENING, check_reading, choice, flag, known_theta, sampling, whole
+from irtmagic.data import (
+    DataLike,
+    RawTable,
+    ReadingOptions,
+    Responses,
+    open_table,
+    read_responses,
+    read_table,
+)
+from irtmagic.errors import SpecError, listing
+from irtmagic.estimation import starts
+from irtmagic.estimation.fitting import Plan, Start, fit_model
+from irtmagic.estimation.solution import Solution
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.build import build_model
+from irtmagic.model.model import FMP, QMATRIX, Model, Notation
+from irtmagic.progress import Progress
+from irtmagic.report.progress import progress_bar
+from irtmagic.scoring.calibration import Calibration
+from irtmagic.spec import (
+    MAX_K,
+    CorrelatedLike,
+    FamilyLike,
+    KLike,
+    Modifier,
+    PriorsLike,
+    QMatrixLike,
+    QSpec,
+    family_modifiers,
+    fmp_spec,
+    q_spec,
+)
+from irtmagic.storage.cache import cached
+from irtmagic.threads import one_blas_thread
+
+type Asymptotes = Literal["lower", "upper", "both"]
+type StartLike = Fit | Calibration | ItemBank
+type CacheLike = bool | str | os.PathLike[str]
+
+ASYMPTOTES = {"none": "", "lower": "c", "upper": "d", "both": "cd"}
 TABLE_SUFFIXES = (
     ".csv",
     ".tsv",
@@ -68,26 +71,30 @@ TABLE_SUFFIXES = (
 
 
 def fit_qmatrix(
-    data: Any,
-    q: Any = None,
+    data: DataLike,
+    q: QMatrixLike | os.PathLike[str] = None,
     *,
-    method: str = "nuts",
-    family: str | None = None,
-    correlated: Any = None,
+    method: Literal["nuts", "ml"] = "nuts",
+    family: FamilyLike = None,
+    correlated: CorrelatedLike = None,
     add_global: bool = False,
     bifactor: bool = False,
-    k: Any = 0,
-    priors: Any = None,
+    k: KLike = 0,
+    max_k: int = 2,
+    criterion: Literal["bic", "aic"] = "bic",
+    asymptotes: Asymptotes | None = None,
+    priors: PriorsLike = None,
     settings: str | None = None,
+    start: StartLike | None = None,
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
-    cache: Any = False,
+    cache: CacheLike = False,
     progress: bool | Progress = True,
-    **reading: Any,
-) -> QFit:
-    """Fit the M2PL-Q model, or its partial credit form for ordered items.
+    **reading: Unpack[ReadingOptions],
+) -> Fit:
+    """Fit a model in which a Q-matrix says which items measure which traits: M2PL-Q and its kin.
 
     >>> ecpe = irt.datasets.ecpe()
     >>> fit = irt.fit_qmatrix(ecpe.responses, ecpe.q, correlated=True)
@@ -101,21 +108,31 @@ def fit_qmatrix(
         and trait, ``"one"`` (the default) or ``"full 3"``.
     method : {"nuts", "ml"}
         Bayesian sampling, or marginal maximum likelihood (the posterior mode, given `priors`).
-    family : {"1pl", "2pl", "3pl", "gpcm", "graded"}, optional
-        By default the 2PL for binary items and the generalised partial credit model for others.
+    family : str or dict by item, optional
+        "1pl", "2pl", "3pl", "4pl", "gpcm", "graded", "rating" or "nominal", or several, as in
+        ``{"E1-E10": "3pl", "E11-E28": "2pl"}``. By default the 2PL for binary items and the
+        generalised partial credit model for others.
     correlated : bool or list of pairs of traits, optional
         By default as `q` says, which in the paper's forms is independent.
     add_global, bifactor : bool
         Add a trait that every item measures; `bifactor` also checks that each has one other.
-    k : int, list or dict by item
-        Above 0, each item's composite of the traits is bent by a rising polynomial of degree
+    k : int, list, dict by item or "auto"
+        Above 0, each item's composite of the traits goes through a rising polynomial of degree
         2k + 1 whose slope at zero is 1.
+    max_k : int
+    criterion : {"bic", "aic"}
+        How far ``k="auto"`` looks, and what it goes by. AIC gives more items a curve, and often
+        overfits them in the tails.
+    asymptotes : {"lower", "upper", "both"}, optional
+        Which asymptotes of binary items to estimate, besides those of their family.
     priors : dict, str or "paper", optional
-        For ``a``, ``b``, ``correlation``, ``c``, ``alpha`` and ``tau``, as text or NumPyro
-        distributions. The defaults follow the data's scale; ``"paper"`` gives the paper's
+        For ``a``, ``b``, ``correlation`` and the others, or by item as ``a[E1-E5]``: text or
+        NumPyro distributions. The defaults follow the data's scale; ``"paper"`` gives the paper's
         ``a ~ HalfNormal(1)`` and ``b ~ Normal(0, 1)``.
     settings : str, optional
-        Prior and ``correlate:`` lines, to go with a `q` that is not text.
+        Priors, ``correlate:`` and lines about items, to go with a `q` that is not text.
+    start : Fit or ItemBank, optional
+        Start values, by item and trait.
     one_population : bool
         Take the persons as one population even if they took forms that nothing links, or whose
         common items show that their groups differ in ability. Such data are otherwise refused.
@@ -135,172 +152,46 @@ def fit_qmatrix(
     da Silva, Liu, Huggins-Manley and Bazán, doi:10.1177/0013164418814898.
     """
     check_reading(reading, fit_qmatrix)
-    method, options = choice("method", method, ("nuts", "ml")), sampling(draws, chains, seed)
-    model_options = {
-        "correlated": correlated,
-        "add_global": flag("add_global", add_global),
-        "bifactor": flag("bifactor", bifactor),
-    }
+    method_name = choice("method", method, ("nuts", "ml"))
+    plan = _plan(method_name, draws, chains, seed, one_population, criterion)
     responses, spec = read_model(
-        data, q, reading, priors=priors, settings=settings, **model_options
+        data,
+        q,
+        dict(reading),
+        correlated=correlated,
+        add_global=flag("add_global", add_global),
+        bifactor=flag("bifactor", bifactor),
+        priors=priors,
+        settings=settings,
     )
-    model = q_model(responses, spec, family, k)
-    one_population = flag("one_population", one_population)
-
-    def fit() -> QFit:
-        with progress_bar(progress) as bar:
-            return _fit(responses, model, method, options, one_population, bar)
-
-    return cached(cache, fit, responses, model, [method, options, one_population])
+    given = fmp_spec(k, list(responses.coding["items"]))
+    degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
+    degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
+    items = _Items([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
+    return _fit(responses, spec, QMATRIX, items, plan, cache, progress)
 
 
-def read_model(
-    data: Any, q: Any, reading: dict[str, Any], **options: Any
-) -> tuple[Responses, QSpec]:
-    """The responses and the spec, for the same items. The spec decides which columns are items."""
-    opening = {name: value for name, value in reading.items() if name in OPENING}
-    coding = {name: value for name, value in reading.items() if name not in opening}
-    table = open_table(data, **opening)
-    if is_path(q):
-        q = read_table(q)
-
-    @functools.cache
-    def parse(columns: tuple[str, ...]) -> QSpec:
-        return q_spec(q, columns, **options)
-
-    columns = _item_columns(table, parse, q is None or isinstance(q, str | Mapping))
-    if columns is None:
-        table, coding = open_table(read_responses(table, **coding)), {}
-    spec = parse(columns or table.columns)
-    responses = read_responses(table, items=spec.items, **coding)
-    return responses, spec.without(responses.dropped)
-
-
-def is_path(q: Any) -> bool:
-    if isinstance(q, str) and "\n" not in q:
-        return os.path.isfile(q) or q.rpartition("!")[0 if "!" in q else 2].lower().endswith(
-            TABLE_SUFFIXES
-        )
-    return isinstance(q, os.PathLike)
-
-
-def _item_columns(
-    table: Table, parse: Callable[[tuple[str, ...]], QSpec], worded: bool
-) -> tuple[str, ...] | None:
-    """The columns among which a spec counts; None if the reader must judge which are items.
-
-    A position, a range or "all" never takes in an age or a group: only a name can.
-    Only a `worded` spec can say "all".
-    """
-
-    def items(columns: tuple[str, ...]) -> tuple[str, ...] | None:
-        with suppress(SpecError):
-            return parse(columns).items
-        return None
-
-    likely = table.likely_items
-    possible = tuple(name for name in table.columns if name in {*likely, *table.doubtful})
-    surest = items(likely)
-    if surest is None:
-        return possible if items(possible) else table.columns
-    offered = "(any other column)"
-    takes_all = worded and offered in (items((*likely, offered)) or ())
-    return None if takes_all or (table.doubtful and items(possible) != surest) else likely
-
-
-def q_model(responses: Responses, spec: QSpec, family: str | None = None, k: Any = 0) -> QModel:
-    """The model to fit, with only the user's priors."""
-    ordered = np.array(responses.items)[responses.categories > 2]
-    family = choice("family", family or ("gpcm" if ordered.size else "2pl"), FAMILIES)
-    if (family == "2pl" and ordered.size) or (family == "3pl" and ordered.size == len(spec.items)):
-        raise SpecError(
-            f"family '{family}' is for binary items, and there are more than two categories "
-            f"in {listing(ordered)}. Use family 'gpcm' or 'graded', or score them 0 and 1 first."
-        )
-    degrees = fmp_spec(k, list(responses.coding["items"])).without(responses.dropped).k
-    if None in degrees:
-        raise SpecError("k='auto' is for %fmp. With a Q-matrix, give k as a number.")
-    form = Form(family, tuple(each or 0 for each in degrees))
-    width = round(float(np.clip(5 / np.sqrt(len(responses.scores)), 0.1, 0.7)), 1)  # a slope's SD
-    model = QModel(spec, responses.categories, {}, form, width)
-    for name in spec.priors.keys() - {*model.parameters, "correlation"}:
-        needs = "family '3pl'" if name == "c" else "k above 0"
-        raise SpecError(f"there is a prior on {name}, which only a model with {needs} has.")
-    return model.with_priors({n: spec.priors[n] for n in model.parameters if n in spec.priors})
-
-
-@one_blas_thread()
-def _fit(
-    responses: Responses,
-    model: QModel,
-    method: str,
-    options: Sampling,
-    one_population: bool,
-    progress: Progress,
-) -> QFit:
-    spec, tick = model.spec, progress.tick
-    require_size(model)
-    patterns = Patterns(responses.scores, responses.categories)
-    require_distinct(spec.items, patterns)
-    if not one_population:
-        require_one_population(spec.items, spec.matrix, patterns)
-    if method == "ml" and (reason := why_undetermined(model, patterns)):
-        raise SpecError(
-            f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
-            "since priors settle what the data leave open."
-        )
-    progress.stage("finding the mode")
-    positive = model.support("a")[0] >= 0 if "a" in model.priors else method == "nuts"
-    if positive or model.tied:
-        remedy = "" if model.tied else "; or allow negative slopes with the prior a ~ Normal(0, 1)"
-        require_rising(spec.items, spec.matrix, patterns, tick, not spec.correlated, remedy)
-
-    def start(found: Completed[QModel]) -> np.ndarray:
-        first = found.estimates if positive else None  # whose slopes are positive too
-        guess = first and (first["a"], first["b"])
-        return start_values(found.model, patterns, tick, guess or None, thorough=method == "ml")
-
-    result: Estimate | Sample
-    if method == "nuts":
-        from irtmagic.estimation.nuts import sample_posterior
-
-        found = completed(model, patterns, tick)
-        result = sample_posterior(
-            found.model, patterns, start(found), progress=progress, **options._asdict()
-        )
-    else:
-        found = completed(model, patterns, tick, ASYMPTOTES)
-        result = maximum(found.model, patterns, start(found), tick)
-        if result.runaway and "a" not in model.priors:  # there is no finite maximum
-            found = completed(model, patterns, tick, signed=True)
-            result = maximum(found.model, patterns, start(found), tick)
-    return QFit(responses, Solution(found.model, patterns, result), options.seed, found.from_data)
-
-
-ASYMPTOTES = {"none": "", "lower": "c", "upper": "d", "both": "cd"}
-
-
-@one_blas_thread()
 def fit_fmp(
-    data: Any,
-    k: Any = 0,
+    data: DataLike,
+    k: KLike = 0,
     *,
-    method: str = "ml",
-    priors: Any = None,
+    method: Literal["ml", "fixed", "nuts"] = "ml",
+    family: FamilyLike = None,
+    priors: PriorsLike = None,
     text: str | None = None,
     max_k: int = 2,
-    criterion: str = "bic",
-    asymptotes: str | None = None,
-    theta: Any = None,
-    start: Any = None,
+    criterion: Literal["bic", "aic"] = "bic",
+    asymptotes: Asymptotes | None = None,
+    theta: ArrayLike | pd.Series | None = None,
+    start: StartLike | None = None,
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
-    cache: Any = False,
+    cache: CacheLike = False,
     progress: bool | Progress = True,
-    **reading: Any,
-) -> FmpFit:
+    **reading: Unpack[ReadingOptions],
+) -> Fit:
     """Fit items whose predictor is a rising polynomial of degree 2k + 1.
 
     >>> fit = irt.fit_fmp(irt.datasets.ecpe().responses, k="auto")
@@ -319,17 +210,11 @@ def fit_fmp(
         distributions. The defaults follow the data's scale; ``"paper"`` gives the flexmet guide's.
     text : str, optional
         The body of a ``%%fmp`` cell.
-    max_k : int
-    criterion : {"bic", "aic"}
-        How far ``k="auto"`` looks, and what it goes by. AIC bends more items, and often
-        overfits them in the tails.
     asymptotes : {"lower", "upper", "both"}, optional
         Which asymptotes of binary items to estimate. A prior on ``c`` or ``d`` implies it.
     theta : array or Series by person, optional
         The fixed effects, on about a standard scale; by default `surrogates`.
-    start : ItemBank or Fit, optional
-        Start values, by item name.
-    one_population, draws, chains, seed, cache, progress, **reading
+    family, max_k, criterion, start, one_population, draws, chains, seed, cache, progress, **reading
         As for `fit_qmatrix`.
 
     References
@@ -337,116 +222,162 @@ def fit_fmp(
     Feuerstahler, doi:10.3390/psych3030031.
     """
     check_reading(reading, fit_fmp)
-    method, options = (
-        choice("method", method, ("ml", "fixed", "nuts")),
-        sampling(draws, chains, seed),
-    )
-    criterion, most = (
-        choice("criterion", criterion, ("aic", "bic")),
-        whole("max_k", max_k, 0, MAX_K),
-    )
-    if theta is not None and method == "nuts":
+    method_name = choice("method", method, ("ml", "fixed", "nuts"))
+    plan = _plan(method_name, draws, chains, seed, one_population, criterion)
+    if theta is not None and plan.method == "nuts":
         raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
     responses = read_responses(data, **reading)
+    if theta is not None:
+        plan = plan._replace(theta=known_theta(theta, responses))
     columns = list(responses.coding["items"])
-    spec = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
-    model = _model(spec, responses, asymptotes)
-    open_items = np.array([each is None for each in spec.k])
-    fewest = 1 if theta is not None else 2 if method == "nuts" else 3
-    require_size(model.with_k(np.where(open_items, most, model.k)), fewest)
-    known = None if theta is None else known_theta(theta, responses)
-    first = None if start is None else start_items(start, responses)
-    one_population = flag("one_population", one_population) or known is not None
-    plan = _Plan(method, options, open_items, most, criterion, one_population, known, first)
-
-    def fit() -> FmpFit:
-        with progress_bar(progress) as bar:
-            return _fit(responses, model, plan, bar)
-
-    settings = [*plan[:-1], None if first is None else first.packed()]
-    return cached(cache, fit, responses, model, settings)
+    given = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
+    one_trait = np.ones((len(given.items), 1))
+    spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
+    items = _Items(given.k, max_k, family, asymptotes, start)
+    return _fit(responses, spec, FMP, items, plan, cache, progress)
 
 
-class _Plan(NamedTuple):
-    method: str
-    sampling: Sampling
-    open_items: np.ndarray  # whose k is to be chosen
-    max_k: int
-    criterion: str
-    one_population: bool
-    theta: np.ndarray | None
-    start: Items | None
-
-
-def _fit(responses: Responses, model: FmpModel, plan: _Plan, progress: Progress) -> FmpFit:
-    patterns, tick = Patterns(responses.scores, responses.categories), progress.tick
-    q = np.ones((len(model.k), 1), dtype=bool)
-    require_distinct(model.names, patterns)
-    if not plan.one_population:
-        require_one_population(model.names, q, patterns)
-    progress.stage("fitting the items")
-    require_rising(model.names, q, patterns, tick)
-    theta = plan.theta
-    if theta is None and plan.method == "fixed":
-        theta = np.nan_to_num(stand_ins.surrogates(patterns))
-    search, seed = Search(patterns, theta, tick), plan.sampling.seed
-    chosen: dict[str, Any] = {}
-    if plan.method != "nuts" or plan.open_items.any():
-        found = completed(model, patterns, tick, model.asymptotes)
-        estimate, state, chosen = _maximum(found.model, search, plan, progress)
-        if estimate.runaway and "omega" not in model.priors:  # there is no finite maximum
-            found = completed(model, patterns, tick)
-            estimate, state, chosen = _maximum(found.model, search, plan, progress)
-        if plan.method != "nuts":
-            solution = Solution(state.model, patterns, estimate)
-            return FmpFit(responses, solution, seed, found.from_data, **chosen)
-        model = model.with_k(state.model.k)
-    from irtmagic.estimation.nuts import sample_posterior
-
-    found = completed(model, patterns, tick)
-    start = _grown(found.model, search, plan.start).coordinates
-    sample = sample_posterior(
-        found.model, patterns, start, progress=progress, **plan.sampling._asdict()
-    )
-    solution = Solution(found.model, patterns, sample)
-    return FmpFit(responses, solution, seed, found.from_data, **chosen)
-
-
-def _grown(model: FmpModel, search: Search, start: Items | None) -> State:
-    """Near the mode of `model`, from straight lines or from the user's `start`."""
-    if start is None:
-        return search.grown(search.lines(model), model.k)
-    k = np.minimum(degrees(np.asarray(start.polynomial)) // 2, model.k)
-    return search.grown(State.of(model.with_k(k), start), model.k)
-
-
-def _maximum(
-    model: FmpModel, search: Search, plan: _Plan, progress: Progress
-) -> tuple[Estimate, State, dict[str, Any]]:
-    """The mode, with k chosen where it is open, and the fields of a fit that tell of the choice."""
-    state = _grown(model, search, plan.start)
-    if not plan.open_items.any():
-        return search.finished(state), state, {}
-    progress.stage("choosing k")
-    cost = 1.0 if plan.criterion == "aic" else float(np.log(search.patterns.persons)) / 2
-    estimate, state, found = search.selected(state, plan.open_items, plan.max_k, cost)
-    selection = found.values + (estimate.log_likelihood if search.theta is None else 0)
-    return estimate, state, {"chosen_by": plan.criterion.upper(), "selection": selection}
-
-
-def _model(spec: FmpSpec, responses: Responses, asymptotes: str | None) -> FmpModel:
-    """The model of `spec`, with k = 0 where k is still to be chosen."""
-    asked = ASYMPTOTES[choice("asymptotes", asymptotes or "none", list(ASYMPTOTES))]
-    bounds = [name for name in "cd" if name in asked or name in spec.priors]
-    if bounds and (responses.categories > 2).all():
-        raise SpecError("asymptotes are for items scored 0 and 1, and there is no such item.")
-    k = np.array([each or 0 for each in spec.k])
-    return FmpModel(spec.items, k, responses.categories, spec.priors, bounds)
-
-
-def surrogates(data: Any, **reading: Any) -> pd.Series:
+def surrogates(data: DataLike, **reading: Unpack[ReadingOptions]) -> pd.Series:
     """Stand-ins for theta: each person's normal score on the first principal component."""
     check_reading(reading, surrogates)
     responses = read_responses(data, **reading)
-    values = stand_ins.surrogates(Patterns(responses.scores, responses.categories))
+    values = starts.surrogates(Patterns(responses.scores, responses.categories))
     return pd.Series(values, responses.index, name="theta")
+
+
+class _Items(NamedTuple):
+    """The options of a fit function that say what the items are."""
+
+    k: Sequence[Any]  # None where it is to be chosen
+    max_k: int
+    family: FamilyLike
+    asymptotes: str | None
+    start: StartLike | None
+
+
+def _plan(
+    method: str, draws: int | None, chains: int, seed: int, one_population: bool, criterion: str
+) -> Plan:
+    return Plan(
+        method,
+        *sampling(draws, chains, seed),
+        flag("one_population", one_population),
+        criterion=choice("criterion", criterion, ("aic", "bic")),
+    )
+
+
+@one_blas_thread()
+def _fit(
+    responses: Responses,
+    spec: QSpec,
+    notation: Notation,
+    items: _Items,
+    plan: Plan,
+    cache: CacheLike,
+    progress: bool | Progress,
+) -> Fit:
+    most = whole("max_k", items.max_k, 0, MAX_K)
+    if None in items.k:
+        plan = plan._replace(open_items=np.array([k is None for k in items.k]))
+    by_item: tuple[Modifier, ...] = ()
+    family = items.family
+    if isinstance(family, Mapping | pd.Series):
+        by_item, family = family_modifiers(dict(family), list(responses.coding["items"])), None
+    asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
+    degrees = [most if k is None else k for k in items.k]
+    model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
+    if items.start is not None:
+        plan = plan._replace(start=_start(items.start, model))
+
+    def solution() -> Solution:
+        with progress_bar(progress) as bar:
+            return fit_model(model, Patterns(responses.scores, responses.categories), plan, bar)
+
+    return Fit(responses, cached(cache, solution, responses, model, plan))
+
+
+def _start(start: StartLike, model: Model) -> Start:
+    """The items of a fit or a bank, in the order of `model` and on its traits."""
+    if isinstance(start, ItemBank):  # on its own metric
+        xi, coefficients = start.bmat_parts
+        start = start.of(start.names, xi, coefficients, start.asymptotes, start.families)
+    calibration = getattr(start, "calibration", start)
+    if not isinstance(calibration, Calibration):
+        raise SpecError("start must be an ItemBank or a fit; see ItemBank.from_bmat.")
+    given, ours = calibration.estimates, model.spec
+    places = {name: place for place, name in enumerate(given.model.spec.items)}
+    if lacking := [item for item in ours.items if item not in places]:
+        raise SpecError(f"start has no values for {listing(lacking)}.")
+    rows = np.array([places[item] for item in ours.items])
+    if (wrong := given.model.categories[rows] != model.categories).any():
+        found = listing(np.array(ours.items)[wrong])
+        raise SpecError(f"start and the responses differ in the number of categories of {found}.")
+    traits, order = calibration.traits, list(range(len(ours.traits)))
+    if set(ours.traits) <= set(traits):
+        order = [traits.index(trait) for trait in ours.traits]
+    elif len(traits) != len(order) or set(traits) & set(ours.traits):
+        raise SpecError(
+            f"start has the traits {listing(traits)}, and this model has {listing(ours.traits)}. "
+            "Give a fit of the same traits."
+        )
+    items = given.items[rows]
+    slopes = np.linalg.solve(given.factor.T, items.slopes.T).T[:, order]
+    # At zero, a slope that is new to the model could be on a saddle.
+    slopes = np.where(given.model.q[rows][:, order], slopes, starts.SMALLEST_SLOPE) * model.q
+    steps = slice(model.categories.max() - 1)
+    thresholds = items.thresholds[:, steps]
+    thresholds = np.where(model.needs_order[:, None], np.sort(thresholds), thresholds)
+    weights = None if items.weights is None else items.weights[:, steps]
+    correlation = np.nan_to_num(calibration.correlation.to_numpy()[np.ix_(order, order)])
+    return Start(replace(items, slopes=slopes, thresholds=thresholds, weights=weights), correlation)
+
+
+def read_model(
+    data: Any, q: Any, reading: dict[str, Any], **options: Any
+) -> tuple[Responses, QSpec]:
+    """The responses and the spec, for the same items. The spec decides which columns are items."""
+    opening = {name: value for name, value in reading.items() if name in OPENING}
+    coding = {name: value for name, value in reading.items() if name not in opening}
+    table = open_table(data, **opening)
+    if is_path(q):
+        q = read_table(q)
+
+    @functools.cache
+    def parse(columns: tuple[str, ...]) -> QSpec:
+        return q_spec(q, columns, **options)
+
+    columns = _item_columns(table, parse)
+    if columns is None:
+        table, coding = open_table(read_responses(table, **coding)), {}
+    spec = parse(columns or table.columns)
+    responses = read_responses(table, items=spec.items, **coding)
+    return responses, spec.without(responses.dropped)
+
+
+def is_path(q: Any) -> bool:
+    if isinstance(q, str) and "\n" not in q:
+        return os.path.isfile(q) or q.rpartition("!")[0 if "!" in q else 2].lower().endswith(
+            TABLE_SUFFIXES
+        )
+    return isinstance(q, os.PathLike)
+
+
+def _item_columns(
+    table: RawTable, parse: Callable[[tuple[str, ...]], QSpec]
+) -> tuple[str, ...] | None:
+    """The columns among which a spec counts; None if the reader must judge which are items.
+
+    A position, a range or "all" never takes in an age or a group: only a name can.
+    """
+
+    def among(columns: tuple[str, ...]) -> QSpec | None:
+        with suppress(SpecError):
+            return parse(columns)
+        return None
+
+    likely = table.likely_items
+    possible = tuple(name for name in table.columns if name in {*likely, *table.doubtful})
+    surest, widest = among(likely), among(possible)
+    if surest is None:
+        return possible if widest else table.columns
+    return None if surest.uses_all or not widest or widest.items != surest.items else likely

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from irtmagic.linking.links import best_link, common_items, curve_distances
 from irtmagic.api.bank import ItemBank
-from irtmagic.api.transformation import Transformation
 from irtmagic.api.options import choice, whole
+from irtmagic.api.transformation import Transformation
 from irtmagic.errors import SpecError
-from irtmagic.threads import one_blas_thread
+from irtmagic.linking.links import best_link, common_items, curve_distances
 from irtmagic.model.metric import Chain, Series
 from irtmagic.report.shown import Shown
 from irtmagic.spec import MAX_K
+from irtmagic.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,5 +104,5 @@ def link(
         step, criterion = best_link(first, second, k, method == "haebara", weight)
     # The linked items take bank 1's prior too, so that both banks give a person the same score.
     metric = replace(bank1.metric, to_items=bank2.metric.before(step).to_items)
-    linked = replace(bank2, metric=metric)
+    linked = bank2.with_metric(metric)
     return Link(step, linked, method, criterion, curve_distances(first, linked, weight))

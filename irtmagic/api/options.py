@@ -1,18 +1,15 @@
-"""Checks of the options that both fit functions take."""
+"""Checks of the options that users give."""
 
 from collections.abc import Callable, Mapping, Sequence
 from inspect import signature
 from numbers import Integral
 from typing import Any, NamedTuple
-import numpy as np
-from irtmagic.errors import SpecError, alternatives, suggestion
-from dataclasses import replace
-from typing import Any
+
 import numpy as np
 import pandas as pd
+
 from irtmagic.data import Responses
-from irtmagic.errors import DataError, SpecError, listing
-from irtmagic.model.items import Items
+from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
 
 OPENING = ("items", "id", "long", "counts", "format", "encoding")  # which `open_table` takes
 READING = (*OPENING, "key", "missing", "wrong", "reverse", "labels", "omitted")
@@ -68,7 +65,6 @@ def check_reading(reading: Mapping[str, Any], function: Callable[..., object]) -
         raise SpecError(f"there is no option '{name}'.{suggestion(name, known)}")
 
 
-
 def known_theta(theta: Any, responses: Responses) -> np.ndarray:
     """One number a person: by ID from a Series that has every ID, and otherwise in row order."""
     if isinstance(theta, pd.DataFrame) and theta.shape[1] == 1:
@@ -104,20 +100,3 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
             "sign and its order, or reverse the items."
         )
     return np.where(answered, values, 0)
-
-
-def start_items(start: Any, responses: Responses) -> Items:
-    """The items of a bank or a fit in the order of `responses`."""
-    from irtmagic.api.bank import ItemBank
-
-    bank = getattr(start, "bank", start)
-    if not isinstance(bank, ItemBank):
-        raise SpecError("start must be an ItemBank or a one-trait fit; see ItemBank.from_bmat.")
-    if lacking := [item for item in responses.items if item not in bank.names]:
-        raise SpecError(f"start has no values for {listing(lacking)}.")
-    bank = bank[list(responses.items)]
-    if (wrong := np.array(bank.categories) != responses.categories).any():
-        found = listing(np.array(responses.items)[wrong])
-        raise SpecError(f"start and the responses differ in the number of categories of {found}.")
-    xi, coefficients = bank.bmat_parts
-    return replace(bank.engine_items, thresholds=-xi, polynomial=coefficients)

@@ -1,40 +1,37 @@
-"""From a fit to its plots."""
+"""From a fit to its plots. These choose the numbers, and `irtmagic.report` draws.
 
-from collections.abc import Callable, Sequence
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-from irtmagic.diagnostics.observed import curves_and_band
-from irtmagic.diagnostics.observed import Observed, observed_proportions
-from irtmagic.estimation.summary import summary_table
-from irtmagic.api.fit import Fit
-from irtmagic.api.fmpfit import FmpFit
-from irtmagic.api.options import choice
-from irtmagic.api.qfit import QFit
-from irtmagic.api.showing import diagnostic_plots
-from irtmagic.data.options import select
-from irtmagic.errors import SpecError
-from irtmagic.threads import one_blas_thread
-from irtmagic.report import plots
-from irtmagic.report.item_curves import item_curves
+The plot of a diagnostic takes its table, if the caller has that already.
+"""
+
 from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+
+from irtmagic.api.diagnostics import Diagnostics
+from irtmagic.api.options import choice
+from irtmagic.data import ItemsLike
+from irtmagic.data.options import select
+from irtmagic.diagnostics.context import WHY_ADAPTIVE
 from irtmagic.diagnostics.dependence import square
+from irtmagic.diagnostics.observed import Observed, curves_and_band, observed_proportions
 from irtmagic.diagnostics.predictive import COUNTS, PAIRS, pair_name
 from irtmagic.diagnostics.reliability import conditional_errors
-from irtmagic.diagnostics.context import WHY_ADAPTIVE
-from irtmagic.api.fit import Fit
 from irtmagic.errors import SpecError
-from irtmagic.report import diagnostic_figures
+from irtmagic.model.model import FMP
+from irtmagic.model.reporting import axes, by_entry
+from irtmagic.report import diagnostic_figures, plots
+from irtmagic.report.item_curves import item_curves
+from irtmagic.threads import one_blas_thread
 
+THETA = np.linspace(-3.5, 3.5, 141)
 TRACES = 8
 
 
 @one_blas_thread()
-def plot_fit(fit: Fit, kind: str | None, items: Sequence[str] | None) -> Figure:
-    kinds = (Q_KINDS if isinstance(fit, QFit) else FMP_KINDS) | KINDS | diagnostic_plots.KINDS
+def plot_fit(fit: Diagnostics, kind: str | None, items: ItemsLike | None) -> Figure:
+    kinds = ({} if fit.solution.model.notation == FMP else Q_KINDS) | KINDS | DIAGNOSTICS
     default = "q" if len(fit.traits) > 1 else "curves"
     names = fit.data.items if items is None else select(items, fit.data.items, "items")
     rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
@@ -43,23 +40,23 @@ def plot_fit(fit: Fit, kind: str | None, items: Sequence[str] | None) -> Figure:
     return kinds[choice("kind", kind or default, list(kinds))](fit, rows)
 
 
-def _names(fit: Fit, rows: np.ndarray) -> list[str]:
+def _names(fit: Diagnostics, rows: np.ndarray) -> list[str]:
     return [fit.data.items[row] for row in rows]
 
 
-def _intervals(fit: Fit, name: str, *index: np.ndarray | int) -> plots.Intervals:
-    estimate, lower, upper = (
-        fit._statistics[c][name][index] for c in ("estimate", "lower", "upper")
+def _intervals(fit: Diagnostics, name: str, *index: np.ndarray | int) -> plots.Intervals:
+    lower, upper = (fit._statistics[end][name][index] for end in ("lower", "upper"))
+    return fit.solution.estimates.means(free_only=False)[name][index], lower, upper
+
+
+def _q(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    slopes = pd.DataFrame(
+        fit.solution.estimates.means(free_only=False)["a"][rows], _names(fit, rows), fit.traits
     )
-    return estimate, lower, upper
-
-
-def _q(fit: QFit, rows: np.ndarray) -> Figure:
-    slopes = pd.DataFrame(fit._estimates["a"][rows], _names(fit, rows), fit.traits)
     return plots.heat_map(slopes, "Slopes where Q is 1", fit.spec.matrix[rows])
 
 
-def _discrimination(fit: QFit, rows: np.ndarray) -> Figure:
+def _discrimination(fit: Diagnostics, rows: np.ndarray) -> Figure:
     shown = np.flatnonzero(~fit.solution.model.switching).tolist()
     panels = {f"a, {fit.traits[trait]}": _intervals(fit, "a", rows, trait) for trait in shown}
     if len(fit.traits) > 1:
@@ -69,13 +66,13 @@ def _discrimination(fit: QFit, rows: np.ndarray) -> Figure:
     )
 
 
-def _difficulty(fit: QFit, rows: np.ndarray) -> Figure:
+def _difficulty(fit: Diagnostics, rows: np.ndarray) -> Figure:
     panels = {name: _intervals(fit, name, rows) for name in ("b", "MDIFF")}
     return plots.by_item(panels, _names(fit, rows), "Difficulty, with 95% interval")
 
 
-def _evidence(fit: FmpFit, rows: np.ndarray) -> Figure:
-    criterion = fit.chosen_by or "AIC"
+def _evidence(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    criterion = fit.solution.chosen_by or "AIC"
     table = fit.evidence()[criterion].unstack().loc[_names(fit, rows)]
     if table.shape[1] == 1:
         raise SpecError(
@@ -86,7 +83,7 @@ def _evidence(fit: FmpFit, rows: np.ndarray) -> Figure:
     return plots.heat_map(gains, f"{criterion} gained over k = 0")
 
 
-def _persons(fit: Fit, rows: np.ndarray) -> Figure:
+def _persons(fit: Diagnostics, rows: np.ndarray) -> Figure:
     shown = [
         t
         for t, switches in zip(fit.traits, fit.solution.model.switching, strict=True)
@@ -97,11 +94,11 @@ def _persons(fit: Fit, rows: np.ndarray) -> Figure:
     return plots.persons(fit.scores()[shown])
 
 
-def _axis(fit: Fit) -> str:
+def _axis(fit: Diagnostics) -> str:
     return "θ" if len(fit.traits) == 1 else "θ, in the direction that each item measures"
 
 
-def _curves(fit: Fit, rows: np.ndarray) -> Figure:
+def _curves(fit: Diagnostics, rows: np.ndarray) -> Figure:
     solution = fit.solution
     probabilities, band = curves_and_band(solution, rows, THETA, lambda at: at.probabilities)
     observed = observed_proportions(solution.items, solution.patterns, fit._context.adaptive)
@@ -110,7 +107,7 @@ def _curves(fit: Fit, rows: np.ndarray) -> Figure:
     return item_curves(THETA, probabilities, labels, band, chosen, _axis(fit))
 
 
-def _information(fit: Fit, rows: np.ndarray) -> Figure:
+def _information(fit: Diagnostics, rows: np.ndarray) -> Figure:
     mean, band = curves_and_band(
         fit.solution, rows, THETA, lambda c: (c.information() * c.items.slopes**2)[None]
     )
@@ -118,42 +115,25 @@ def _information(fit: Fit, rows: np.ndarray) -> Figure:
     return item_curves(THETA, mean, labels, band, None, _axis(fit), "Information")
 
 
-def _trace(fit: Fit, rows: np.ndarray) -> Figure:
+def _trace(fit: Diagnostics, rows: np.ndarray) -> Figure:
     fit._sample("trace plots")
     model, draws = fit.solution.model, fit.draws
     ess = fit._statistics["ess_bulk"]
-    names = [name for name in fit._estimates if name not in ("MDISC", "MDIFF")]
+    names = [name for name in fit._statistics["estimate"] if name not in ("MDISC", "MDIFF")]
     chosen = np.isin(range(len(fit.data.items)), rows)
     by_item = {
-        n: np.where(chosen, ess[n].T, np.nan).T if model.axes[n][0] == "item" else ess[n]
+        n: np.where(chosen, ess[n].T, np.nan).T if axes(model)[n][0] == "item" else ess[n]
         for n in names
     }
     flat = np.concatenate([draws[n].reshape(*draws[n].shape[:2], -1) for n in names], axis=2)
-    table = summary_table(model, {"estimate": by_item})["estimate"]
+    table = by_entry(model, {"estimate": by_item})["estimate"]
     worst = np.argsort(table.to_numpy())[: min(TRACES, table.count())]
     return plots.traces(
         {f"{table.index[p]}, ESS {table.iloc[p]:,.0f}": flat[..., p] for p in worst}
     )
 
 
-Q_KINDS: dict[str, Callable[..., Figure]] = {
-    "q": _q,
-    "discrimination": _discrimination,
-    "difficulty": _difficulty,
-}
-FMP_KINDS: dict[str, Callable[..., Figure]] = {"k": _evidence}
-KINDS: dict[str, Callable[..., Figure]] = {
-    "persons": _persons,
-    "curves": _curves,
-    "information": _information,
-    "trace": _trace,
-}
-
-
-THETA = np.linspace(-3.5, 3.5, 141)
-
-
-def _dependence(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
+def _dependence(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
     table = fit.local_dependence() if table is None else table
     names = list(fit.data.items)
     columns = table["excess"], table["flag"] != ""
@@ -162,7 +142,7 @@ def _dependence(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -
     return diagnostic_figures.dependence_map(excess, marked)
 
 
-def _predictive(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
+def _predictive(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
     if fit._context.adaptive:
         raise SpecError(f"predictive checks do not hold here: {WHY_ADAPTIVE}")
     table = fit.predictive_checks() if table is None else table
@@ -172,12 +152,12 @@ def _predictive(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -
     return diagnostic_figures.predictive(table[check == COUNTS], table[(check == PAIRS) & chosen])
 
 
-def _parallel(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
+def _parallel(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
     _whole_test(fit, rows)
     return diagnostic_figures.scree(fit.parallel_analysis() if table is None else table)
 
 
-def _reliability(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
+def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
     _whole_test(fit, rows)
     table = fit.reliability() if table is None else table
     shown = ~fit.solution.model.switching
@@ -188,14 +168,26 @@ def _reliability(fit: Fit, rows: np.ndarray, table: pd.DataFrame | None = None) 
     return diagnostic_figures.conditional_errors(THETA, errors, titles)
 
 
-def _whole_test(fit: Fit, rows: np.ndarray) -> None:
+def _whole_test(fit: Diagnostics, rows: np.ndarray) -> None:
     if len(rows) < len(fit.data.items):
         raise SpecError("this plot is of the whole test, so it takes no items=.")
 
 
-KINDS: dict[str, Callable[..., Figure]] = {
+DIAGNOSTICS: dict[str, Callable[..., Figure]] = {
     "local_dependence": _dependence,
     "predictive_checks": _predictive,
     "parallel_analysis": _parallel,
     "reliability": _reliability,
+}
+Q_KINDS: dict[str, Callable[..., Figure]] = {
+    "q": _q,
+    "discrimination": _discrimination,
+    "difficulty": _difficulty,
+}
+KINDS: dict[str, Callable[..., Figure]] = {
+    "persons": _persons,
+    "curves": _curves,
+    "information": _information,
+    "trace": _trace,
+    "k": _evidence,
 }

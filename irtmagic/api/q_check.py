@@ -6,22 +6,23 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from irtmagic.diagnostics.q_evidence import Step, revised
-from irtmagic.estimation.solution import Solution
-from irtmagic.api.qfit import QFit
+from irtmagic.api.fitted import Fitted
+from irtmagic.diagnostics.q_evidence import evidence, refitted, revised
 from irtmagic.errors import SpecError
-from irtmagic.estimation.checks import why_unidentified
-from irtmagic.estimation.optimizer import Tick
-from irtmagic.progress import Progress
-from irtmagic.estimation.q_search import maximum, start_values
-from irtmagic.estimation.results import Estimate
-from irtmagic.model.qmodel import QModel
+from irtmagic.estimation.empirical_priors import WithDefaults
+from irtmagic.estimation.fitting import Plan, mode_under
+from irtmagic.estimation.polynomial_search import Search
+from irtmagic.estimation.solution import Solution
+from irtmagic.model.default_priors import ASYMPTOTES
+from irtmagic.model.identification import why_unidentified
+from irtmagic.model.model import FMP
+from irtmagic.progress import Progress, Tick
 from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.spec import QSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QCheck(Displayed):
+class QCheck[AnyFit: Fitted](Displayed):
     """What the data say of a Q-matrix.
 
     Attributes
@@ -40,7 +41,7 @@ class QCheck(Displayed):
 
     table: pd.DataFrame
     evidence: pd.DataFrame
-    fit: QFit
+    fit: AnyFit
     bic_gain: float
     notes: tuple[str, ...]
 
@@ -69,10 +70,14 @@ class QCheck(Displayed):
         return Display("Q-matrix check", [], facts, [*self.notes], [shown])
 
 
-def check_q(fit: QFit, model: QModel, progress: Progress) -> QCheck:
+def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
+    given = fit.solution.model
+    if given.notation == FMP:
+        raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
     progress.stage("checking Q")
-    notes = ["The cells were tested with a slope of its own for each."] * model.tied
-    first = _maximum(fit, model, progress.tick)
+    first, notes = _maximum(fit.solution, progress), []
+    if (given.table.named(given.layout.own)["a"] != given.q).any():
+        notes.append("The cells were tested with a free slope of its own for each.")
     if correlated := _correlated(first, progress.tick):
         notes.append(
             f"Letting the traits correlate lowers BIC by {first.bic - correlated.bic:.0f}. Held "
@@ -80,48 +85,59 @@ def check_q(fit: QFit, model: QModel, progress: Progress) -> QCheck:
             "correlated. Do the same when you refit ('correlate: all')."
         )
         first = correlated
-    before = first.evidence()
+    before = evidence(first)
     last, after = revised(first, before, progress.tick)
-    changed = (last.model.q != model.q).ravel()
-    table = _cells(model.spec, after)[changed].reset_index(drop=True)
-    table.insert(2, "action", np.where(model.q.ravel()[changed], "drop", "add"))
-    evidence = _cells(model.spec, before.columns())
-    evidence.insert(2, "q", model.q.ravel().astype(int))
-    return QCheck(
-        table, evidence, QFit(fit.data, last.solution), first.bic - last.bic, tuple(notes)
+    changed = (last.model.q != given.q).ravel()
+    table = _cells(given.spec, after)[changed].reset_index(drop=True)
+    table.insert(2, "action", np.where(given.q.ravel()[changed], "drop", "add"))
+    tests = _cells(given.spec, before.columns())
+    tests.insert(2, "q", given.q.ravel().astype(int))
+    return QCheck(table, tests, replace(fit, solution=last), first.bic - last.bic, tuple(notes))
+
+
+def _maximum(solution: Solution, progress: Progress) -> Solution:
+    """The ML fit with free slopes on which the tests rest. Only asymptotes keep their prior."""
+    given = solution.model
+    modifiers = tuple(
+        each
+        for each in given.spec.modifiers
+        if each.parameter != "a" and (each.kind != "prior" or each.parameter in ASYMPTOTES)
     )
-
-
-def _maximum(fit: QFit, model: QModel, tick: Tick) -> Step:
-    """The maximum-likelihood fit on which the tests rest. Only asymptotes keep their prior."""
-    if reason := why_unidentified(model.spec):
+    families = np.where(given.items_where("equal_slopes"), "gpcm", given.types.families)
+    if given.items_where("one_threshold").any():  # its one threshold becomes several
+        modifiers = tuple(each for each in modifiers if each.parameter != "b")
+    model = replace(
+        given,
+        spec=replace(given.spec, modifiers=modifiers),
+        types=replace(given.types, families=tuple(families.tolist())),
+        priors={name: prior for name, prior in given.priors.items() if name in ASYMPTOTES},
+    )
+    if reason := why_unidentified(model):
         raise SpecError(
             f"this Q-matrix cannot be checked, as the data cannot identify it: {reason}."
         )
-    solution, estimate = fit.solution, fit.solution.result
-    kept = {name: prior for name, prior in model.priors.items() if name == "c"}
-    if model.priors != kept or model.tied or not isinstance(estimate, Estimate):
-        form = replace(model.form, family="gpcm") if model.tied else model.form
-        model, patterns = QModel(model.spec, model.categories, kept, form), solution.patterns
-        estimate = maximum(model, patterns, start_values(model, patterns, tick), tick)
-        solution = Solution(model, patterns, estimate)
-    if not estimate.converged:
+    if model != given or solution.method != "ml":
+        search = Search(solution.patterns, None, progress.tick)
+        solution = mode_under(WithDefaults(model, ()), search, Plan(), progress)
+    if not solution.result.converged:
         raise SpecError(
             "this Q-matrix cannot be checked: the data are too few for maximum likelihood to "
             "converge on it. Check a simpler model."
         )
-    return Step(solution, model, estimate)
+    return Solution(model, solution.patterns, solution.result)
 
 
-def _correlated(step: Step, tick: Tick) -> Step | None:
+def _correlated(solution: Solution, tick: Tick) -> Solution | None:
     """The fit with correlated traits, if they were independent and the data speak against that."""
-    spec = step.model.spec
+    spec = solution.model.spec
     specific = np.flatnonzero(~spec.matrix.all(axis=0)).tolist()
     trial = replace(spec, correlated=tuple(combinations(specific, 2)))
-    if spec.correlated or not trial.correlated or why_unidentified(trial):
+    if spec.correlated or not trial.correlated:
         return None
-    refit = step.refitted(trial, tick)
-    return refit if refit and refit.bic < step.bic else None
+    if why_unidentified(replace(solution.model, spec=trial)):
+        return None
+    refit = refitted(solution, trial, tick)
+    return refit if refit and refit.bic < solution.bic else None
 
 
 def _cells(spec: QSpec, columns: dict[str, np.ndarray]) -> pd.DataFrame:

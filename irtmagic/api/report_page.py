@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from irtmagic import __version__
-from irtmagic.diagnostics.context import ADAPTIVE
-from irtmagic.api.fit import Fit
+from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import flag
-from irtmagic.api.qfit import QFit
-from irtmagic.api.showing import diagnostic_plots
+from irtmagic.api.plots import DIAGNOSTICS, plot_fit
 from irtmagic.atomic import replacing
+from irtmagic.diagnostics.context import ADAPTIVE
 from irtmagic.errors import SpecError
-from irtmagic.threads import one_blas_thread
+from irtmagic.model.model import FMP
 from irtmagic.report.figures import MOST_PANELS
 from irtmagic.report.page import REPORT, Section, page, picture
+from irtmagic.threads import one_blas_thread
 
 LIBRARIES = ("numpy", "scipy", "pandas", "jax", "numpyro")
 MOST_ROWS = 15  # of a table by pair or by parameter
@@ -87,13 +87,13 @@ PARTS = {
 
 
 @one_blas_thread()
-def write_report(fit: Fit, path: Path, persons: bool, groups: Any, anchors: Any) -> Path:
+def write_report(fit: Diagnostics, path: Path, persons: bool, groups: Any, anchors: Any) -> Path:
     with replacing(path, REPORT) as draft:
         draft.write_text(_report(fit, flag("persons", persons), groups, anchors), encoding="utf-8")
     return path
 
 
-def _report(fit: Fit, persons: bool, groups: Any, anchors: Any) -> str:
+def _report(fit: Diagnostics, persons: bool, groups: Any, anchors: Any) -> str:
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
     if groups is None and anchors is not None:
         raise SpecError("anchors= is for the tests of DIF, which need groups= too.")
@@ -113,24 +113,24 @@ def _required(dif: pd.DataFrame | None) -> pd.DataFrame:
     return dif
 
 
-def _estimates(fit: Fit) -> Section:
+def _estimates(fit: Diagnostics) -> Section:
     section, items = Section("Plots of the estimates"), fit.data.items
     kinds: dict[str, str] = {}
-    if isinstance(fit, QFit):
+    if fit.solution.model.notation != FMP:
         kinds |= {"discrimination": "Discrimination by item", "difficulty": "Difficulty by item"}
     if not fit.solution.model.switching.all():
         kinds["persons"] = "The distribution of the scores"
     if fit.method == "nuts":
         kinds["trace"] = "Traces of the parameters that mix worst"
-    section.pictures = [picture(fit.plot(kind), text) for kind, text in kinds.items()]
-    curves = fit.plot("curves", items[:MOST_PANELS])
+    section.pictures = [picture(plot_fit(fit, kind, None), text) for kind, text in kinds.items()]
+    curves = plot_fit(fit, "curves", items[:MOST_PANELS])
     section.pictures.append(picture(curves, "Item curves over the observed proportions"))
     if len(items) > MOST_PANELS:
         section.remarks.append(f"The curves are those of the first {MOST_PANELS} items.")
     return section
 
 
-def _diagnostic(fit: Fit, name: str, make: Callable[[], pd.DataFrame]) -> Section:
+def _diagnostic(fit: Diagnostics, name: str, make: Callable[[], pd.DataFrame]) -> Section:
     title, unit, guide = PARTS[name]
     try:
         table = make()
@@ -161,13 +161,13 @@ def _diagnostic(fit: Fit, name: str, make: Callable[[], pd.DataFrame]) -> Sectio
         section.table = table.iloc[np.argsort(order.to_numpy(), kind="stable")[:MOST_ROWS]]
         if len(table) > MOST_ROWS:
             section.remarks.append(f"The {MOST_ROWS} clearest cases; .{name}() has them all.")
-    plot = diagnostic_plots.KINDS.get(name)
+    plot = DIAGNOSTICS.get(name)
     if plot and not (name == "reliability" and fit.solution.model.switching.all()):
         section.pictures.append(picture(plot(fit, np.arange(len(fit.data.items)), table), title))
     return section
 
 
-def _persons(fit: Fit) -> Section:
+def _persons(fit: Diagnostics) -> Section:
     scores, fits = fit.scores(), fit.person_fit()
     scores["flag"] = scores["flag"].where(scores["flag"] != "", fits["flag"])
     place = scores.columns.get_loc("flag")

@@ -1,23 +1,25 @@
-"""A change of metric, which links and rescalings both are."""
+"""A change of metric, and the rescaling of a bank, which is one."""
 
-from typing import Any
-import numpy as np
-from irtmagic.errors import SpecError
-from irtmagic.model.arguments import numbers
-from irtmagic.model.metric import Chain, Series, read_tvec
-from irtmagic.report.shown import number
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import pandas as pd
-from irtmagic.linking.rescaling import metric_values, regressions
-from irtmagic.api.bank import ItemBank
+
 from irtmagic.api.options import choice, whole
 from irtmagic.errors import SpecError
-from irtmagic.threads import one_blas_thread
+from irtmagic.linking.bank import Bank
+from irtmagic.linking.rescaling import metric_values, regressions
 from irtmagic.model.arguments import numbers
-from irtmagic.model.metric import Series
-from irtmagic.report.shown import Shown
+from irtmagic.model.metric import Chain, Series, read_tvec
+from irtmagic.report.shown import Shown, number
+from irtmagic.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_METRIC_K = 10
+CLOSE_ENOUGH = 0.001  # of a metric's range: a tenth of a point on a scale of 0 to 100
 
 
 class Transformation:
@@ -62,15 +64,8 @@ def has_tvec(step: Series) -> bool:
     return Chain((step,)).expands(step.linspace()[0])
 
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MAX_METRIC_K = 10
-CLOSE_ENOUGH = 0.001  # of a metric's range: a tenth of a point on a scale of 0 to 100
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Rescaling(Shown, Transformation):
+class Rescaling[AnyBank: Bank](Shown, Transformation):
     """What `ItemBank.rescale` found. `inverse` takes a theta to the new metric; `forward`, back.
 
     Attributes
@@ -85,8 +80,8 @@ class Rescaling(Shown, Transformation):
     """
 
     _step: Series
-    bank: ItemBank
-    original: ItemBank
+    bank: AnyBank
+    original: AnyBank
     residuals: pd.DataFrame
     points: pd.Series
 
@@ -106,9 +101,9 @@ class Rescaling(Shown, Transformation):
         return f"Rescaled to {label}, k = {self.k}", note, self.residuals
 
 
-def rescale(
-    bank: ItemBank, metric: Any, k: int | None, theta: Any, weighted: bool, label: str | None
-) -> Rescaling:
+def rescale[AnyBank: Bank](
+    bank: AnyBank, metric: Any, k: int | None, theta: Any, weighted: bool, label: str | None
+) -> Rescaling[AnyBank]:
     """See `ItemBank.rescale`."""
     most = MAX_METRIC_K if k is None else max(whole("k", k, 0, MAX_METRIC_K), 5)
     theta = bank.metric.span(401) if theta is None else np.unique(numbers(theta, "theta"))
@@ -122,4 +117,4 @@ def rescale(
         k = int(errors[list(map(has_tvec, steps))].idxmin())
     changed = bank.metric.before(steps[k], label=label or name, limits=limits)
     points = pd.Series(values, pd.Index(theta, name="theta"), name=changed.label)
-    return Rescaling(steps[k], replace(bank, metric=changed), bank, residuals, points)
+    return Rescaling(steps[k], bank.with_metric(changed), bank, residuals, points)

@@ -127,20 +127,28 @@ def read_scores(
     >>> read_scores({"v": [3, 1], "u": [1, 1]}, ["u", "v"], [2, 4]).scores.tolist()
     [[1, 3], [1, 1]]
     """
-    counts = dict(
-        zip(map(str, items), np.broadcast_to(categories, len(items)).tolist(), strict=True)
-    )
-    if isinstance(source, Responses):
-        _require_same_scale(source, counts)
-        source = source.frame
-    coding: Coding = {
-        "items": {name: item_coding([*range(count)], [], []) for name, count in counts.items()},
+    coding = coding_of_scores(items, categories)
+    return read_coded(as_scores(source, coding), coding, **reading)
+
+
+def coding_of_scores(items: Sequence[str], categories: int | Sequence[int] | np.ndarray) -> Coding:
+    """The coding of `items` whose answers are 0..C-1 already, for these numbers of `categories`."""
+    counts = zip(map(str, items), np.broadcast_to(categories, len(items)).tolist(), strict=True)
+    return {
+        "items": {name: item_coding([*range(count)], [], []) for name, count in counts},
         "options": [],
         "omitted": "missing",
         "id": None,
         "long": None,
     }
-    return read_coded(source, coding, **reading)
+
+
+def as_scores(source: DataLike, coding: Coding) -> DataLike:
+    """`source` for such a `coding`: of responses that are coded already, their scores."""
+    if not isinstance(source, Responses):
+        return source
+    _require_same_scale(source, {name: len(i["labels"]) for name, i in coding["items"].items()})
+    return source.frame
 
 
 def _require_same_scale(responses: Responses, counts: dict[str, int]) -> None:

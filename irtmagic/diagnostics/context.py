@@ -7,16 +7,16 @@ import numpy as np
 from scipy.stats import ttest_ind_from_stats
 from scipy.stats.qmc import MultivariateNormalQMC
 
-from irtmagic.estimation.solution import Solution
-from irtmagic.integration.adaptive import AdaptiveQuadrature, adaptive_quadrature
 from irtmagic.estimation.chain_rule import ChainRule, Linearization
-from irtmagic.integration.grid import shaped_grid
-from irtmagic.estimation.mode import MOST_NODES, choose_quadrature, find_mode
-from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.posterior import Posterior, Quadrature
+from irtmagic.estimation.coordinates import CoordinateMap, Point
+from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Sample
+from irtmagic.estimation.solution import Solution
+from irtmagic.integration.grid import shaped_grid
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.posterior import Posterior
+from irtmagic.integration.quadrature import MOST_NODES, person_quadrature
 from irtmagic.model.items import Items
-from irtmagic.model.model import Model
 
 STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estimate is infinite
 BARRIER = 0.01  # the weight of the log-Jacobian, which keeps a parameter just inside its bounds
@@ -31,24 +31,26 @@ WHY_ADAPTIVE = (
 )
 
 
-class Unpenalised(ChainRule):
+class Unpenalised(ChainRule[CoordinateMap]):
     """The likelihood without the model's priors.
 
     In a small sample it may have no maximum, so slopes are held back once they pass `STEEPEST`.
     They can also be drawn to a `typical` length, with a `precision` (item,).
     """
 
-    def __init__(self, model: Model, typical: float = 0, precision: np.ndarray | float = 0) -> None:
-        super().__init__(model)
+    def __init__(
+        self, mapping: CoordinateMap, typical: float = 0, precision: np.ndarray | float = 0
+    ) -> None:
+        super().__init__(mapping)
         self.typical, self.precision = typical, precision
 
-    def _at(self, coordinates: np.ndarray) -> tuple[Items, np.ndarray]:
-        point = self.model.point(coordinates)
-        items = self.model.items(point.values)
-        sizes = _slope_sizes(items)
+    def _objective(self, point: Point) -> np.ndarray:
+        sizes = _slope_sizes(point.items)
         penalty = (np.maximum(sizes - STEEPEST, 0) ** 2).sum(axis=-1)
         penalty += self.precision * (sizes[..., 0] - self.typical) ** 2
-        return items, BARRIER * point.log_jacobian - penalty / 2
+        if point.items.weights is not None:
+            penalty += (np.maximum(np.abs(point.items.weights) - 2 * STEEPEST, 0) ** 2).sum(axis=-1)
+        return BARRIER * point.log_jacobian - penalty / 2
 
 
 def _slope_sizes(items: Items) -> np.ndarray:
@@ -57,19 +59,19 @@ def _slope_sizes(items: Items) -> np.ndarray:
     return lengths if items.polynomial is None else lengths * np.abs(items.polynomial)
 
 
-def _nearest_maximum(model: Model, patterns: Patterns, start: np.ndarray) -> np.ndarray:
+def _nearest_maximum(mapping: CoordinateMap, patterns: Patterns, start: np.ndarray) -> np.ndarray:
     """The maximum of the likelihood, with the slopes of seldom answered items drawn together.
 
     Those scatter so widely that M2 would reject a true model in one class of 40 out of five.
     Drawing them to their own median leaves the trait's scale alone, and fades as answers grow.
     """
-    found = find_mode(Unpenalised(model), patterns, start, lambda: None).coordinates
+    found = find_mode(Unpenalised(mapping), patterns, start, lambda: None)[0]
     weights = np.maximum(1 - patterns.answers / ENOUGH_ANSWERS, 0)
     if not weights.any():
         return found
-    typical = max(float(np.median(_slope_sizes(model.items_at(found))[:, 0])), 0.5)
-    chain = Unpenalised(model, typical, weights / (SLOPE_SPREAD * typical) ** 2)
-    return find_mode(chain, patterns, start, lambda: None).coordinates
+    typical = max(float(np.median(_slope_sizes(mapping.items(found))[:, 0])), 0.5)
+    chain = Unpenalised(mapping, typical, weights / (SLOPE_SPREAD * typical) ** 2)
+    return find_mode(chain, patterns, start, lambda: None)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,20 +86,19 @@ class DiagnosticContext:
 
     @property
     def names(self) -> list[str]:
-        return list(map(str, self.solution.model.labels["item"]))
+        return list(self.solution.model.spec.items)
 
     @cached_property
     def chain(self) -> ChainRule:
-        return Unpenalised(self.solution.model)
+        return Unpenalised(self.solution.mapping)
 
     @cached_property
     def linear(self) -> Linearization:
         """The model at the maximum next to the fit, and how its coordinates move the items."""
-        result = self.solution.result
-        coordinates = result.mode if isinstance(result, Sample) else result.coordinates
+        result, coordinates = self.solution.result, self.solution.mode
         few = self.patterns.answers.min() < ENOUGH_ANSWERS
-        if isinstance(result, Sample) or self.solution.model.priors or result.runaway or few:
-            coordinates = _nearest_maximum(self.solution.model, self.patterns, coordinates)
+        if isinstance(result, Sample) or self.solution.model.penalised or result.runaway or few:
+            coordinates = _nearest_maximum(self.solution.mapping, self.patterns, coordinates)
         return self.chain.linearize(coordinates)
 
     @property
@@ -134,12 +135,12 @@ def _moments(values: np.ndarray, counts: np.ndarray) -> tuple[float, float, floa
     return mean, np.sqrt(counts @ (values - mean) ** 2 / (persons - 1)) + 1e-9, persons
 
 
-def context(solution: Solution) -> DiagnosticContext:
+def context_of(solution: Solution) -> DiagnosticContext:
     """Fixed-effects estimates are biased and would fail every test, so they are made marginal."""
-    model, result = solution.model, solution.result
-    if not isinstance(result, Sample) and result.theta is not None:
-        result = find_mode(ChainRule(model), solution.patterns, result.coordinates, lambda: None)
-        solution = Solution(model, solution.patterns, result)
+    if solution.theta is not None:
+        chain = ChainRule(solution.mapping)
+        _, result = find_mode(chain, solution.patterns, solution.mode, lambda: None)
+        solution = Solution(solution.model, solution.patterns, result)
     return DiagnosticContext(solution)
 
 
@@ -154,14 +155,6 @@ def population(items: Items, patterns: Patterns) -> tuple[np.ndarray, np.ndarray
     half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half)
     axes = np.linalg.eigh(items.slopes.T @ items.slopes).eigenvectors[:, ::-1]
     return axes @ np.hstack([half, -half]), np.full(2 * count, 0.5 / count)
-
-
-def person_quadrature(items: Items, patterns: Patterns) -> Quadrature:
-    """A quadrature fine enough for each person's posterior means."""
-    quadrature = choose_quadrature(items, patterns, 2 * (items.dimensions == 1))
-    if isinstance(quadrature, AdaptiveQuadrature):
-        return adaptive_quadrature(items, patterns, 2, start=quadrature.modes)
-    return quadrature
 
 
 def posterior_mean(chunk: Posterior) -> np.ndarray:

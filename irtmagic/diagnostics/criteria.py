@@ -13,14 +13,14 @@ import numpy as np
 from scipy.special import logsumexp
 
 from irtmagic.diagnostics.psis import leave_one_out
+from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.adaptive import laplace, adaptive_quadrature
+from irtmagic.integration.adaptive import adaptive_quadrature, laplace
 from irtmagic.integration.grid import shaped_grid
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
-from irtmagic.estimation.results import Sample
-from irtmagic.threads import parallel
 from irtmagic.model.items import Items
+from irtmagic.threads import parallel
 
 NAMES = ("DIC", "WAIC", "LOO")
 HELD_NUMBERS = 2**23
@@ -48,9 +48,11 @@ def pareto_k_limit(draws: int) -> float:
     return float(min(1 - 1 / np.log10(draws), UNRELIABLE_K))
 
 
-def _quadratures(solution: Solution, sample: Sample, patterns: Patterns) -> Callable[[Items], Quadrature]:
+def _quadratures(
+    solution: Solution, sample: Sample, patterns: Patterns
+) -> Callable[[Items], Quadrature]:
     """For each draw, a quadrature a little finer than the sampler's, or importance sampling."""
-    at_mode = solution.model.items_at(sample.mode)
+    at_mode = solution.model.items(solution.model.values(sample.mode))
     if sample.nodes and (
         grid := shaped_grid(at_mode, solution.patterns, sample.level + 0.5, 10**5)
     ):
@@ -68,14 +70,16 @@ def _log_likelihoods(
 
 def draw_log_likelihoods(solution: Solution, sample: Sample) -> np.ndarray:
     """The marginal log-likelihood (pattern, draw) under every draw."""
-    draws = solution.draws(sample.coordinates.size)[0].astype(np.float32)
-    return _log_likelihoods(draws, solution.patterns, _quadratures(solution, sample, solution.patterns))
+    draws = solution.estimates.draws(sample.parameters.size)[0].astype(np.float32)
+    return _log_likelihoods(
+        draws, solution.patterns, _quadratures(solution, sample, solution.patterns)
+    )
 
 
 def criteria(solution: Solution, sample: Sample, unit: str) -> Criteria:
     patterns, by_person = solution.patterns, unit == "person"
     count = solution.affordable_draws(3e8 if by_person and sample.nodes else 1e7, 200, 1000)
-    draws = list(solution.draws(count)[0].astype(np.float32))
+    draws = list(solution.estimates.draws(count)[0].astype(np.float32))
     held = len(draws) * (1 if by_person else patterns.scores.shape[1])
     limits = pareto_k_limit(len(draws)), UNRELIABLE_K
     shares, largest, above = [], -np.inf, np.zeros(2, dtype=int)
@@ -97,7 +101,10 @@ def criteria(solution: Solution, sample: Sample, unit: str) -> Criteria:
 
 
 def _by_person(
-    draws: list[Items], patterns: Patterns, quadrature: Callable[[Items], Quadrature], plug_in: np.ndarray
+    draws: list[Items],
+    patterns: Patterns,
+    quadrature: Callable[[Items], Quadrature],
+    plug_in: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     values = _log_likelihoods(draws, patterns, quadrature)
     within = logsumexp(values, axis=1) - np.log(len(draws))

@@ -9,20 +9,26 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from irtmagic.diagnostics.significance import FEWEST_IN_A_PAIR, correlations, pair_sums
-from irtmagic.diagnostics.significance import discoveries, ratio, unskewed
 from irtmagic.diagnostics.context import (
     DiagnosticContext,
-    person_quadrature,
     posterior_mean,
     score_moment,
+)
+from irtmagic.diagnostics.significance import (
+    FEWEST_IN_A_PAIR,
+    correlations,
+    discoveries,
+    pair_sums,
+    ratio,
+    unskewed,
 )
 from irtmagic.errors import SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
-from irtmagic.threads import add_up
+from irtmagic.integration.quadrature import person_quadrature
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import add_up
 
 SLIGHT = 0.1
 MOST_WORK = 5e10  # distinct patterns x items x items

@@ -14,9 +14,9 @@ import pandas as pd
 import scipy.linalg
 from scipy.special import chdtrc, chdtri, xlogy
 
+from irtmagic.diagnostics.context import DiagnosticContext, trait_estimates
 from irtmagic.diagnostics.groups import MultipleGroups, Quadratic
 from irtmagic.diagnostics.significance import LEVEL, discoveries, ratio
-from irtmagic.diagnostics.context import DiagnosticContext, trait_estimates
 from irtmagic.errors import SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
@@ -30,7 +30,10 @@ FIGURES = ["chi2", "df", "p", "p_uniform", "p_nonuniform", "delta_R2", "log_odds
 
 
 def dif(
-    context: DiagnosticContext, groups: np.ndarray, labels: Sequence[str], anchors: np.ndarray | None
+    context: DiagnosticContext,
+    groups: np.ndarray,
+    labels: Sequence[str],
+    anchors: np.ndarray | None,
 ) -> pd.DataFrame:
     """`groups` (person,) are places in `labels`, or -1. `anchors` (item,) are chosen if None."""
     patterns, names = context.patterns, np.array(context.names, dtype=object)

@@ -1,13 +1,13 @@
 """A fitted model extended to several groups, each with its own means and covariance of the traits.
 
 Every item may also have its own shift and slope in each group. The rest of an item's shape (the
-spacing of its thresholds, its asymptotes and its polynomial) stays as in the pooled fit.
+spacing of its thresholds, its scoring, asymptotes and polynomial) stays as in the pooled fit.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import comb
-from typing import NamedTuple, final
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -15,13 +15,14 @@ import scipy.sparse
 from scipy.optimize import minimize
 
 from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.coordinates import Point
 from irtmagic.estimation.information import information
-from irtmagic.estimation.mode import choose_quadrature
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Quadrature
+from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.model.arrays import Values
 from irtmagic.model.items import Items
-from irtmagic.model.model import Model, Point, Values
-from irtmagic.spec import Prior
+from irtmagic.model.table import Layout
 
 # Weak normal priors keep the estimates finite in small groups. Each pair is the SD of a shift, in
 # log-odds, and of a relative change of slope.
@@ -33,28 +34,30 @@ SETTLED = 0.02  # in standard errors of one parameter, or in log-likelihood
 STALE = 1.0  # after a larger gain in log-likelihood, the quadrature may no longer suit
 
 
-@final
-class GroupModel(Model):
+class GroupItems:
     """One group's items, on traits that are standard normal in that group.
 
-    An item's cells are a shift and a relative change of slope. The shared coordinates are the
+    An item's cells are a shift and a relative change of slope. The population's coordinates are the
     traits' means, then the change of their Cholesky factor. At zero these are the `pooled` items.
     """
 
     def __init__(self, pooled: Items) -> None:
         self.pooled, traits = pooled, pooled.dimensions
-        free = np.ones((len(pooled.slopes), 2), dtype=bool)
-        super().__init__(free, traits * (traits + 3) // 2, {}, pooled.packed().tobytes())
+        self.shared = traits * (traits + 3) // 2
+        self.layout = Layout(np.arange(2 * len(pooled.slopes)).reshape(-1, 2), self.shared)
 
-    def point(self, coordinates: np.ndarray) -> Point:
-        (cells, shared), traits = self.split(coordinates), self.pooled.dimensions
-        factor = np.zeros((*shared.shape[:-1], traits, traits))
-        factor[..., *np.tril_indices(traits)] = shared[..., traits:]
+    def at_cells(self, cells: np.ndarray, population: np.ndarray) -> Point:
+        traits, nothing = self.pooled.dimensions, np.zeros(cells.shape[:-1])
+        factor = np.zeros((*population.shape[:-1], traits, traits))
+        factor[..., *np.tril_indices(traits)] = population[..., traits:]
         values = {"shift": cells[..., :1], "scale": 1 + cells[..., 1:]}
-        values |= {"mean": shared[..., :traits, None], "factor": np.eye(traits) + factor}
-        return Point(values, np.zeros(cells.shape[:-1]), {})
+        values |= {"mean": population[..., :traits, None], "factor": np.eye(traits) + factor}
+        return Point(values, self._items(values), nothing, nothing)
 
-    def items(self, values: Values) -> Items:
+    def items(self, coordinates: np.ndarray) -> Items:
+        return self.at_cells(*self.layout.split(coordinates)).items
+
+    def _items(self, values: Values) -> Items:
         pooled, scale = self.pooled, values["scale"]
         slopes, at_mean = pooled.slopes @ values["factor"], pooled.slopes @ values["mean"]
         if pooled.polynomial is None:
@@ -64,26 +67,13 @@ class GroupModel(Model):
             items = replace(pooled, slopes=slopes, polynomial=scale * polynomial)
         if pooled.asymptotes is not None:
             items = replace(items, asymptotes=pooled.asymptotes + 0 * scale)
-        return replace(items, thresholds=pooled.thresholds - values["shift"] - scale * at_mean)
-
-    @property
-    def parameters(self) -> tuple[str, ...]:
-        return ()
-
-    def with_priors(self, priors: Mapping[str, Prior]) -> GroupModel:
-        return self  # no parameter takes one
-
-    def linear(self) -> GroupModel:
-        return GroupModel(replace(self.pooled, polynomial=None))
-
-    def reported(self, values: Values) -> Values:
-        return values
-
-    def drawn(self, values: Values) -> Values:
-        return values
-
-    def on_edge(self, values: Values) -> Values:
-        return {}
+        shift = values["shift"] + scale * at_mean
+        if pooled.weights is not None:
+            items, shift = (
+                replace(items, weights=pooled.weights + 0 * scale),
+                shift * pooled.weights,
+            )
+        return replace(items, thresholds=pooled.thresholds - shift)
 
 
 def _recentred(polynomial: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -97,11 +87,11 @@ def _recentred(polynomial: np.ndarray, centre: np.ndarray) -> np.ndarray:
     return terms
 
 
-class GaussNewton(ChainRule):
+class GaussNewton(ChainRule[GroupItems]):
     """Without the map's own curvature, a change that the traits absorb has no information."""
 
     def curvature(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        return np.zeros((len(self.directions), len(self.directions), len(gradient)))
+        return np.zeros((len(self.places), len(self.places), len(gradient)))
 
 
 class Quadratic(NamedTuple):
@@ -121,7 +111,7 @@ class MultipleGroups:
     """
 
     def __init__(self, pooled: Items, groups: Sequence[Patterns], present: np.ndarray) -> None:
-        self.groups, self.model = groups, GroupModel(pooled)
+        self.groups, self.model = groups, GroupItems(pooled)
         self.chain, items, others = GaussNewton(self.model), len(present), len(groups) - 1
         self.contrasts = np.zeros((items, len(groups), others))
         for own, among in zip(self.contrasts, present, strict=True):
@@ -147,13 +137,15 @@ class MultipleGroups:
 
     def items(self, point: np.ndarray) -> list[Items]:
         """Each group's items at `point`."""
-        return [self.model.items_at(own @ point) for own in self._maps]
+        return [self.model.items(own @ point) for own in self._maps]
 
     def _quadratures(self, point: np.ndarray) -> list[Quadrature]:
         pairs = zip(self.items(point), self.groups, strict=True)
         return [choose_quadrature(items, patterns, 0) for items, patterns in pairs]
 
-    def _log_posterior(self, point: np.ndarray, quadratures: list[Quadrature]) -> tuple[float, np.ndarray]:
+    def _log_posterior(
+        self, point: np.ndarray, quadratures: list[Quadrature]
+    ) -> tuple[float, np.ndarray]:
         value, gradient = -self.precision @ point**2 / 2, -self.precision * point
         for own, patterns, quadrature in zip(self._maps, self.groups, quadratures, strict=True):
             linear = self.chain.linearize(own @ point)

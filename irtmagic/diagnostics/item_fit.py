@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from irtmagic.diagnostics.significance import discoveries, rmsea
-from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, person_quadrature, population
+from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population
 from irtmagic.diagnostics.rest_scores import given_the_rest, group_sums, rest_groups
+from irtmagic.diagnostics.significance import discoveries, rmsea
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Posterior
-from irtmagic.threads import add_up
+from irtmagic.integration.quadrature import person_quadrature
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import add_up
 
 SMALLEST_EXPECTED = 1.0
 MOST_TERMS = 1e9  # items x total scores x nodes; beyond, S-X2 gives way to R-X2
@@ -58,9 +59,9 @@ def item_fit(context: DiagnosticContext) -> pd.DataFrame:
 
 def _curve_parameters(context: DiagnosticContext) -> np.ndarray:
     """Each item's own parameters. Groups lie along one line, so its slopes count as one."""
-    free = context.solution.model.free
-    moves = context.linear.d_items[: free.shape[1], :, : context.items.dimensions]
-    return free.sum(axis=1) - np.maximum(moves.any(axis=2).sum(axis=0) - 1, 0)
+    model = context.solution.model
+    slopes = model.table.named(model.layout.own)["a"].sum(axis=1)
+    return model.layout.own.sum(axis=1) - np.maximum(slopes - 1, 0)
 
 
 def joint_with_total(probabilities: np.ndarray, weights: np.ndarray, top: int) -> np.ndarray:

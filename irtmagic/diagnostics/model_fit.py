@@ -12,9 +12,15 @@ import pandas as pd
 import scipy.linalg
 from scipy.special import chdtrc, chndtrinc
 
-from irtmagic.diagnostics.significance import FEWEST_IN_A_PAIR, correlations, pair_sums
-from irtmagic.diagnostics.significance import LEVEL, ratio, rmsea
 from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population, score_moment
+from irtmagic.diagnostics.significance import (
+    FEWEST_IN_A_PAIR,
+    LEVEL,
+    correlations,
+    pair_sums,
+    ratio,
+    rmsea,
+)
 from irtmagic.errors import SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves

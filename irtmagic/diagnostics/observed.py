@@ -1,30 +1,30 @@
-"""Observed response proportions along the trait, and what a model expects of them.
+"""Item curves with their uncertainty, and the observed proportions that they should meet.
 
 Persons are grouped by their other answers, so an item's proportions owe nothing to its own curve.
 A group spreads over the trait, so its expected proportion is flatter than the curve itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
 import numpy as np
 from scipy.special import ndtri
-from irtmagic.diagnostics.context import person_quadrature
+
 from irtmagic.diagnostics.rest_scores import given_the_rest, group_sums, rest_groups
-from irtmagic.scoring.scores import scoring_grid
+from irtmagic.estimation.solution import Solution
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
+from irtmagic.integration.quadrature import person_quadrature
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
-from collections.abc import Callable
-import numpy as np
-from irtmagic.estimation.solution import Solution
-from irtmagic.model.curves import Curves
+from irtmagic.scoring.eap import scoring_grid
 
 # The shares of persons at which groups end. Curves differ most in the tails, so those are narrow.
 SHARES = np.array([0.02, 0.07, 0.15, 0.25, 0.375, 0.5, 0.625, 0.75, 0.85, 0.93, 0.98])
 GROUPS = len(SHARES) + 1
 SMALLEST_GROUP = 12  # persons; small samples get fewer groups, of equal size
 FEWEST_SHOWN = 5
+DRAWS = 500  # behind a curve's band
 
 
 class Observed(NamedTuple):
@@ -60,7 +60,7 @@ def observed_proportions(
         values = np.hstack([given, given_the_rest(chunk, scores, tables)])
         return group_sums(values, groups[chunk.rows], counts, GROUPS)
 
-    quadrature = scoring_grid(items) if one_trait else person_quadrature(items, patterns)
+    quadrature = scoring_grid(items)[0] if one_trait else person_quadrature(items, patterns)
     sums = sum(quadrature.each(items, patterns, work), np.zeros(1))
     persons = sums[..., : len(steps)].sum(axis=2, keepdims=True)
     means = sums / np.where(persons >= FEWEST_SHOWN, persons, np.nan)
@@ -91,9 +91,6 @@ def _by_posterior(chunk: Posterior, tables: np.ndarray, persons: np.ndarray) -> 
     return np.stack(sums, axis=1).reshape(GROUPS, count, -1)
 
 
-DRAWS = 500
-
-
 def curves_and_band(
     solution: Solution, rows: np.ndarray, theta: np.ndarray, of: Callable[[Curves], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -101,7 +98,7 @@ def curves_and_band(
 
     With several traits, `theta` chunks along the direction that each item measures.
     """
-    draws = solution.draws(DRAWS)[0].along_own_direction()
+    draws = solution.estimates.draws(DRAWS)[0].along_own_direction()
     values = np.stack([of(Curves(items[rows], theta[None])) for items in draws])
     band = np.quantile(values, [0.025, 0.975], axis=0) if len(values) > 1 else None
     return values.mean(axis=0), band

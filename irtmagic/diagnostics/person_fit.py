@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from irtmagic.diagnostics.significance import discoveries, ratio, unskewed
 from irtmagic.diagnostics.context import trait_estimates
+from irtmagic.diagnostics.significance import discoveries, ratio, unskewed
 from irtmagic.integration.patterns import Patterns
-from irtmagic.threads import parallel
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import parallel
 
 SPARE_ANSWERS = 3  # beyond one a trait; with fewer, nothing is left to judge
 

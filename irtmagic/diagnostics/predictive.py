@@ -1,30 +1,39 @@
-"""Data like the observed, drawn from the fitted model with the same answers missing."""
+"""Checks against data drawn from the fitted model, with the same answers missing.
+
+The predictive checks are of total scores and item pairs (Sinharay, Johnson and Stern, 2006).
+
+Parallel analysis asks how many eigenvalues of the items' correlations stand out. Horn's (1965)
+reference is chance, here the answers shuffled within each item. Items that differ in difficulty
+give a large sample spurious components above it, so a component beyond the fitted traits must also
+pass data drawn from the model, as in Drasgow and Lissak (1983).
+"""
 
 from collections.abc import Callable
-import numpy as np
-from irtmagic.diagnostics.significance import correlations, pair_sums
-from irtmagic.diagnostics.context import DiagnosticContext
-from irtmagic.errors import SpecError
-from irtmagic.integration.patterns import Patterns
-from irtmagic.threads import parallel
-from irtmagic.model.curves import Curves
-from irtmagic.model.items import Items
-from irtmagic.model.curves import categories_at
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
-from irtmagic.diagnostics.significance import FEWEST_IN_A_PAIR
-from irtmagic.diagnostics.significance import discoveries, ratio
-from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext
-import numpy as np
-import pandas as pd
-from irtmagic.diagnostics.significance import LEVEL
-from irtmagic.diagnostics.context import WHY_ADAPTIVE, DiagnosticContext
+
+from irtmagic.diagnostics.context import ADAPTIVE, WHY_ADAPTIVE, DiagnosticContext
+from irtmagic.diagnostics.significance import (
+    FEWEST_IN_A_PAIR,
+    LEVEL,
+    correlations,
+    discoveries,
+    pair_sums,
+    ratio,
+)
 from irtmagic.errors import SpecError
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.curves import Curves, categories_at
+from irtmagic.model.items import Items
 from irtmagic.threads import parallel
 
 MOST_ITEMS = 500
 MOST_CELLS = 1_000_000  # persons x items; larger data are sampled
+SHAPE, COUNTS, PAIRS = "total score", "persons by total score", "pair correlation"
+WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher", "lower")}
+SPARE_COMPONENTS = 9  # shown beyond the fitted traits
 
 
 def sampled_scores(patterns: Patterns, seed: int, wanted: str) -> np.ndarray:
@@ -57,7 +66,7 @@ def replicated(
     seed: int,
 ) -> np.ndarray:
     """The `statistic` of `count` replicates: each from its own draw, or all from the maximum."""
-    draws, answered = list(context.solution.draws(count)[0]), scores >= 0
+    draws, answered = list(context.solution.estimates.draws(count)[0]), scores >= 0
 
     def one(number: int) -> np.ndarray:
         rng = np.random.default_rng([seed, number, 1])
@@ -69,10 +78,6 @@ def replicated(
 def score_correlations(scores: np.ndarray) -> np.ndarray:
     """The correlations (item, item) of `scores` (item, person); 0 where there is none."""
     return np.nan_to_num(correlations(pair_sums(scores.astype(np.float32), scores >= 0, 1)))
-
-
-SHAPE, COUNTS, PAIRS = "total score", "persons by total score", "pair correlation"
-WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher", "lower")}
 
 
 def pair_name(first: str, second: str) -> str:
@@ -112,13 +117,10 @@ def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) ->
     columns = {"observed": observed, "expected": drawn.mean(axis=0, dtype=float)}
     columns |= {"lower": lower, "upper": upper, "p": p, "flag": flag}
     table = pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["check", "of"]))
-    if context.adaptive:  # replicates would need the quadrature that chose each person's items
+    if context.adaptive:  # replicates would need the rule that chose each person's items
         table[["expected", "lower", "upper", "p"]], table["flag"] = np.nan, ADAPTIVE
     table.attrs["persons"] = scores.shape[1]
     return table
-
-
-SPARE_COMPONENTS = 9  # shown beyond the fitted traits
 
 
 def parallel_analysis(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from irtmagic.estimation.solution import Solution
-from irtmagic.estimation.checks import why_unidentified
 from irtmagic.estimation.chain_rule import ChainRule
-from irtmagic.estimation.optimizer import Tick
+from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import information
-from irtmagic.estimation.mode import choose_quadrature, find_mode
-from irtmagic.estimation.q_search import carried
-from irtmagic.estimation.results import Estimate
-from irtmagic.model.qmodel import QModel
+from irtmagic.estimation.mode import find_mode
+from irtmagic.estimation.solution import Solution
+from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.model.identification import why_unidentified
+from irtmagic.model.model import Model
+from irtmagic.progress import Tick
 from irtmagic.spec import QSpec
 
 LEVEL = 0.05  # for all zeros together, and for all ones together
@@ -53,16 +53,20 @@ class Evidence(NamedTuple):
         return np.minimum(p * np.where(self.in_q, self.in_q.sum(), (~self.in_q).sum()), 1)
 
 
-def evidence(solution: Solution, model: QModel, estimate: Estimate) -> Evidence:
-    """All tests from one information matrix: that of the model with every cell free."""
-    patterns, q = solution.patterns, model.q
-    full = with_spec(model, replace(model.spec, matrix=np.ones_like(q)))
-    coordinates = carried(estimate.coordinates, model, full, np.zeros(full.size))
-    chain, quadrature = ChainRule(full), choose_quadrature(solution.items, patterns, estimate.level)
+def evidence(solution: Solution) -> Evidence:
+    """All tests from one information matrix: that of the model with every cell free.
+
+    The slopes must have no prior and no constraint, so that they are their own coordinates.
+    """
+    model, patterns, q = solution.model, solution.patterns, solution.model.q
+    full = replace(model, spec=replace(model.spec, matrix=np.ones_like(q)))
+    chain = ChainRule(CoordinateMap(full))
+    coordinates = chain.mapping.carried(solution.mapping, solution.mode, np.zeros(full.size))
+    quadrature = choose_quadrature(solution.items, patterns, solution.result.level)
     linear = chain.linearize(coordinates)
     gradient = chain.collect(linear.pull(quadrature.expectation(linear.items, patterns)[1]))
     matrix = information(chain, coordinates, quadrature, patterns)
-    place = full.split(np.arange(full.size))[0][:, : model.traits]
+    place = full.table.named(full.layout.index)["a"]
     zeros = place[~q]
     free = np.setdiff1d(np.arange(full.size), zeros)
     sizes, axes = np.linalg.eigh(matrix[np.ix_(free, free)])
@@ -78,59 +82,35 @@ def evidence(solution: Solution, model: QModel, estimate: Estimate) -> Evidence:
     return Evidence(slopes[place], np.sqrt(variances[place]), size, q)
 
 
-class Step(NamedTuple):
-    """A converged maximum-likelihood fit on the way to a revised Q."""
-
-    solution: Solution
-    model: QModel
-    estimate: Estimate
-
-    @property
-    def bic(self) -> float:
-        return (
-            self.model.size * np.log(self.solution.patterns.persons)
-            - 2 * self.estimate.log_likelihood
-        )
-
-    def evidence(self) -> Evidence:
-        return evidence(*self)
-
-    def refitted(self, spec: QSpec, tick: Tick) -> Step | None:
-        model, patterns = with_spec(self.model, spec), self.solution.patterns
-        start = carried(self.estimate.coordinates, self.model, model, np.zeros(model.size))
-        estimate = find_mode(ChainRule(model), patterns, start, tick)
-        return (
-            Step(Solution(model, patterns, estimate), model, estimate)
-            if estimate.converged
-            else None
-        )
+def refitted(solution: Solution, spec: QSpec, tick: Tick) -> Solution | None:
+    """The maximum under another Q-matrix or other correlations, if it converges."""
+    mapping = CoordinateMap(model := replace(solution.model, spec=spec))
+    start = mapping.carried(solution.mapping, solution.mode, np.zeros(model.size))
+    _, estimate = find_mode(ChainRule(mapping), solution.patterns, start, tick)
+    return Solution(model, solution.patterns, estimate) if estimate.converged else None
 
 
-def with_spec(model: QModel, spec: QSpec) -> QModel:
-    return QModel(spec, model.categories, model.priors, model.form, model.width)
-
-
-def revised(step: Step, found: Evidence, tick: Tick) -> tuple[Step, dict[str, np.ndarray]]:
+def revised(step: Solution, found: Evidence, tick: Tick) -> tuple[Solution, dict[str, np.ndarray]]:
     """Change cells a few at a time, keeping each change only if the refit bears it out.
 
     One wrong cell disturbs the tests of others, so the clearest go first, and a cell that was
     added goes again once it is not needed. A 1 of the user's goes only on evidence that its slope
-    is small, never for want of evidence. Returns the last fit and, as `Evidence.columns`, the
-    tests on which the cells were changed.
+    is small, and not because it is nonsignificant. Returns the last fit and, as
+    `Evidence.columns`, the tests on which the cells were changed.
     """
     given, tried = step.model.q, {step.model.q.tobytes()}
     reasons = found.columns()
     for _ in range(MOST_ROUNDS):
-        for spec in _proposals(step.model.spec, found, given):
+        for spec in _proposals(step.model, found, given):
             if spec.matrix.tobytes() in tried:
                 continue
             tried.add(spec.matrix.tobytes())
-            refit = step.refitted(spec, tick)
+            refit = refitted(step, spec, tick)
             dropped = step.model.size - refit.model.size if refit else 0
             if refit and refit.bic < step.bic + 2 * max(dropped, 0):
                 flipped = spec.matrix != step.model.q
                 reasons = {n: np.where(flipped, v, reasons[n]) for n, v in found.columns().items()}
-                step, found = refit, refit.evidence()
+                step, found = refit, evidence(refit)
                 break
         else:
             break
@@ -141,9 +121,9 @@ def revised(step: Step, found: Evidence, tick: Tick) -> tuple[Step, dict[str, np
     return step, {n: np.where(confirmed[n], v, reasons[n]) for n, v in found.columns().items()}
 
 
-def _proposals(spec: QSpec, found: Evidence, given: np.ndarray) -> Iterator[QSpec]:
+def _proposals(model: Model, found: Evidence, given: np.ndarray) -> Iterator[QSpec]:
     """Batches of changes to try in turn: the clearest additions, then drops; each then singly."""
-    q, chi2, significant = spec.matrix, found.chi2, found.p < LEVEL
+    q, chi2, significant = model.q, found.chi2, found.p < LEVEL
     main = np.take_along_axis(found.slope, np.abs(found.slope * q).argmax(axis=1)[:, None], axis=1)
     # An item whose slopes are all near zero has no direction of its own yet, and takes the traits'.
     direction = np.where((significant & q).any(axis=1, keepdims=True), np.sign(main), 1)
@@ -153,19 +133,23 @@ def _proposals(spec: QSpec, found: Evidence, given: np.ndarray) -> Iterator[QSpe
     batches = (adds & clearest, -chi2), (drops, chi2), (adds, -chi2)
     for most in len(q), 1:
         for cells, order in batches:
-            yield _flipped(spec, np.argwhere(cells)[np.argsort(order[cells])], most)
+            yield _flipped(model, np.argwhere(cells)[np.argsort(order[cells])], most)
 
 
-def _flipped(spec: QSpec, cells: np.ndarray, most: int) -> QSpec:
+def _flipped(model: Model, cells: np.ndarray, most: int) -> QSpec:
     """Flip up to `most` of `cells`, one an item, passing over any that loses identification."""
-    changed: set[int] = set()
+    spec, changed = model.spec, set[int]()
     for item, trait in cells:
         if item in changed or len(changed) == most:
             continue
         matrix = spec.matrix.copy()
         matrix[item, trait] ^= True
         trial = replace(spec, matrix=matrix)
-        if matrix[item].any() and matrix[:, trait].any() and not why_unidentified(trial):
+        if (
+            matrix[item].any()
+            and matrix[:, trait].any()
+            and not why_unidentified(replace(model, spec=trial))
+        ):
             spec = trial
             changed.add(item)
     return spec

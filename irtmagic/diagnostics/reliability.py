@@ -34,7 +34,9 @@ def conditional_errors(solution: Solution, levels: np.ndarray) -> np.ndarray:
     items, patterns = solution.items, solution.patterns
     answered = patterns.totals.sum(axis=0) / patterns.persons
     errors = []
-    for direction in solution.factor / np.linalg.norm(solution.factor, axis=1, keepdims=True):
+    for direction in solution.estimates.factor / np.linalg.norm(
+        solution.estimates.factor, axis=1, keepdims=True
+    ):
         information = Curves(items, np.outer(direction, levels)).information().T * answered
         precision = (
             np.eye(items.dimensions) + (items.slopes.T * information[:, None]) @ items.slopes

@@ -1,14 +1,14 @@
-"""From statistics to flags."""
+"""What the tests share: the false discovery rate, sizes of misfit, and sums over item pairs."""
 
 import numpy as np
 from scipy.stats import false_discovery_control
-import numpy as np
 
 LEVEL = 0.05
+FEWEST_IN_A_PAIR = 20  # persons; a pair with fewer is not judged
 
 
 def discoveries(p: np.ndarray) -> np.ndarray:
-    """Which tests reject, by Benjamini and Hochberg's quadrature. NaN is a test that was not made."""
+    """Which tests reject, by Benjamini and Hochberg's rule. NaN is a test that was not made."""
     found, made = np.zeros(p.shape, dtype=bool), ~np.isnan(p)
     found[made] = false_discovery_control(p[made]) <= LEVEL
     return found
@@ -31,9 +31,6 @@ def rmsea(excess: np.ndarray, df: np.ndarray | int, persons: np.ndarray | float)
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """The quotient, and NaN where there is next to nothing to divide by."""
     return top / np.where(bottom > 1e-9, bottom, np.nan)
-
-
-FEWEST_IN_A_PAIR = 20  # persons; a pair with fewer is not judged
 
 
 def pair_sums(values: np.ndarray, answered: np.ndarray, counts: np.ndarray | float) -> np.ndarray:

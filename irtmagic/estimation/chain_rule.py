@@ -41,7 +41,7 @@ class Linearization(NamedTuple):
 
 
 class ChainRule[Map: Parameterization]:
-    """The chain rule between the coordinates of `map` and its items.
+    """The chain rule between the coordinates of `mapping` and its items.
 
     With `jacobian` the prior is a density of the coordinates, as a sampler sees it; without, of
     the parameters, whose mode is the MAP estimate. With `own_only`, what items share is held.
@@ -52,15 +52,19 @@ class ChainRule[Map: Parameterization]:
         The coordinate by which each direction moves each item, or -1.
     """
 
-    def __init__(self, map: Map, jacobian: bool = False, own_only: bool = False) -> None:
-        self.map, self.jacobian = map, jacobian
-        self.layout = layout = map.layout
+    def __init__(self, mapping: Map, jacobian: bool = False, own_only: bool = False) -> None:
+        self.mapping, self.jacobian = mapping, jacobian
+        self.layout = layout = mapping.layout
         columns = np.flatnonzero(layout.free.any(axis=0))
         population = np.arange(layout.item_size, layout.size)
-        self.places = np.vstack([layout.index.T[columns], population[:, None] + 0 * layout.index[:, 0]])
+        self.places = np.vstack(
+            [layout.index.T[columns], population[:, None] + 0 * layout.index[:, 0]]
+        )
         self.columns, count = len(columns), len(self.places)
         self._cells = np.zeros((count, *layout.index.shape))
-        self._cells[range(self.columns), :, columns] = (layout.own if own_only else layout.free).T[columns]
+        self._cells[range(self.columns), :, columns] = (layout.own if own_only else layout.free).T[
+            columns
+        ]
         self._population = np.eye(count, len(population), -self.columns) * (not own_only)
         self._order = np.argsort(self.places, axis=None, kind="stable")[(self.places < 0).sum() :]
         self._starts = np.searchsorted(self.places.flat[self._order], np.arange(layout.size))
@@ -71,7 +75,9 @@ class ChainRule[Map: Parameterization]:
         return point.log_prior + point.log_jacobian if self.jacobian else point.log_prior
 
     def _at(self, coordinates: np.ndarray, shifts: tuple) -> tuple[Items, np.ndarray]:
-        point = self.map.at_cells(*map(np.add, self.layout.split(coordinates), shifts))
+        point = self.mapping.at_cells(
+            *map(np.add, self.layout.split(coordinates), shifts, strict=True)
+        )
         return point.items, self._objective(point)
 
     def linearize(self, coordinates: np.ndarray) -> Linearization:

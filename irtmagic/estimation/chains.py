@@ -15,10 +15,10 @@ import numpy as np
 from numpyro.infer import hmc_util
 
 from irtmagic.estimation.targets import Joint, Marginal, Target, on_device, potential
-from irtmagic.threads import CORES
 from irtmagic.model.arrays import Array
 from irtmagic.model.model import Model
 from irtmagic.model.priors import has_closed_form
+from irtmagic.threads import CORES
 
 DEEPEST_TREE = 8
 LONGEST_STEP = 1.15  # three of them just pass half a period of a standard normal, where a tree ends

@@ -6,8 +6,8 @@ import numpy as np
 
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.integration.patterns import Patterns
-from irtmagic.model.model import Model
 from irtmagic.model.identification import why_unidentified
+from irtmagic.model.model import Model
 
 MOST_PARAMETERS = 6000  # the information matrix and the mass matrix are dense
 REPEATING = 0.97  # a correlation; items with slopes of 4 reach about 0.85

@@ -158,7 +158,7 @@ class CoordinateMap:
 
         Their polynomials, if any, must be of no higher degree than the model's.
         """
-        model, values = self.model, {}
+        model, values = self.model, dict[str, Array]()
         items = replace(items, thresholds=np.where(model.types.steps, items.thresholds, 0))
         for family, members in model.families.items():
             items, own = family.start(items, model.types, members)

@@ -62,14 +62,16 @@ def _falling(patterns: Patterns, tick: Tick) -> np.ndarray:
     """Which items have a clearly negative slope on one trait, turned to suit most of them."""
     count = len(patterns.categories)
     spec = QSpec(tuple(map(str, range(count))), ("trait",), np.ones((count, 1), bool), (), {}, ())
-    map = CoordinateMap(Model(spec, ItemTypes.of(patterns.categories), priors=EITHER_SIGN))
-    mode = rough_mode(chain := ChainRule(map), patterns, linear_start(map, patterns, tick), tick)
-    items = map.items(mode)
+    mapping = CoordinateMap(Model(spec, ItemTypes.of(patterns.categories), priors=EITHER_SIGN))
+    mode = rough_mode(
+        chain := ChainRule(mapping), patterns, linear_start(mapping, patterns, tick), tick
+    )
+    items = mapping.items(mode)
     slopes = items.slopes[:, 0]
     slopes = slopes * np.sign(np.sign(slopes).sum() or slopes.sum())
     falling = slopes * patterns.correlations.sds < -CLEAR_LOADING
     if falling.any():
         matrix = information(chain, mode, choose_quadrature(items, patterns, 0), patterns)
-        variances = map.layout.split(np.diag(np.linalg.pinv(matrix, hermitian=True)))[0][:, 0]
+        variances = mapping.layout.split(np.diag(np.linalg.pinv(matrix, hermitian=True)))[0][:, 0]
         falling &= slopes**2 > CLEAR_Z**2 * np.abs(variances)
     return falling

@@ -75,10 +75,10 @@ def _following(
     def estimated(distances: dict[str, float]) -> Values:
         nonlocal model, coordinates
         priors = wide | FIXED_PRIORS | {n: beta_around(n, d) for n, d in distances.items()}
-        map = CoordinateMap(model := model.with_priors({name: priors[name] for name in names}))
-        start = linear_start(map, sample, tick) if coordinates is None else coordinates
-        coordinates = rough_mode(ChainRule(map, jacobian=True), sample, start, tick)
-        return map.values(coordinates)
+        mapping = CoordinateMap(model := model.with_priors({name: priors[name] for name in names}))
+        start = linear_start(mapping, sample, tick) if coordinates is None else coordinates
+        coordinates = rough_mode(ChainRule(mapping, jacobian=True), sample, start, tick)
+        return mapping.values(coordinates)
 
     def free(values: Values, name: str) -> np.ndarray:
         """A block's estimates, without those that have a prior of their own, unless all do."""

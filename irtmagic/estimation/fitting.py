@@ -51,17 +51,24 @@ def fit_model(model: Model, patterns: Patterns, plan: Plan, progress: Progress) 
         theta = np.nan_to_num(surrogates(patterns))
     search = Search(patterns, theta, progress.tick)
     if plan.method != "nuts":
-        return maximum(model, search, plan, progress)
+        return _maximum(model, search, plan, progress)
     from irtmagic.estimation.nuts import sample_posterior  # which imports JAX
 
     chosen_by, selection = "", None
     if plan.open_items is not None:
-        first = maximum(model, search, plan, progress)
+        first = _maximum(model, search, plan, progress)
         model, chosen_by, selection = model.with_k(first.model.k), first.chosen_by, first.selection
     found = with_default_priors(model, patterns, progress.tick)
     start = _near_mode(found, found.model.k, search, plan).coordinates
-    options = {"draws": plan.draws, "chains": plan.chains, "seed": plan.seed}
-    sample = sample_posterior(found.model, patterns, start, progress=progress, **options)
+    sample = sample_posterior(
+        found.model,
+        patterns,
+        start,
+        draws=plan.draws,
+        chains=plan.chains,
+        seed=plan.seed,
+        progress=progress,
+    )
     return Solution(found.model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
 
 
@@ -80,19 +87,24 @@ def _check(model: Model, patterns: Patterns, plan: Plan, progress: Progress) -> 
     require_rising(model, patterns, progress.tick, sampled)
 
 
-def maximum(model: Model, search: Search, plan: Plan, progress: Progress) -> Solution:
+def _maximum(model: Model, search: Search, plan: Plan, progress: Progress) -> Solution:
     """The maximum of the likelihood or, where it has none, the mode under the default priors."""
     patterns, tick = search.patterns, progress.tick
     if plan.method == "nuts" and why_undetermined(model, patterns):  # it is only to choose k
-        return _mode(with_default_priors(model, patterns, tick), search, plan, progress)
-    solution = _mode(with_default_priors(model, patterns, tick, ASYMPTOTES), search, plan, progress)
+        return mode_under(with_default_priors(model, patterns, tick), search, plan, progress)
+    solution = mode_under(
+        with_default_priors(model, patterns, tick, ASYMPTOTES), search, plan, progress
+    )
     assert isinstance(solution.result, Estimate)
     if solution.result.runaway and model.notation.slopes not in model.priors:
-        return _mode(with_default_priors(model, patterns, tick, signed=True), search, plan, progress)
+        return mode_under(
+            with_default_priors(model, patterns, tick, signed=True), search, plan, progress
+        )
     return solution
 
 
-def _mode(found: WithDefaults, search: Search, plan: Plan, progress: Progress) -> Solution:
+def mode_under(found: WithDefaults, search: Search, plan: Plan, progress: Progress) -> Solution:
+    """The mode under the priors `found`, with k chosen where the `plan` leaves it open."""
     k, patterns = found.model.k, search.patterns
     if plan.open_items is None:
         state, estimate = search.finished(_near_mode(found, k, search, plan))
@@ -112,11 +124,11 @@ def _near_mode(found: WithDefaults, k: np.ndarray, search: Search, plan: Plan) -
     if plan.start:
         polynomial = plan.start.items.polynomial
         lower = 0 * k if polynomial is None else np.minimum(degrees(polynomial) // 2, k)
-        map = CoordinateMap(model.with_k(lower))
-        return search.grown(State(map, map.start(*plan.start)), k)
-    map = CoordinateMap(model.linear())
+        mapping = CoordinateMap(model.with_k(lower))
+        return search.grown(State(mapping, mapping.start(*plan.start)), k)
+    mapping = CoordinateMap(model.linear())
     if found.items is not None and "a" in model.priors and model.priors["a"].support[0] >= 0:
-        start = map.start(found.items)  # whose slopes are positive too
+        start = mapping.start(found.items)  # whose slopes are positive too
     else:
-        start = linear_start(map, search.patterns, search.tick, thorough=plan.method != "nuts")
-    return search.grown(State(map, start), k)
+        start = linear_start(mapping, search.patterns, search.tick, thorough=plan.method != "nuts")
+    return search.grown(State(mapping, start), k)

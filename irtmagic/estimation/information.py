@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from irtmagic.integration.adaptive import moments, packed_gradient, adaptive_quadrature
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.optimizer import Objective
+from irtmagic.integration.adaptive import adaptive_quadrature, moments, packed_gradient
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.lookup import Answers, Lookup, read
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
-from irtmagic.threads import add_up
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import add_up
 
 NEGLIGIBLE_WEIGHT = 1e-7
 STEP = 1e-7
@@ -43,7 +43,10 @@ def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Qua
 
     They move a standard error by up to about 1%.
     """
-    nodes, level = quadrature.log_weights.size, max(int(np.ceil(np.log2(ENOUGH / len(patterns)))), 0)
+    nodes, level = (
+        quadrature.log_weights.size,
+        max(int(np.ceil(np.log2(ENOUGH / len(patterns)))), 0),
+    )
     # Of a grid, only about a quarter counts for any one person.
     fewer = 40 * 2**level < nodes / 4 if isinstance(quadrature, Grid) else level < quadrature.level
     if items.dimensions > 1 and fewer and patterns.scores.size * nodes > COSTLY:

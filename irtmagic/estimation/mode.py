@@ -27,14 +27,14 @@ RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or 
 def approach(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
     """A point nearer the mode, from a few steps on a coarse quadrature and a sample."""
     sample = patterns.thinned(ROUGH_ANSWERS)
-    quadrature = choose_quadrature(chain.map.items(start), sample, -1)
+    quadrature = choose_quadrature(chain.mapping.items(start), sample, -1)
     return _maximize_on(quadrature, chain, sample, start, 1.0, 12, tick).coordinates
 
 
 def rough_mode(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
     """A point near the mode, on an unchecked quadrature."""
     start = approach(chain, patterns, start, tick)
-    quadrature = choose_quadrature(chain.map.items(start), patterns, 0)
+    quadrature = choose_quadrature(chain.mapping.items(start), patterns, 0)
     return _maximize_on(quadrature, chain, patterns, start, 0.2, 40, tick).coordinates
 
 
@@ -54,10 +54,12 @@ def _maximize_on(
     return maximize(chain, patterns, objective, start, precision, steps, tick, noise)
 
 
-def find_mode(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -> tuple[np.ndarray, Estimate]:
+def find_mode(
+    chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick
+) -> tuple[np.ndarray, Estimate]:
     """The mode's coordinates, and the result. Each round renews quadrature and preconditioner."""
     level = 0
-    coordinates, items = start, chain.map.items(start)
+    coordinates, items = start, chain.mapping.items(start)
     steps = 150 if items.polynomial is None else 25  # a polynomial's curvature changes as it goes
     for rounds_left in reversed(range(MOST_ROUNDS)):
         quadrature = choose_quadrature(items, patterns, level)
@@ -65,7 +67,7 @@ def find_mode(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -
         coordinates, gain, slope = _maximize_on(
             quadrature, chain, patterns, coordinates, precision, steps, tick
         )
-        items = chain.map.items(coordinates)
+        items = chain.mapping.items(coordinates)
         # A line search stops short once the quadrature's error outweighs what is left to gain.
         stalled = gain < precision and slope <= 2 * precision**0.5
         settled = slope <= precision or stalled
@@ -76,10 +78,14 @@ def find_mode(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -
         if runaway or (settled and error <= quadrature.tolerance) or level >= FINEST_LEVEL:
             break
         # After a long search a grid may only be out of date, not too coarse.
-        level += int(gain < 1 or error > 10 * quadrature.tolerance or isinstance(quadrature, AdaptiveQuadrature))
-    coordinates = chain.map.oriented(coordinates)
+        level += int(
+            gain < 1
+            or error > 10 * quadrature.tolerance
+            or isinstance(quadrature, AdaptiveQuadrature)
+        )
+    coordinates = chain.mapping.oriented(coordinates)
     return coordinates, Estimate(
-        parameters=chain.map.parameters(coordinates),
+        parameters=chain.mapping.parameters(coordinates),
         log_likelihood=float(values @ patterns.counts),
         settled=settled,
         runaway=runaway,
@@ -94,7 +100,9 @@ def runaway_items(items: Items) -> tuple[int, ...]:
     """The items that have become step functions where the persons are."""
     steepest = np.linalg.norm(items.slopes, axis=1)
     if items.weights is not None:
-        steepest = steepest * np.abs(items.weights).max(axis=1, where=items.thresholds < UNUSED, initial=0)
+        steepest = steepest * np.abs(items.weights).max(
+            axis=1, where=items.thresholds < UNUSED, initial=0
+        )
     if items.polynomial is not None:
         line = np.linspace(-1, 1, 81)[None]
         information = Curves(items.along_own_direction(), line).information()

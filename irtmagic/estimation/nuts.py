@@ -6,22 +6,21 @@ import numpy as np
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.chains import Chains, Draws
-from irtmagic.estimation.results import SMALLEST_ESS, Mixing, mixing
-from irtmagic.integration.grid import Grid, shaped_grid
-from irtmagic.estimation.information import information
-from irtmagic.estimation.mass_matrix import first_scale, stretching_slow_directions, rescaling
-from irtmagic.estimation.mode import rough_mode
-from irtmagic.integration.quadrature import FINEST_LEVEL, choose_quadrature
 from irtmagic.estimation.coordinates import CoordinateMap
-from irtmagic.model.estimates import thinned
-from irtmagic.model.reporting import monitored
-from irtmagic.integration.patterns import Patterns
-from irtmagic.progress import Progress
-from irtmagic.estimation.results import Sample
+from irtmagic.estimation.information import information
+from irtmagic.estimation.mass_matrix import first_scale, rescaling, stretching_slow_directions
+from irtmagic.estimation.mode import rough_mode
+from irtmagic.estimation.results import SMALLEST_ESS, Mixing, Sample, mixing
 from irtmagic.estimation.targets import joint_target, marginal_target
-from irtmagic.threads import parallel
+from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.quadrature import FINEST_LEVEL, choose_quadrature
+from irtmagic.model.estimates import thinned
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
+from irtmagic.model.reporting import monitored
+from irtmagic.progress import Progress
+from irtmagic.threads import parallel
 
 FIRST_DRAWS = 500
 MOST_DRAWS = 10_000  # a chain, when the number is left to the sampler
@@ -48,9 +47,9 @@ def sample_posterior(
 ) -> Sample:
     """Sample `draws` a chain or, without it, until converged."""
     progress.stage("finding the mode")
-    chain = ChainRule(map := CoordinateMap(model), jacobian=True)
-    centre = map.oriented(rough_mode(chain, patterns, start, progress.tick))
-    items, level = map.items(centre), -1.25
+    chain = ChainRule(mapping := CoordinateMap(model), jacobian=True)
+    centre = mapping.oriented(rough_mode(chain, patterns, start, progress.tick))
+    items, level = mapping.items(centre), -1.25
     rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
     scale = first_scale(information(chain, centre, choose_quadrature(items, patterns, 0), patterns))
     starts = centre + rng.normal(size=(chains, model.size)) @ scale
@@ -58,21 +57,21 @@ def sample_posterior(
     probes = centre + np.random.default_rng(0).normal(size=(12, model.size)) @ scale
     while True:
         progress.stage("choosing the grid")
-        grid = _adequate_grid(items, map.items(probes), patterns, level)
+        grid = _adequate_grid(items, mapping.items(probes), patterns, level)
         target = marginal_target(items, patterns, grid) if grid else joint_target(items, patterns)
         sampler = Chains(model, target, generators, progress.advance)
         progress.stage("compiling")
         sampler.place(starts, centre, scale)
         warm_up = _warm_up(sampler, progress)
-        kept, diagnosis = _sample(sampler, map, centre, draws, progress)
+        kept, diagnosis = _sample(sampler, mapping, centre, draws, progress)
         probes = thinned(kept.coordinates, 24)
-        error = _GridCheck(items, map.items(probes), patterns).error(grid) if grid else 0.0
+        error = _GridCheck(items, mapping.items(probes), patterns).error(grid) if grid else 0.0
         if grid is None or error <= GRID_TOLERANCE:
             break
         level, starts = grid.level + 0.5, kept.coordinates[:, -1]
     return Sample(
-        parameters=map.parameters(kept.coordinates),
-        mode=map.parameters(centre),
+        parameters=mapping.parameters(kept.coordinates),
+        mode=mapping.parameters(centre),
         statistics={
             "energy": kept.energy,
             "acceptance_rate": kept.acceptance,
@@ -160,7 +159,7 @@ def _warm_up(sampler: Chains, progress: Progress) -> int:
 
 
 def _sample(
-    sampler: Chains, map: CoordinateMap, mode: np.ndarray, draws: int | None, progress: Progress
+    sampler: Chains, mapping: CoordinateMap, mode: np.ndarray, draws: int | None, progress: Progress
 ) -> tuple[Draws, Mixing]:
     chains = len(sampler.generators)
     stretches, length = [], draws or FIRST_DRAWS
@@ -168,8 +167,8 @@ def _sample(
         progress.stage("sampling", chains * length)
         stretches.append(sampler.run(length))
         kept = Draws(*(np.concatenate(parts, axis=1) for parts in zip(*stretches, strict=True)))
-        kept = kept._replace(coordinates=map.oriented(kept.coordinates, mode))
-        diagnosis = mixing(monitored(map.model, map.values(kept.coordinates)))
+        kept = kept._replace(coordinates=mapping.oriented(kept.coordinates, mode))
+        diagnosis = mixing(monitored(mapping.model, mapping.values(kept.coordinates)))
         made = kept.energy.shape[1]
         if draws or diagnosis.converged or made >= MOST_DRAWS:
             return kept, diagnosis

@@ -1,21 +1,21 @@
 """L-BFGS, preconditioned so that the likelihood is about equally curved in every direction.
 
-The preconditioner starts from each item's information if the traits were known. That overstates what the data
-say about moving all items together, since persons can move with them: so the information that a
-shift, stretch or turn of the traits would absorb is taken off, as in parameter-expanded EM.
+The preconditioner starts from each item's information if the traits were known. That overstates
+what the data say about moving all items together, since persons can move with them. So the
+information that a shift, stretch or rotation of the traits would absorb is taken off, as in
+parameter-expanded EM.
 """
 
+from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
+
 import numpy as np
+from scipy.optimize import minimize
+
 from irtmagic.estimation.chain_rule import ChainRule, Linearization
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
-from collections.abc import Callable
-from typing import NamedTuple
-import numpy as np
-from scipy.optimize import minimize
-from irtmagic.estimation.chain_rule import ChainRule
-from irtmagic.integration.patterns import Patterns
 from irtmagic.model.items import Items
 from irtmagic.progress import Tick
 
@@ -52,7 +52,9 @@ class Preconditioner:
         # The rows of the information for the coordinates that items share.
         direction, item = np.nonzero(chain.places >= layout.own_size)
         rows = np.zeros((shared := layout.size - layout.own_size, *blocks.shape[:2]))
-        np.add.at(rows, (chain.places[direction, item] - layout.own_size, item), blocks[item, direction])
+        np.add.at(
+            rows, (chain.places[direction, item] - layout.own_size, item), blocks[item, direction]
+        )
         rows = chain.collect(rows.mT)
         self._shared = (np.diagonal(rows, layout.own_size) + 1) ** -0.5
 
@@ -116,7 +118,6 @@ def _population(traits: int) -> tuple[np.ndarray, np.ndarray]:
 
 Objective = Callable[[Items], tuple[float, np.ndarray]]
 """A log-likelihood, and its gradient for the packed items."""
-
 
 
 class Maximum(NamedTuple):

@@ -20,38 +20,42 @@ from irtmagic.model.model import Model
 from irtmagic.progress import Tick
 
 MOST_SELECTIONS = 8
-SMALL = 500_000  # possible responses: with one trait and fewer, a first, coarse search saves nothing
+SMALL = (
+    500_000  # possible responses: with one trait and fewer, a first, coarse search saves nothing
+)
 
 
 class State(NamedTuple):
     """A model at some coordinates."""
 
-    map: CoordinateMap
+    mapping: CoordinateMap
     coordinates: np.ndarray
     is_near_mode: bool = False
 
     @property
     def model(self) -> Model:
-        return self.map.model
+        return self.mapping.model
 
     @property
     def items(self) -> Items:
-        return self.map.items(self.coordinates)
+        return self.mapping.items(self.coordinates)
 
     def with_k(self, k: np.ndarray, side: float = 0.0) -> State:
         """Factors are dropped, or added with a slight curvature that has the sign of `side`."""
         if (k == self.model.k).all():
             return self
-        map = CoordinateMap(self.model.with_k(k))
-        kept = map.carried(self.map, self.coordinates, np.zeros(map.layout.size))
-        return State(map, map.carried(self.map, self.coordinates, map.perturbed(kept, side)))
+        mapping = CoordinateMap(self.model.with_k(k))
+        kept = mapping.carried(self.mapping, self.coordinates, np.zeros(mapping.layout.size))
+        return State(
+            mapping, mapping.carried(self.mapping, self.coordinates, mapping.perturbed(kept, side))
+        )
 
     def mixed(self, other: State, rows: np.ndarray) -> State:
         """With the items `rows` (item,) taken from another state of the same model."""
-        split = self.map.layout.split
+        split = self.mapping.layout.split
         (ours, population), (theirs, _) = split(self.coordinates), split(other.coordinates)
-        cells = np.where(rows[:, None] & self.map.layout.own, theirs, ours)
-        return State(self.map, self.map.layout.join(cells, population))
+        cells = np.where(rows[:, None] & self.mapping.layout.own, theirs, ours)
+        return State(self.mapping, self.mapping.layout.join(cells, population))
 
 
 class Alternatives(NamedTuple):
@@ -116,39 +120,48 @@ class Search:
 
     def finished(self, state: State) -> tuple[State, Estimate]:
         """The maximum next to `state`, to full precision and with its integration checked."""
-        map, start, patterns = state.map, state.coordinates, self.patterns
-        chain = ChainRule(map)
+        mapping, start, patterns = state.mapping, state.coordinates, self.patterns
+        chain = ChainRule(mapping)
         if self.known:
             coordinates, settled = self._maximized(chain, start, self.known, 0.002, 20)
-            items, parameters = map.items(coordinates), map.parameters(coordinates)
+            items, parameters = mapping.items(coordinates), mapping.parameters(coordinates)
             marginal = float(log_likelihoods(items, patterns) @ patterns.counts)
-            estimate = Estimate(parameters, marginal, settled, runaway_items(items), theta=self.theta)
-            return State(map, coordinates, True), estimate
-        is_large = map.model.q.shape[1] > 1 or patterns.scores.size * patterns.width > SMALL
-        if any(map.model.supports.values()) and not state.is_near_mode:
+            estimate = Estimate(
+                parameters, marginal, settled, runaway_items(items), theta=self.theta
+            )
+            return State(mapping, coordinates, True), estimate
+        is_large = mapping.model.q.shape[1] > 1 or patterns.scores.size * patterns.width > SMALL
+        if any(mapping.model.supports.values()) and not state.is_near_mode:
             # The Jacobian is a barrier: without it a value that nears its bound sticks there.
-            start = rough_mode(ChainRule(map, jacobian=True), patterns, start, self.tick)
-        if map.model.k.any() and not state.is_near_mode:
+            start = rough_mode(ChainRule(mapping, jacobian=True), patterns, start, self.tick)
+        if mapping.model.k.any() and not state.is_near_mode:
             start = rough_mode(chain, patterns, start, self.tick)
         elif is_large and not state.is_near_mode:
             start = approach(chain, patterns, start, self.tick)
         coordinates, estimate = find_mode(chain, patterns, start, self.tick)
-        return State(map, coordinates, True), estimate
+        return State(mapping, coordinates, True), estimate
 
     def _separable(self, state: State, among: np.ndarray | slice = EVERY) -> Separable:
         return self.known or OthersHeld(state.items, self.patterns, among)
 
     def _settled(self, state: State) -> State:
-        map, start = state.map, state.coordinates
+        mapping, start = state.mapping, state.coordinates
         if state.is_near_mode:
             return state
         if self.known:
-            return State(map, self._maximized(ChainRule(map), start, self.known, 0.05, 3)[0], True)
-        chain = ChainRule(map, jacobian=bool(map.model.supports["a"]))
-        return State(map, rough_mode(chain, self.patterns, start, self.tick), True)
+            return State(
+                mapping, self._maximized(ChainRule(mapping), start, self.known, 0.05, 3)[0], True
+            )
+        chain = ChainRule(mapping, jacobian=bool(mapping.model.supports["a"]))
+        return State(mapping, rough_mode(chain, self.patterns, start, self.tick), True)
 
     def _maximized(
-        self, chain: ChainRule, start: np.ndarray, objective: Separable, precision: float, rounds: int
+        self,
+        chain: ChainRule,
+        start: np.ndarray,
+        objective: Separable,
+        precision: float,
+        rounds: int,
     ) -> tuple[np.ndarray, bool]:
         for _ in range(rounds):
             start, gain, slope = maximize(
@@ -166,14 +179,14 @@ class Search:
         starts = [state.with_k(k, side) for side in sides]
         if known is not None and (same := known.model.k == k).any():
             starts.append(starts[0].mixed(known.with_k(k), same))
-        chain = ChainRule(map := starts[0].map, own_only=True)
+        chain = ChainRule(mapping := starts[0].mapping, own_only=True)
         found = [self._maximized(chain, each.coordinates, objective, 0.03, 3)[0] for each in starts]
-        if not map.model.polynomials.greek:  # the lower k itself, so that no item can lose
-            found.append(map.carried(state.map, state.coordinates, 1e-3 * found[0]))
-        points = [map.at(coordinates) for coordinates in found]
+        if not mapping.model.polynomials.greek:  # the lower k itself, so that no item can lose
+            found.append(mapping.carried(state.mapping, state.coordinates, 1e-3 * found[0]))
+        points = [mapping.at(coordinates) for coordinates in found]
         values = np.array([objective.by_item(point.items)[0] for point in points])
         best = np.argmax(values + [point.log_prior for point in points], axis=0)
-        result = State(map, found[0])
+        result = State(mapping, found[0])
         for number, coordinates in enumerate(found[1:], 1):
-            result = result.mixed(State(map, coordinates), best == number)
+            result = result.mixed(State(mapping, coordinates), best == number)
         return result, values[best, np.arange(len(k))]

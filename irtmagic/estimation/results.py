@@ -1,17 +1,18 @@
 """What the estimators return, and whether it has converged. There is no JAX in it."""
 
-from typing import NamedTuple
-import numpy as np
-from irtmagic.model.arrays import Values
 from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
+
+from irtmagic.model.arrays import Values
 
 LARGEST_RHAT = 1.01
 SMALLEST_ESS = 400
 
 
 class Mixing(NamedTuple):
-    """Rank-normalised R-hat and bulk ESS, shaped like the values; NaN where nothing is estimated."""
+    """Rank-normalised R-hat and bulk ESS, shaped like the values; NaN where not estimated."""
 
     rhat: Values
     ess: Values

@@ -1,18 +1,18 @@
 """Likelihoods in which each item can be fitted on its own."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from irtmagic.integration.grid import line_grid
-from irtmagic.integration.quadrature import person_quadrature
-from dataclasses import replace
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Posterior
-from irtmagic.threads import add_up, parallel
+from irtmagic.integration.quadrature import person_quadrature
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import add_up, parallel
 
 FAINT = 1e-18  # the least weight or ratio, so that their products stay within single precision
 EVERY = slice(None)
@@ -63,7 +63,9 @@ class OthersHeld(Separable):
         if items.dimensions == 1:
             grid = line_grid(items, patterns, 0)
             self.nodes, self.directions = grid.nodes, np.ones_like(items.slopes)
-            each = grid.each(items, patterns, lambda c: _terms(patterns, c.rows, c.weights.T, scored))
+            each = grid.each(
+                items, patterns, lambda c: _terms(patterns, c.rows, c.weights.T, scored)
+            )
             self.groups = [(scored, list(each))]
         else:
             lengths = np.linalg.norm(items.slopes, axis=1, keepdims=True)
@@ -100,7 +102,9 @@ def _terms(
 ) -> tuple[np.ndarray, ...]:
     """What `_gains` needs of the posterior `weights` (node, pattern) and the answers to `items`."""
     weights = np.where(weights > FAINT, weights, 0).astype(np.float32, order="C")
-    one_hot = patterns.scores[rows, items].T == np.arange(patterns.width, dtype=np.int8)[:, None, None]
+    one_hot = (
+        np.arange(patterns.width, dtype=np.int8)[:, None, None] == patterns.scores[rows, items].T
+    )
     given = np.flatnonzero(one_hot).astype(np.int32)
     row, pattern = np.divmod(given, weights.shape[1])
     persons = patterns.counts[rows].astype(np.float32)[pattern]
@@ -126,7 +130,9 @@ def _projected(items: Items, patterns: Patterns, directions: np.ndarray) -> np.n
         places = np.interp(directions @ chunk.curves.nodes, LINE, np.arange(size) * (1 - 1e-9))
         first = size * np.arange(count * len(directions)).reshape(count, -1, 1)
         lower, share = first + places.astype(int), places % 1 * chunk.weights[:, None]
-        total = np.bincount(lower.ravel(), (chunk.weights[:, None] - share).ravel(), first.size * size)
+        total = np.bincount(
+            lower.ravel(), (chunk.weights[:, None] - share).ravel(), first.size * size
+        )
         total += np.bincount(lower.ravel() + 1, share.ravel(), first.size * size)
         return total.reshape(count, -1, size).swapaxes(0, 1).astype(np.float32)
 

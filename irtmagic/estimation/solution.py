@@ -40,10 +40,12 @@ class Solution:
 
     @property
     def method(self) -> str:
-        return "nuts" if isinstance(self.result, Sample) else "ml" if self.theta is None else "fixed"
+        return (
+            "nuts" if isinstance(self.result, Sample) else "ml" if self.theta is None else "fixed"
+        )
 
     @cached_property
-    def map(self) -> CoordinateMap:
+    def mapping(self) -> CoordinateMap:
         return CoordinateMap(self.model)
 
     @cached_property
@@ -51,7 +53,7 @@ class Solution:
         """The coordinates of the maximum, or of the posterior's mode."""
         result = self.result
         parameters = result.mode if isinstance(result, Sample) else result.parameters
-        return self.map.of(self.model.values(parameters))
+        return self.mapping.of(self.model.values(parameters))
 
     def affordable_draws(self, work: float, fewest: int, most: int) -> int:
         """How many draws fit into `work`, counted in probabilities of these patterns."""

@@ -26,21 +26,21 @@ REST_VALIDITY = 0.85  # the rough correlation of a rest score with its trait
 
 
 def linear_start(
-    map: CoordinateMap, patterns: Patterns, tick: Tick, thorough: bool = True
+    mapping: CoordinateMap, patterns: Patterns, tick: Tick, thorough: bool = True
 ) -> np.ndarray:
     """Coordinates near the highest mode of a model with k = 0.
 
     Slopes start from the items' correlations. Where those can mislead, or if `thorough` where
     several maxima are likely, other starts compete.
     """
-    starts = [map.start(guess) for guess in _guesses(map.model, patterns, tick, thorough)]
+    starts = [mapping.start(guess) for guess in _guesses(mapping.model, patterns, tick, thorough)]
     if len(starts) == 1:
         return starts[0]
     sample = patterns.thinned(2 * ROUGH_ANSWERS)
-    chain = ChainRule(map, jacobian=map.model.penalised)
+    chain = ChainRule(mapping, jacobian=mapping.model.penalised)
 
     def height(coordinates: np.ndarray) -> float:
-        point = map.at(coordinates)
+        point = mapping.at(coordinates)
         values = choose_quadrature(point.items, sample, 1).log_likelihoods(point.items, sample)
         return values @ sample.counts + point.log_prior.sum()
 

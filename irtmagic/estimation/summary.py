@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import fixed_information, information
 from irtmagic.estimation.mode import rough_mode
-from irtmagic.integration.quadrature import choose_quadrature
-from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.results import Estimate, Sample
 from irtmagic.estimation.separable import KnownTraits
+from irtmagic.estimation.solution import Solution
+from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import ASYMPTOTES
 from irtmagic.model.model import Model
-from irtmagic.model.arrays import Values
 from irtmagic.model.reporting import reported
 from irtmagic.spec import parse_prior
 
@@ -61,9 +61,11 @@ def _off_the_bound(solution: Solution, estimate: Estimate) -> Solution:
     """
     model = solution.model.with_priors({**solution.model.priors, "correlation": OFF_THE_BOUND})
     cells, population = model.layout.split(solution.mode)
-    map, start = CoordinateMap(model), model.layout.join(cells, population.clip(-2, 2))
-    mode = rough_mode(ChainRule(map), solution.patterns, start, lambda: None)
-    return Solution(model, solution.patterns, replace(estimate, parameters=map.parameters(mode)))
+    mapping, start = CoordinateMap(model), model.layout.join(cells, population.clip(-2, 2))
+    mode = rough_mode(ChainRule(mapping), solution.patterns, start, lambda: None)
+    return Solution(
+        model, solution.patterns, replace(estimate, parameters=mapping.parameters(mode))
+    )
 
 
 def _posterior(model: Model, sample: Sample) -> Statistics:
@@ -82,7 +84,7 @@ def _posterior(model: Model, sample: Sample) -> Statistics:
 
 
 def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
-    chain, patterns = ChainRule(solution.map), solution.patterns
+    chain, patterns = ChainRule(solution.mapping), solution.patterns
     if estimate.theta is not None:
         return fixed_information(chain, solution.mode, KnownTraits(patterns, estimate.theta))
     quadrature = choose_quadrature(solution.items, patterns, estimate.level)
@@ -101,7 +103,9 @@ def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
         total = {name: 0 * value for name, value in solution.estimates.means().items()}
         for part in np.array_split(np.flatnonzero(chosen), 1 + model.size // 200):
             shift = steps[part] * nudge[part, None]
-            up, down = (reported(model, solution.map.values(solution.mode + s)) for s in (shift, -shift))
+            up, down = (
+                reported(model, solution.mapping.values(solution.mode + s)) for s in (shift, -shift)
+            )
             for name in total:
                 total[name] += (((up[name] - down[name]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T
         return total

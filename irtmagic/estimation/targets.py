@@ -14,17 +14,17 @@ import numpy as np
 from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
 
+from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.integration.adaptive import laplace
 from irtmagic.integration.contrasts import Contrasts, Product, linear_basis
 from irtmagic.integration.factored import Factored, Factors
 from irtmagic.integration.grid import ROUNDING, Grid
 from irtmagic.integration.patterns import Patterns
-from irtmagic.threads import add_up
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
-from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.threads import add_up
 
 FOLLOWED = 0.3  # the change of a parameter past which a linear guess at the modes only misleads
 BEARABLE = 0.2  # rounding of the energy; more would have the sampler shorten its steps
@@ -266,10 +266,10 @@ def potential(
 ) -> Callable[[Array], Array]:
     """Minus the log posterior of a position, where the coordinates are ``centre + scale @ u``."""
 
-    map = CoordinateMap(model)
+    mapping = CoordinateMap(model)
 
     def energy(position: Array) -> Array:
-        point = map.at(centre + (scale * position[: model.size]).sum(axis=1))
+        point = mapping.at(centre + (scale * position[: model.size]).sum(axis=1))
         value = likelihood(point.items, position[model.size :], data)
         return -value - (point.log_prior + point.log_jacobian).sum()
 

@@ -11,9 +11,9 @@ from irtmagic.integration.contrasts import exponentiate
 from irtmagic.integration.lookup import Answers, Lookup, read
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Posterior
-from irtmagic.threads import add_up, parallel
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import add_up, parallel
 
 NEAR_THE_MODE = 0.01  # the squared length of a step, in posterior SDs, after which none follows
 
@@ -53,7 +53,9 @@ class AdaptiveQuadrature:
 
     def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
         quadrature, copies, source = self._for_copies(patterns)
-        values = np.concatenate(list(quadrature.each(items, copies, lambda chunk: chunk.log_likelihood)))
+        values = np.concatenate(
+            list(quadrature.each(items, copies, lambda chunk: chunk.log_likelihood))
+        )
         return np.bincount(source, values) / np.bincount(source)
 
     def _for_copies(self, patterns: Patterns) -> tuple[AdaptiveQuadrature, Patterns, np.ndarray]:
@@ -133,7 +135,7 @@ def adaptive_quadrature(
     seed: int = 0,
     turned: bool = True,
 ) -> AdaptiveQuadrature:
-    """The quadrature of about ``32 * 2**level`` nodes for these items, its modes sought from `start`.
+    """About ``32 * 2**level`` nodes a pattern for these items, with the modes sought from `start`.
 
     Unless `turned` is false each pattern's nodes are rotated at random, so that the patterns'
     errors cancel in the total; without it a pattern's result is the same in any company.
@@ -202,7 +204,7 @@ def _rotations(count: int, traits: int, seed: int) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _normal_rule(traits: int, level: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """A spherical-radial quadrature for the standard normal: random axes on Gauss-Laguerre spheres.
+    """A spherical-radial rule for the standard normal: random axes on Gauss-Laguerre spheres.
 
     Every pattern would share an error in the radii, so those are exact to a high degree.
     """

@@ -11,10 +11,10 @@ from irtmagic.integration.contrasts import Product, linear_basis
 from irtmagic.integration.factored import LOG_FLOOR, Factored, Factors
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
-from irtmagic.threads import add_up, parallel
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import add_up, parallel
 
 ROUNDING = 2e-7  # the most that single precision adds to a log-likelihood, for each response
 SPARSE = 0.05  # the share of indicators set, below which a sparse product is the faster

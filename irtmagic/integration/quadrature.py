@@ -12,7 +12,9 @@ MOST_NODES = 4000  # a larger grid is slower than importance sampling
 FINEST_LEVEL = 5
 
 
-def choose_quadrature(items: Items, patterns: Patterns, level: float, like: Quadrature | None = None) -> Quadrature:
+def choose_quadrature(
+    items: Items, patterns: Patterns, level: float, like: Quadrature | None = None
+) -> Quadrature:
     """A grid where a small one will do, else importance sampling; or the kind that `like` is."""
     if isinstance(like, AdaptiveQuadrature):
         return adaptive_quadrature(items, patterns, int(level), start=like.modes)
@@ -34,7 +36,9 @@ def checked(items: Items, patterns: Patterns, quadrature: Quadrature) -> tuple[n
     errors = (fine - coarse) * patterns.counts
     noise = np.linalg.norm(errors)
     error = float(max(abs(errors.sum()), noise))  # they may cancel by luck
-    if noise > 1 and error <= quadrature.tolerance:  # the estimates can bear it, but a BIC should not
+    if (
+        noise > 1 and error <= quadrature.tolerance
+    ):  # the estimates can bear it, but a BIC should not
         finest = choose_quadrature(items, patterns, quadrature.level + 4, quadrature)
         fine = finest.log_likelihoods(items, patterns)
     return fine.astype(float), error

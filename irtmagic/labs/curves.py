@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import expit
 
 from irtmagic.api.bank import ItemBank
+from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import fit_fmp
-from irtmagic.api.fmpfit import FmpFit
 from irtmagic.api.linking import rimse
 from irtmagic.labs.answers import NotYet, fit_of, name, names, number, require
 from irtmagic.labs.draws import Draws, numbered
@@ -64,15 +64,15 @@ class CurvesLab(Lab):
         return self._straight.item_fit().p
 
     @cached_property
-    def _straight(self) -> FmpFit:
+    def _straight(self) -> Fit:
         return fit_fmp(self._responses, progress=False)
 
     @cached_property
-    def _chosen(self) -> FmpFit:
+    def _chosen(self) -> Fit:
         return fit_fmp(self._responses, k="auto", criterion="bic", progress=False)
 
     @cached_property
-    def _wiggly(self) -> FmpFit:
+    def _wiggly(self) -> Fit:
         return fit_fmp(self._pilot, k=2, priors=VAGUE, progress=False)
 
     def _check_worst(self, answer: Any) -> None:

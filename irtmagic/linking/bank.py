@@ -1,7 +1,7 @@
-"""FMP items with known parameters: their curves and their changes of metric."""
+"""One trait's items with known parameters: their curves and their changes of metric."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,41 +9,125 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
 
+from irtmagic.data.new_persons import coding_of_scores
 from irtmagic.errors import DataError, SpecError, listing, suggestion
-from irtmagic.model.arguments import generator, item_names, numbers
 from irtmagic.linking.parameters import Parameters
-from irtmagic.model.curves import Curves
-from irtmagic.model.items import Items
-from irtmagic.model.metric import Metric, read_tvec, solve
-from irtmagic.model.polynomials import degrees, greek_parameters, reach
-from irtmagic.model.curves import draw_categories
-
-HELD_NUMBERS = 2**17
-SATURATED = 16.0  # logits from a threshold at which an item has all but stopped changing
+from irtmagic.model.arguments import generator, item_names, numbers
+from irtmagic.model.curves import Curves, draw_categories
+from irtmagic.model.estimates import Estimates
+from irtmagic.model.families import family_named
+from irtmagic.model.families.family import ItemTypes
+from irtmagic.model.items import UNUSED, Items
+from irtmagic.model.links import ADJACENT
+from irtmagic.model.metric import THETA, Metric, read_tvec
+from irtmagic.model.model import FMP, Model
+from irtmagic.model.polynomials import degrees, greek_parameters
+from irtmagic.scoring.calibration import Calibration
+from irtmagic.spec import QSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bank:
-    """The numerical part of `ItemBank`.
+    """The numerical part of `ItemBank`: a calibration of one trait, in the FMP model's notation.
 
-    Attributes
-    ----------
-    xi : (item, category - 1)
-        Intercepts, with NaN for the categories that an item lacks.
-    coefficients : (item, degree)
-        b1, b2, ... before any change of `metric`; `bmat` has them after it.
-    asymptotes : (item, 2)
+    `maxncat` is one more than the number of `bmat`'s columns that are intercepts.
     """
 
-    names: tuple[str, ...]
-    xi: np.ndarray
-    coefficients: np.ndarray
-    asymptotes: np.ndarray
-    metric: Metric = field(default_factory=Metric)
+    calibration: Calibration
+    maxncat: int
 
-    def __post_init__(self) -> None:
-        for array in (self.xi, self.coefficients, self.asymptotes):
-            array.flags.writeable = False
+    @classmethod
+    def of(
+        cls,
+        names: tuple[str, ...],
+        xi: np.ndarray,
+        coefficients: np.ndarray,
+        asymptotes: np.ndarray,
+        families: Sequence[str] | None = None,
+        metric: Metric = THETA,
+    ) -> Self:
+        """From checked parameters, each with a row for each item. `xi` is NaN where absent."""
+        categories = 1 + (~np.isnan(xi)).sum(axis=1)
+        bounded = (asymptotes != (0, 1)).any(axis=1).tolist()
+        types = replace(
+            ItemTypes.of(categories),
+            families=tuple(families or ["gpcm"] * len(names)),
+            k=(coefficients.shape[1] // 2,) * len(names),
+            asymptotes=tuple("cd" if each else "" for each in bounded),
+        )
+        model = Model(QSpec(names, ("theta",), np.ones((len(names), 1))), types, FMP)
+        values = {"a": np.ones((len(names), 1)), "xi": xi[:, : categories.max() - 1]}
+        values |= {"b": coefficients, "c": asymptotes[:, :1], "d": asymptotes[:, 1:]}
+        estimates = Estimates(model, model.parameters(values))
+        calibration = Calibration(estimates, coding_of_scores(names, categories), metric)
+        return cls(calibration, xi.shape[1] + 1)
+
+    @classmethod
+    def of_items(cls, items: Items, model: Model) -> Self:
+        """From the `items` of a fitted `model`."""
+        names = np.array(model.spec.items, dtype=object)
+        if items.dimensions != 1:
+            raise SpecError(f"an item bank has one trait, and this fit has {items.dimensions}.")
+        if (unordered := model.items_where("unordered") & (model.categories > 2)).any():
+            raise SpecError(
+                f"an item bank holds binary and ordered items, and {listing(names[unordered])} "
+                "are nominal. To score other persons, use fit.scores(new_data)."
+            )
+        if (falling := items.slopes[:, 0] < 0).any():
+            raise SpecError(
+                f"the slope is negative for {listing(names[falling])}, and a bank's "
+                "items rise with the trait. Fit again with reverse= for them, or without them."
+            )
+        xi = np.where(items.thresholds > UNUSED / 2, np.nan, -items.thresholds)
+        ends = np.tile([0.0, 1.0], (len(xi), 1)) if items.asymptotes is None else items.asymptotes
+        families = []
+        for name, count in zip(model.types.families, model.types.categories, strict=True):
+            link = family_named(name).link
+            families.append(
+                "gpcm" if link == ADJACENT or (link.is_logistic and count == 2) else name
+            )
+        return cls.of(model.spec.items, xi, items.coefficients, ends, families)
+
+    def with_metric(self, metric: Metric) -> Self:
+        return replace(self, calibration=replace(self.calibration, metric=metric))
+
+    @property
+    def metric(self) -> Metric:
+        return self.calibration.metric
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The items' names."""
+        return self.calibration.estimates.model.spec.items
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        """Each item's family: "graded", or "gpcm" for a binary or a partial credit item."""
+        return self.calibration.estimates.model.types.families
+
+    @property
+    def engine_items(self) -> Items:
+        """The items as `Curves` takes them, before any change of `metric`."""
+        return self.calibration.estimates.items
+
+    @property
+    def xi(self) -> np.ndarray:
+        """The intercepts (item, maxncat - 1) before any change of metric; NaN where absent."""
+        thresholds = self.engine_items.thresholds
+        more = [(0, 0), (0, self.maxncat - 1 - thresholds.shape[1])]
+        xi = np.where(thresholds < UNUSED, -thresholds, np.nan)
+        return np.pad(xi, more, constant_values=np.nan)
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """b1, b2, ... (item, degree) before any change of metric; `bmat` has them after it."""
+        return self.engine_items.coefficients
+
+    @property
+    def asymptotes(self) -> np.ndarray:
+        """The lower and the upper, as (item, 2)."""
+        ends = self.engine_items.asymptotes
+        return np.tile([0.0, 1.0], (len(self), 1)) if ends is None else ends.copy()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -62,15 +146,16 @@ class Bank:
             places = [self._place(each) for each in which]
         names = item_names([self.names[place] for place in places], len(places))
         xi, coefficients = self.xi[places], self.coefficients[places]
-        return replace(
-            self,
-            names=names,
-            xi=xi[:, : self.categories[places].max() - 1],
-            coefficients=coefficients[:, : degrees(coefficients).max()],
-            asymptotes=self.asymptotes[places],
+        return self.of(
+            names,
+            xi[:, : self.categories[places].max() - 1],
+            coefficients[:, : degrees(coefficients).max()],
+            self.asymptotes[places],
+            [self.families[place] for place in places],
+            self.metric,
         )
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Self]:
         return (self[place] for place in range(len(self)))
 
     def __contains__(self, name: object) -> bool:
@@ -87,17 +172,13 @@ class Bank:
 
     def renamed(self, names: Any) -> Self:
         """The same items under other `names`, given in order."""
-        return replace(self, names=item_names(names, len(self)))
+        parts = self.xi, self.coefficients, self.asymptotes, self.families, self.metric
+        return self.of(item_names(names, len(self)), *parts)
 
     @property
     def categories(self) -> np.ndarray:
         """The number of categories of each item."""
-        return 1 + (~np.isnan(self.xi)).sum(axis=1)
-
-    @property
-    def maxncat(self) -> int:
-        """One more than the number of `bmat`'s columns that are intercepts."""
-        return int(self.xi.shape[1] + 1)
+        return self.calibration.estimates.model.categories.copy()
 
     @property
     def k(self) -> np.ndarray:
@@ -121,18 +202,27 @@ class Bank:
     @property
     def bmat(self) -> np.ndarray:
         """flexmet's matrix: a row per item of xi1, xi2, ... (NaN if absent) and b1, b2, ..."""
+        self.require_partial_credit()
+        return np.hstack(self.bmat_parts)
+
+    def require_partial_credit(self) -> None:
+        """Refuse to hand out a bmat whose items every reader would take for partial credit."""
+        if others := [n for n, f in zip(self.names, self.families, strict=True) if f != "gpcm"]:
+            raise SpecError(
+                f"a bmat holds binary and partial credit items, and {listing(others)} would be "
+                "misread as such. See .to_frame() for their parameters."
+            )
+
+    @property
+    def bmat_parts(self) -> list[np.ndarray]:
+        """The intercepts and the coefficients, on the bank's metric."""
         if self._expanded is None:
             raise SpecError(
                 f"multiplied out to degree {2 * self.k.max() + 1}, these items would lose their "
                 "curves to rounding. The bank's own curves and scores are unaffected. For "
                 "coefficients, change the metric with a lower k."
             )
-        return self._expanded.copy()
-
-    @property
-    def bmat_parts(self) -> list[np.ndarray]:
-        """`bmat` as its intercepts and its coefficients."""
-        return np.split(self.bmat, [self.maxncat - 1], axis=1)
+        return np.split(self._expanded.copy(), [self.maxncat - 1], axis=1)
 
     @cached_property
     def _expanded(self) -> np.ndarray | None:
@@ -144,7 +234,8 @@ class Bank:
             row[: len(terms)] = terms
         xi, coefficients = self.xi + full[:, :1], full[:, 1:]
         if self.metric.to_items.degree > 1:
-            written, span = Bank(self.names, xi, coefficients, self.asymptotes), self.metric.span()
+            written = Bank.of(self.names, xi, coefficients, self.asymptotes, self.families)
+            span = self.metric.span()
             if not np.allclose(written.expected_score(span), self.expected_score(span), atol=1e-3):
                 return None
         return np.c_[xi, coefficients]
@@ -156,43 +247,8 @@ class Bank:
         omega, alpha, tau = map(np.array, zip(*map(greek_parameters, coefficients), strict=True))
         return {"xi": xi, "omega": omega, "alpha": alpha, "tau": tau}
 
-    @cached_property
-    def engine_items(self) -> Items:
-        """The items as `Curves` takes them, at `item_theta`."""
-        xi = self.xi[:, : self.categories.max() - 1]
-        thresholds = np.where(np.isnan(xi), np.inf, -xi)  # a steep item can outgrow UNUSED
-        asymptotes = self.asymptotes if self.has_asymptotes else None
-        return Items(np.ones((len(self), 1)), thresholds, self.coefficients, asymptotes)
-
-    def item_theta(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The items' own theta at values on the bank's metric, and its derivative."""
-        own, slope = self.metric.to_items.with_slope(theta)
-        bound = reach(self.coefficients)
-        return own.clip(-bound, bound), slope
-
-    def landmarks(self, count: int) -> np.ndarray:
-        """Values of the items' own theta: dense where curves change, and past every change."""
-        rising = self.coefficients.any(axis=1)
-        if not rising.any():
-            raise SpecError("every item of this bank is flat, so it measures nothing.")
-        thresholds = -self.xi[rising]
-        low, high = np.nanmin(thresholds, axis=1), np.nanmax(thresholds, axis=1)
-        share = (1 + np.sinh(np.linspace(-1.5, 1.5, 65)) / np.sinh(1.5)) / 2
-        logits = (low - SATURATED)[:, None] + np.outer(high - low + 2 * SATURATED, share)
-        points = np.unique(solve(self.coefficients[rising, None], logits))
-        return np.quantile(points, np.linspace(0, 1, count))
-
     def _along(self, theta: Any, read: Callable[[Curves, np.ndarray], np.ndarray]) -> np.ndarray:
-        """What `read` takes from the curves at each `theta`, with theta as the first axis."""
-        theta = np.atleast_1d(numbers(theta, "theta"))
-        if theta.size != len(theta) or np.isnan(theta).any():
-            raise DataError("theta must be one number or a list of numbers, with none missing.")
-        own, slope = self.item_theta(theta.ravel())
-        length = max(HELD_NUMBERS // self.xi.size, 1)
-        chunks = [slice(start, start + length) for start in range(0, max(len(own), 1), length)]
-        return np.concatenate(
-            [read(Curves(self.engine_items, own[None, chunk]), slope[chunk]).T for chunk in chunks]
-        )
+        return self.metric.along(self.engine_items, _points(theta), read)
 
     def probabilities(self, theta: Any) -> np.ndarray:
         """Probabilities as (theta, item, category); 0 for a category that an item lacks."""
@@ -206,7 +262,7 @@ class Bank:
 
     def information(self, theta: Any) -> np.ndarray:
         """Fisher information on the bank's metric, as (theta, item)."""
-        return self._along(theta, lambda curves, slope: curves.information() * slope**2)
+        return self.metric.information(self.engine_items, _points(theta))
 
     def simulate(self, theta: Any, seed: Any = None) -> pd.DataFrame:
         """Random responses, with a row for each `theta` and a column for each item."""
@@ -221,7 +277,7 @@ class Bank:
 
         The default prior goes along, so the new bank describes the same population.
         """
-        return replace(self, metric=self.metric.before(read_tvec(tvec)))
+        return self.with_metric(self.metric.before(read_tvec(tvec)))
 
     def inverse_transform(self, tvec: Any) -> Self:
         """The bank that `transform(tvec)` turns into this one."""
@@ -229,9 +285,11 @@ class Bank:
         if steps and steps[0] == step and self.metric.to_normal.steps[:1] == (step,):
             chains = (self.metric.to_items, self.metric.to_normal)
             to_items, to_normal = (replace(chain, steps=chain.steps[1:]) for chain in chains)
-            return replace(self, metric=Metric(to_items, to_normal))
+            return self.with_metric(Metric(to_items, to_normal))
         theta = np.linspace(-4, 4, 201)
-        own, _ = self.item_theta(Metric().before(step).to_items.inverse(theta))
+        own, _ = self.metric.item_theta(
+            self.engine_items, Metric().before(step).to_items.inverse(theta)
+        )
         orders = np.maximum((2 * self.k + 1) // step.trim().degree(), 1)
         full, exact = np.zeros((len(self), orders.max() // 2 * 2 + 2)), []
         for row, coefficients, order in zip(full, self.coefficients, orders, strict=True):
@@ -246,4 +304,11 @@ class Bank:
                 "approximate its inverse with rescale()."
             )
         parameters = Parameters(self.names, self.xi + full[:, :1], full[:, 1:], self.c, self.d)
-        return type(self)(*parameters.checked())
+        return self.of(*parameters.checked(), self.families)
+
+
+def _points(theta: Any) -> np.ndarray:
+    theta = np.atleast_1d(numbers(theta, "theta"))
+    if theta.size != len(theta) or np.isnan(theta).any():
+        raise DataError("theta must be one number or a list of numbers, with none missing.")
+    return theta.ravel()

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Chebyshev
 
-from irtmagic.linking.monotone import monotone_fits, rising_line
-from irtmagic.scoring.distributions import weighted_nodes
 from irtmagic.errors import SpecError, listing
-from irtmagic.model.arguments import numbers
 from irtmagic.linking.bank import Bank
+from irtmagic.linking.monotone import monotone_fits, rising_line
+from irtmagic.model.arguments import numbers
 from irtmagic.model.curves import Curves
+from irtmagic.model.metric import landmarks
+from irtmagic.scoring.distributions import weighted_nodes
 
 
 def common_items(bank1: Bank, bank2: Bank) -> tuple[Bank, Bank]:
@@ -74,7 +75,7 @@ def best_link(
     target = compared(bank1.probabilities(theta).T)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        own, stretch = bank2.item_theta(values)
+        own, stretch = bank2.metric.item_theta(bank2.engine_items, values)
         curves = Curves(bank2.engine_items, own[None])
         gaps = compared(curves.probabilities) - target
         rises = np.stack([curves.composite_gradient(one) for one in curves.one_of_each()])
@@ -92,7 +93,7 @@ def best_link(
 
 def _equated(bank1: Bank, bank2: Bank, theta: np.ndarray) -> np.ndarray:
     """Roughly where the second bank expects the sum score that the first expects at `theta`."""
-    marks = bank2.metric.to_items.inverse(bank2.landmarks(200))
+    marks = bank2.metric.to_items.inverse(landmarks(bank2.engine_items, 200))
     totals = bank2.expected_score(marks).sum(axis=1)
     margin = 0.01 * np.ptp(totals)
     wanted = bank1.expected_score(theta).sum(axis=1).clip(totals[0] + margin, totals[-1] - margin)

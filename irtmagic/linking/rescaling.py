@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Chebyshev
 
-from irtmagic.linking.monotone import monotone_fits, rising_line
 from irtmagic.errors import SpecError
-from irtmagic.model.arguments import numbers
 from irtmagic.linking.bank import Bank
+from irtmagic.linking.monotone import monotone_fits, rising_line
+from irtmagic.model.arguments import numbers
 from irtmagic.model.metric import Chain
 
 

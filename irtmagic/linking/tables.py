@@ -1,25 +1,20 @@
-"""Tables of item parameters: flexmet's bmat, and those that mirt, ltm and TAM print."""
+"""Tables of item parameters: flexmet's bmat, those of mirt, ltm and TAM, and random ones."""
 
 import os
 import re
 from pathlib import Path
 from typing import Any
+
 import numpy as np
 import pandas as pd
+
 from irtmagic.atomic import Output, replacing
-from irtmagic.data import read_table
+from irtmagic.data import limits, read_table
 from irtmagic.data.formulas import escaped, restored
 from irtmagic.errors import DataError, SpecError, listing
-from irtmagic.model.arguments import numbers
 from irtmagic.linking.parameters import Parameters
-from irtmagic.model.polynomials import greek_coefficients
-from typing import Any
-import numpy as np
-from irtmagic.data import limits
-from irtmagic.errors import SpecError
-from irtmagic.model.arguments import category_counts, generator, item_names
-from irtmagic.linking.parameters import Parameters
-from irtmagic.model.polynomials import GUIDE_PRIORS
+from irtmagic.model.arguments import category_counts, generator, item_names, numbers
+from irtmagic.model.polynomials import GUIDE_PRIORS, greek_coefficients
 from irtmagic.model.priors import distribution
 from irtmagic.spec import Prior, fmp_spec
 
@@ -77,6 +72,10 @@ def read_bmat(source: Any, maxncat: int, c: Any, d: Any) -> Parameters:
     intercepts = len(table.matching(r"xi_?\d*|b_?0(_?\d+)?")) or maxncat - 1
     if maxncat not in (2, intercepts + 1):
         raise SpecError(f"maxncat is {maxncat}, but the columns' names say {intercepts + 1}.")
+    if table.matching("family"):
+        raise SpecError(
+            "a bmat holds binary and partial credit items, so it has no column 'family'."
+        )
     if table.matching("a1?|omega"):
         raise SpecError(
             f"the columns {listing(table.frame)} are not a bmat's xi1, ..., b1, b2, ... "
@@ -214,7 +213,6 @@ def _rows(values: Any, count: int, name: str) -> np.ndarray:
     width = max(map(len, rows), default=0)
     padded = [np.r_[row, np.full(width - len(row), np.nan)] for row in rows]
     return np.reshape(padded, (count, width))
-
 
 
 def draw_parameters(items: Any, k: Any, categories: Any, priors: Any, seed: Any) -> Parameters:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from textwrap import fill
 from typing import Literal
 
+from irtmagic.model.families import FAMILIES
+
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
-    "q", "k", "correlated", "priors", "text", "variable", "output", "folder",
+    "q", "k", "correlated", "priors", "text", "variable", "output", "folder", "family",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
 _TEXT = r"'[^']*'|\"[^\"]*\""
@@ -38,6 +40,17 @@ def _choice(name: str, choices: tuple[str, ...], help: str) -> Flag:
 
 
 _SHARED = (
+    Flag(
+        "family",
+        "family",
+        "|".join(FAMILIES),
+        "The item model, or a variable that gives one by item. Default: 2pl or gpcm.",
+        tuple(FAMILIES),
+    ),
+    Flag("max_k", "integer", "N", "The largest k that auto tries. Default: 2."),
+    _choice("criterion", ("bic", "aic"), "What auto chooses by. Default: bic."),
+    _choice("asymptotes", ("lower", "upper", "both"), "Estimate binary items' asymptotes."),
+    Flag("start", "variable", "VARIABLE", "Starting values: a fit or a bank."),
     Flag(
         "priors",
         "priors",
@@ -72,12 +85,13 @@ FLAGS = {
     "qmatrix": (
         Flag("q", "q", "Q", "The Q-matrix: a variable, a file, one, or full 3.", ("one", "full")),
         _choice("method", ("nuts", "ml"), "Bayesian (default), or marginal maximum likelihood."),
-        _choice(
-            "family",
-            ("1pl", "2pl", "3pl", "gpcm", "graded"),
-            "The item model. Default: 2pl or gpcm, whichever suits the scores.",
+        Flag(
+            "k",
+            "k",
+            "K",
+            "A monotone polynomial of degree 2K + 1 in each item, or auto.",
+            ("auto",),
         ),
-        Flag("k", "k", "K", "Bend each item by a monotone polynomial of degree 2K + 1."),
         Flag(
             "correlated",
             "correlated",
@@ -96,11 +110,7 @@ FLAGS = {
             ("ml", "fixed", "nuts"),
             "Marginal maximum likelihood (default), fixed thetas, or Bayesian.",
         ),
-        Flag("max_k", "integer", "N", "The largest k that auto tries. Default: 2."),
-        _choice("criterion", ("bic", "aic"), "What auto chooses by. Default: bic."),
-        _choice("asymptotes", ("lower", "upper", "both"), "Estimate binary items' asymptotes."),
         Flag("theta", "variable", "VARIABLE", "Your own thetas, for --method fixed."),
-        Flag("start", "variable", "VARIABLE", "Starting values."),
         *_SHARED,
     ),
 }

@@ -29,7 +29,7 @@ def run(
     try:
         if keywords.pop("interactive", False):
             return _widget(magic, call, keywords, user)
-        fit_function = getattr(import_module(f"irtmagic.api.{magic}"), f"fit_{magic}")
+        fit_function = getattr(import_module("irtmagic.api.fitting"), f"fit_{magic}")
         fit = fit_function(call.data, **keywords)
     except KeyboardInterrupt:
         raise FitInterrupted from None

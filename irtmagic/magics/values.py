@@ -31,7 +31,9 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
     if text.casefold() in flag.choices and text.casefold() != "full":
         return text.casefold()
     match flag.kind:
-        case "choice":
+        case "family" if value is not MISSING:
+            return value
+        case "choice" | "family":
             raise word.error(
                 f"{flag.spellings[0]} cannot be '{text}'.{suggestion(text, flag.choices)} "
                 f"The choices are {listing(flag.choices)}."

@@ -48,7 +48,9 @@ def build_model(
     }
     default = _family_name(Modifier("family", (), family or "gpcm"))
     names = [_family_name(chosen[item]) if item in chosen else default for item in spec.items]
-    unordered = [j for j, name in zip(spec.items, names, strict=True) if family_named(name).unordered]
+    unordered = [
+        j for j, name in zip(spec.items, names, strict=True) if family_named(name).unordered
+    ]
     responses = by_option(responses, unordered)
     categories = responses.categories
     names = _suited(names, chosen, spec.items, categories)
@@ -63,7 +65,9 @@ def build_model(
     model = Model(spec, types, notation, spec.priors, slope_error(len(responses.scores)))
     for name in spec.priors.keys() - {*model.prior_names, "correlation"}:
         if name in NEEDS and not (name in model.blocks and model.blocks[name].exists.any()):
-            raise SpecError(f"there is a prior on {name}, which only a model with {NEEDS[name]} has.")
+            raise SpecError(
+                f"there is a prior on {name}, which only a model with {NEEDS[name]} has."
+            )
     model = model.with_priors({n: spec.priors[n] for n in model.prior_names if n in spec.priors})
     _check_modifiers(model)
     return model, responses
@@ -87,7 +91,7 @@ def _family_name(modifier: Modifier) -> str:
 def _suited(
     names: list[str], chosen: dict[str, Modifier], items: Sequence[str], categories: np.ndarray
 ) -> list[str]:
-    """The families, where a 3PL or 4PL that was asked of all items leaves the ordered ones alone."""
+    """The families, where a 3PL or 4PL for all items leaves the ordered ones alone."""
     unsuited = [j for j in np.flatnonzero(categories > 2) if family_named(names[j]).binary]
     for j in unsuited:
         name, modifier = names[j], chosen.get(items[j])
@@ -95,9 +99,12 @@ def _suited(
             ordered = [items[other] for other in unsuited if names[other] == name]
             raise (modifier.source if modifier else Token("")).error(
                 f"family '{name}' is for binary items, and there are more than two categories "
-                f"in {listing(ordered)}. Use family 'gpcm' or 'graded', or score them 0 and 1 first."
+                f"in {listing(ordered)}. Use family 'gpcm' or 'graded', "
+                "or score them 0 and 1 first."
             )
-    return ["gpcm" if j in unsuited else name for j, name in enumerate(names)] if unsuited else names
+    return (
+        ["gpcm" if j in unsuited else name for j, name in enumerate(names)] if unsuited else names
+    )
 
 
 def _asymptotes(
@@ -111,7 +118,9 @@ def _asymptotes(
     if asked and (categories > 2).all():
         raise SpecError("asymptotes are for items scored 0 and 1, and there is no such item.")
     return tuple(
-        "".join(n for n in "cd" if n in asked + family_named(own).asymptotes or (item, n) in mentioned)
+        "".join(
+            n for n in "cd" if n in asked + family_named(own).asymptotes or (item, n) in mentioned
+        )
         if count == 2
         else ""
         for item, own, count in zip(spec.items, families, categories.tolist(), strict=True)
@@ -184,8 +193,12 @@ def _require_identified(model: Model) -> None:
     modifiers = model.spec.modifiers
 
     def reason(count: int) -> str | None:
-        return why_unidentified(replace(model, spec=replace(model.spec, modifiers=modifiers[:count])))
+        return why_unidentified(
+            replace(model, spec=replace(model.spec, modifiers=modifiers[:count]))
+        )
 
     if reason(len(modifiers)) and not reason(0):
         count = bisect_left(range(len(modifiers)), True, key=lambda n: bool(reason(n)))
-        raise modifiers[count - 1].source.error(f"this leaves the model unidentified: {reason(count)}.")
+        raise modifiers[count - 1].source.error(
+            f"this leaves the model unidentified: {reason(count)}."
+        )

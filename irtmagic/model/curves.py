@@ -1,11 +1,10 @@
 """Response probabilities at given trait values, their derivatives, and random responses."""
 
 from functools import cached_property
+
 import numpy as np
+
 from irtmagic.model.arrays import Array, namespace
-from irtmagic.model.items import Items
-import numpy as np
-from irtmagic.errors import SpecError
 from irtmagic.model.items import Items
 
 LARGEST_STEP = 500.0  # odds past exp(500) are certainty; the bound keeps steep items finite

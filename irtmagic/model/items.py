@@ -13,7 +13,6 @@ UNUSED = 1e30
 """The threshold of a category that an item does not have."""
 
 
-
 @dataclass(frozen=True)
 class Items:
     """Items whose step x is ``weights[x] * polynomial(slopes @ theta) - thresholds[x]``.

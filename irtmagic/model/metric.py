@@ -111,7 +111,9 @@ class Metric:
 
     def information(self, items: Items, theta: np.ndarray) -> np.ndarray:
         """Fisher information on this metric, as (theta, item)."""
-        return self.along(items, theta, lambda c, slope: c.information() * (items.slopes * slope) ** 2)
+        return self.along(
+            items, theta, lambda c, slope: c.information() * (items.slopes * slope) ** 2
+        )
 
 
 THETA = Metric()

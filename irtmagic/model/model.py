@@ -209,7 +209,9 @@ class Model:
     def parameters(self, values: Values) -> np.ndarray:
         """The inverse of `values`."""
         cells = self.table.cells(values)
-        population = self.population.parameters(values) if self.population.size else cells[..., 0, :0]
+        population = (
+            self.population.parameters(values) if self.population.size else cells[..., 0, :0]
+        )
         return self.layout.join(cells, population)
 
     def derived(self, values: Values) -> Values:
@@ -263,7 +265,7 @@ class Model:
         return tuple(names)
 
     def priors_of(self, name: str) -> Iterator[tuple[Prior | None, np.ndarray]]:
-        """A block's free cells (item, column), by prior. The one for all items, or None, is last."""
+        """A block's free cells (item, column), by prior. That for all items, or None, is last."""
         rest = self.table.free(name)
         for prior, cells in self.table.priors:
             if (own := cells[:, self.table.columns[name]]).any():
@@ -294,18 +296,18 @@ class Model:
             if prior
         ]
 
-    def log_prior(self, values: Values, without: Collection[str] = ()) -> Array:
-        """The log prior density (..., item), less the priors for all items named in `without`.
+    def log_prior(self, values: Values, only: str = "", without: Collection[str] = ()) -> Array:
+        """The log prior density (..., item). The population's share is spread over the items.
 
-        The population's share is spread evenly over the items.
+        It may be `only` that of one name, or be `without` some names' priors for all items.
         """
         xp = namespace(values["a"])
         total = xp.zeros_like(values["a"][..., 0])
         for name, prior, cells, inside in self._densities:
-            if not (name in without and prior is self.priors.get(name)):
+            if only in ("", name) and not (name in without and prior is self.priors[name]):
                 density = log_density(prior, xp.where(cells, values[name], inside))
                 total += xp.where(cells, density, 0).sum(axis=-1)
-        if self.population.size and "correlation" in self.priors:
+        if self.population.size and "correlation" in self.priors and only in ("", "correlation"):
             density = self.population.log_prior(values, self.priors["correlation"])
             total += density[..., None] / len(self.q)
         return total

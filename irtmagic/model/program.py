@@ -271,9 +271,12 @@ class _Program:
                 yield f"{other.name} = {other.code}"
                 yield f"chances = jnp.where({mask}[:, None], {other.name}, chances)"
             if bounded:
-                yield "chances = ((d - c)[:, None] * chances).at[..., 0].add(1 - d).at[..., 1].add(c)"
+                yield "chances = (d - c)[:, None] * chances"
+                yield "chances = chances.at[..., 0].add(1 - d).at[..., 1].add(c)"
             yield "answer = dist.Categorical(probs=jnp.clip(chances, 1e-30), validate_args=False)"
-        plates = f'numpyro.plate("respondent", persons, dim=-2), numpyro.plate("item", {len(model.q)})'
+        plates = (
+            f'numpyro.plate("respondent", persons, dim=-2), numpyro.plate("item", {len(model.q)})'
+        )
         yield f"with {plates}:"
         yield '    numpyro.sample("y", answer.mask(answered), obs=y)'
 

@@ -18,12 +18,16 @@ def labels(model: Model) -> dict[str, Sequence[Hashable]]:
     spec, width, k = model.spec, model.categories.max(), model.k.max()
     numbered = {"step": width - 1, "pair": k, "power": 2 * k + 1}
     named = {"item": spec.items, "trait": spec.traits, "other": spec.traits}
-    return named | {axis: range(1, n + 1) for axis, n in numbered.items()} | {"category": range(width)}
+    return (
+        named | {axis: range(1, n + 1) for axis, n in numbered.items()} | {"category": range(width)}
+    )
 
 
 def axes(model: Model) -> dict[str, tuple[str, ...]]:
     """The axes of each value."""
-    found = {name: ("item", block.axis)[: 1 + bool(block.axis)] for name, block in model.blocks.items()}
+    found = {
+        name: ("item", block.axis)[: 1 + bool(block.axis)] for name, block in model.blocks.items()
+    }
     found |= {model.notation.polynomial: ("item", "power"), "steps": ("item", "step")}
     if model.notation != FMP:
         found |= dict.fromkeys(["b", "MDISC", "MDIFF"], ("item",))
@@ -167,10 +171,21 @@ def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
         "prior": priors[item, column],
         "number": layout.index[item, column] + 1,
     }
+    lkj = str(model.priors.get("correlation", ""))
     of_population = [
-        ["", f"{model.spec.traits[i]}*{model.spec.traits[j]}", "correlation", value, True, ""]
-        + [str(model.priors.get("correlation", "")), layout.item_size + place + 1]
-        for place, ((i, j), value) in enumerate(zip(model.spec.correlated, correlations, strict=True))
+        [
+            "",
+            f"{model.spec.traits[i]}*{model.spec.traits[j]}",
+            "correlation",
+            value,
+            True,
+            "",
+            lkj,
+            layout.item_size + place + 1,
+        ]
+        for place, ((i, j), value) in enumerate(
+            zip(model.spec.correlated, correlations, strict=True)
+        )
     ]
     parts = [pd.DataFrame(rows), pd.DataFrame(of_population, columns=list(rows))]
     frame = pd.concat([part for part in parts if len(part)], ignore_index=True)

@@ -178,8 +178,9 @@ class ParameterTable:
         priors: dict[Prior, int] = {}
         for (kind, number), modifier in given.items():
             value = modifier.value
-            is_prior = isinstance(value, Prior)
-            found[kind][number] = priors.setdefault(value, len(priors)) if is_prior else value
+            if isinstance(value, Prior):
+                value = priors.setdefault(value, len(priors))
+            found[kind][number] = value
         chosen = ~np.isnan(found["fixed"][equal])
         self.value[chosen] = found["fixed"][equal[chosen]]
         fixed |= chosen

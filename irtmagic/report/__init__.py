@@ -1,7 +1,8 @@
 """Numbers in; text, HTML, figures or spreadsheets out. Nothing here fits or judges a model.
 
-display, estimation, shown   what a notebook shows of a result
-figures                      the look shared by plots, item_curves, bank_plots, study_plots and
+display, shown               what a notebook shows of a result
+description, estimation      a fit's model and its convergence, in words
+figures                      the look shared by plots, item_curves, bank_plots and
                              diagnostic_figures
 page, export                 the HTML report, and tables of scores
 progress                     the bar while a fit runs

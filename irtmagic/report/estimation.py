@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from irtmagic.errors import listing
-from irtmagic.estimation.results import LARGEST_RHAT, SMALLEST_ESS
-from irtmagic.estimation.results import Estimate, Sample
+from irtmagic.estimation.results import LARGEST_RHAT, SMALLEST_ESS, Estimate, Sample
 
 UNCONVERGED = "This fit has not converged, so do not rely on its numbers."
 
@@ -47,7 +46,7 @@ def prior_note(priors: Sequence[str], moved: pd.DataFrame, estimates: int) -> st
 
 
 def _sampler_problem(sample: Sample) -> str:
-    mixing, draws, found = sample.mixing, sample.coordinates.shape[1], []
+    mixing, draws, found = sample.mixing, sample.parameters.shape[1], []
     if mixing.largest_rhat > LARGEST_RHAT:
         found.append(f"the chains disagree (R-hat {mixing.largest_rhat:.3f}, above {LARGEST_RHAT})")
     if mixing.smallest_ess < SMALLEST_ESS:
@@ -78,7 +77,7 @@ def facts(result: Estimate | Sample, penalised: bool, seed: int) -> dict[str, st
             f"log-likelihood by {result.integration_error:.2f}",
             "Convergence": verdict,
         }
-    chains, draws, _ = result.coordinates.shape
+    chains, draws, _ = result.parameters.shape
     return {
         "Method": f"NUTS, {chains} × {draws:,} draws after {result.warm_up} of warm-up, "
         f"seed {seed}",

@@ -75,7 +75,12 @@ class Calibration:
         model, parameters = self.estimates.model, self.estimates.parameters
         table = reporting.parameter_table(model, parameters.reshape(-1, model.size).mean(axis=0))
         switching = np.array(self.traits)[model.switching].tolist()
-        pairs = [f"{first}*{second}" for first in self.traits for second in self.traits if first in switching or second in switching]
+        pairs = [
+            f"{first}*{second}"
+            for first in self.traits
+            for second in self.traits
+            if first in switching or second in switching
+        ]
         return table.assign(value=table["value"].mask(table["trait"].isin(switching + pairs)))
 
     def scores(

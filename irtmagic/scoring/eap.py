@@ -69,14 +69,18 @@ def scoring_grid(
     return Grid(own[None], np.log(weights)), nodes.clip(*metric.limits)
 
 
-def grid_scores(draws: Sequence[Items], patterns: Patterns, grid: Grid, nodes: np.ndarray) -> Scores:
+def grid_scores(
+    draws: Sequence[Items], patterns: Patterns, grid: Grid, nodes: np.ndarray
+) -> Scores:
     """Scores on one trait, whose prior is the weights of `grid`, at ascending reported `nodes`."""
 
     def score(rows: slice) -> np.ndarray:
         part = patterns.part(rows)
         weights = np.zeros((len(part), len(nodes)))
         for items in draws:
-            weights += np.vstack(list(grid.each(items, part, lambda chunk: chunk.weights / len(draws))))
+            weights += np.vstack(
+                list(grid.each(items, part, lambda chunk: chunk.weights / len(draws)))
+            )
         mean = weights @ nodes
         variance = ((nodes - mean[:, None]) ** 2 * weights).sum(axis=1)
         return np.stack([mean, np.sqrt(variance), *_shortest_interval(nodes, weights)])
@@ -115,7 +119,9 @@ def several_trait_scores(draws: Sequence[Items], factors: np.ndarray, patterns: 
                 [(power @ weights)[..., 0] for power in (theta, theta**2, theta**2 * theta)]
             )
 
-        quadrature = adaptive_quadrature(items, patterns, level, start=start, seed=seed, turned=False)
+        quadrature = adaptive_quadrature(
+            items, patterns, level, start=start, seed=seed, turned=False
+        )
         return np.concatenate(list(quadrature.each(items, patterns, work)), axis=1)
 
     mean, second, third = sum(parallel(moments, seeds), np.zeros(1)) / len(seeds)

@@ -20,7 +20,13 @@ SEARCH_NODES = 400
 RIVAL = 0.5  # a second peak this high on the grid, relative to the first, may be the higher one
 
 
-def ml_scores(estimates: Estimates, metric: Metric, patterns: Patterns, draws: int, bounds: Sequence[float] | None = None) -> dict[str, np.ndarray]:
+def ml_scores(
+    estimates: Estimates,
+    metric: Metric,
+    patterns: Patterns,
+    draws: int,
+    bounds: Sequence[float] | None = None,
+) -> dict[str, np.ndarray]:
     """Each pattern's highest likelihood, its standard error, and a flag if it is at an end.
 
     The items are taken as known, so `draws` is not used.
@@ -89,7 +95,9 @@ def _maxima(items: Items, patterns: Patterns, nodes: np.ndarray) -> tuple[np.nda
             table = Curves(items, x[None, part]).log_probabilities
             return -np.einsum("cip,cpi->p", table, patterns.one_hot(rows[part]))
 
-        chunks = [part for part in patterns.chunks(2 * items.thresholds.size) if part.start < len(x)]
+        chunks = [
+            part for part in patterns.chunks(2 * items.thresholds.size) if part.start < len(x)
+        ]
         return np.concatenate([[], *parallel(chunk, chunks)])
 
     for peak in (best, second):

@@ -1,0 +1,6 @@
+"""A `Solution` and its responses in, a file out, and back again.
+
+    Solution <-> records <-> archive (a zip file)
+
+`migration` brings the records of older files up to date, and `cache` keeps fits in a folder.
+"""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from irtmagic.atomic import Output, replacing
 
 INDEX = "irtmagic.json"
 LINK = "\0file"  # a key that no item's name can be
+DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError)
 
 
 def _is_archive(file: Path) -> bool:

@@ -6,43 +6,49 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from irtmagic import __version__
-from irtmagic.api.fit import Fit
-from irtmagic.storage.archive import read_archive, write_archive
-from irtmagic.storage.records import fit_from, fit_record, model_record
-from irtmagic.api.loading import DAMAGE, VERSION
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError
+from irtmagic.estimation.fitting import Plan
+from irtmagic.estimation.solution import Solution
+from irtmagic.model.items import Items
 from irtmagic.model.model import Model
+from irtmagic.storage.archive import DAMAGE, read_archive, write_archive
+from irtmagic.storage.records import VERSION, model_record, solution_from, solution_record
 
 FOLDER = ".irtmagic-cache"
 
 
-def cached[AnyFit: Fit](
-    cache: Any, fit: Callable[[], AnyFit], data: Responses, model: Model, settings: list[Any]
-) -> AnyFit:
+def cached(
+    cache: bool | str | os.PathLike[str] | None,
+    fit: Callable[[], Solution],
+    data: Responses,
+    model: Model,
+    plan: Plan,
+) -> Solution:
     """Call `fit`, unless the folder `cache` has its result. The responses are not stored."""
     if cache is None or cache is False:
         return fit()
     if cache is not True and not isinstance(cache, str | os.PathLike):
         raise SpecError(f"cache must be True or a folder, not {cache!r}.")
     folder = Path(FOLDER if cache is True else cache).expanduser()
-    key = [__version__, VERSION, data.items, data.scores, model_record(model), settings]
+    key = [__version__, VERSION, data.items, data.scores, model_record(model), plan]
     path = folder / f"{hashlib.sha256(json.dumps(key, default=_digest).encode()).hexdigest()}.zip"
     with suppress(OSError, *DAMAGE):
-        return cast(AnyFit, fit_from(read_archive(path), data))
+        return solution_from(read_archive(path), data)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise SpecError(f"cannot use '{folder}' as the cache: {error.strerror}.") from None
     result = fit()
-    write_archive(path, fit_record(result), kind=None)  # a damaged entry is replaced
+    write_archive(path, solution_record(result), kind=None)  # a damaged entry is replaced
     return result
 
 
-def _digest(array: np.ndarray) -> list[Any]:
+def _digest(value: np.ndarray | Items) -> list[Any]:
+    array = value.packed() if isinstance(value, Items) else value
     return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]

@@ -1,109 +1,146 @@
 """The parts of a fit as records: dicts and lists of JSON values, arrays and DataFrames.
 
-These are what a saved fit holds. A change to any record, or to what a model's coordinates mean,
-needs a new `storage.VERSION` and a migration. A new key with a default for older files does not.
+These are what a saved fit holds. Parameters are whole arrays by name, on their natural scale, so
+the numerics can change freely. A change to any record needs a new `VERSION` and a step in
+`migration`. A new key with a default for older files does not.
 """
 
-from dataclasses import asdict
-from inspect import signature
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.estimation.solution import Solution
-from irtmagic.api.fit import Fit
-from irtmagic.api.fmpfit import FmpFit
-from irtmagic.api.qfit import QFit
 from irtmagic.data import Responses
 from irtmagic.data.cells import Cells
 from irtmagic.errors import SpecError
-from irtmagic.estimation.results import Mixing
+from irtmagic.estimation.results import Estimate, Mixing, Sample
+from irtmagic.estimation.solution import Solution
 from irtmagic.integration.patterns import Patterns
-from irtmagic.estimation.results import Estimate, Sample
-from irtmagic.model.fmpmodel import FmpModel
-from irtmagic.model.model import Model
-from irtmagic.model.qmodel import Form, QModel
-from irtmagic.spec import Prior, QSpec, parse_prior
+from irtmagic.model.build import slope_error
+from irtmagic.model.families.family import ItemTypes
+from irtmagic.model.model import FMP, QMATRIX, Model
+from irtmagic.model.priors import constructor
+from irtmagic.spec import Modifier, Prior, QSpec, parse_prior
 
-Record = dict[str, Any]
+FORMAT = "irtmagic fit"
+VERSION = 2
+
+type Record = dict[str, Any]
 
 
-def fit_record(fit: Fit) -> Record:
+def solution_record(solution: Solution) -> Record:
     """All of a fit but its responses."""
-    result = asdict(fit.solution.result)
-    record = {"model": model_record(fit.solution.model), "result": result, "seed": fit.seed}
-    record["priors_from_data"] = fit.priors_from_data
-    if isinstance(fit, FmpFit):
-        record["choice"] = {"chosen_by": fit.chosen_by, "selection": fit.selection}
-    return record
+    model, result = solution.model, solution.result
+    status = {each.name: getattr(result, each.name) for each in fields(result)}
+    record: Record = {"model": model_record(model)}
+    record["groups"] = _groups(model, status.pop("parameters"))
+    if isinstance(result, Sample):
+        record["mode"], status["mixing"] = (
+            _groups(model, status.pop("mode")),
+            result.mixing._asdict(),
+        )
+    record |= {"status": status, "seed": solution.seed}
+    record |= {"chosen_by": solution.chosen_by, "selection": solution.selection}
+    return record | {"priors_from_data": solution.priors_from_data}
 
 
-def fit_from(record: Record, data: Responses) -> Fit:
-    model, fields = _model_from(record["model"], data), record["result"]
+def solution_from(record: Record, data: Responses) -> Solution:
+    model, status = _model_from(record["model"], data), record["status"]
+    parameters = _parameters(model, record["groups"])
     result: Estimate | Sample
-    if "mixing" in fields:
-        result = Sample(**fields | {"mixing": Mixing(*fields["mixing"])})
+    if "mode" in record:
+        status = status | {"mixing": Mixing(**status["mixing"])}
+        result = Sample(parameters, _parameters(model, record["mode"]), **status)
     else:
-        result = Estimate(**fields | {"runaway": tuple(fields["runaway"])})
-    if result.coordinates.shape[-1] != model.size:
-        raise ValueError("its estimates do not belong to its model")
-    solution = Solution(model, Patterns(data.scores, data.categories), result)
-    common = data, solution, record["seed"], tuple(record.get("priors_from_data", ()))
-    if isinstance(model, QModel):
-        return QFit(*common)
-    return FmpFit(*common, **record["choice"])
+        result = Estimate(parameters, **status | {"runaway": tuple(status["runaway"])})
+    rest = (
+        record["seed"],
+        tuple(record["priors_from_data"]),
+        record["chosen_by"],
+        record["selection"],
+    )
+    return Solution(model, Patterns(data.scores, data.categories), result, *rest)
+
+
+def _groups(model: Model, parameters: np.ndarray) -> list[Record]:
+    """For each group of persons: its items' arrays (..., item, column), and its population."""
+    cells, correlations = model.layout.split(parameters)
+    blocks = model.table.named(np.where(model.layout.free, cells, model.table.value))
+    items = {name: blocks[name] for name, block in model.blocks.items() if block.exists.any()}
+    traits, (first, second) = model.population.traits, model.population.places
+    matrix = np.eye(traits) + np.zeros((*parameters.shape[:-1], 1, 1))
+    matrix[..., first, second] = matrix[..., second, first] = correlations
+    return [{"name": None, "items": items, "population": {"kind": "normal", "correlation": matrix}}]
+
+
+def _parameters(model: Model, groups: list[Record]) -> np.ndarray:
+    (group,) = groups
+    matrix = group["population"]["correlation"]
+    cells = np.zeros((*matrix.shape[:-2], *model.layout.index.shape))
+    for name, block in model.table.named(cells).items():
+        if model.blocks[name].exists.any():
+            block[...] = group["items"][name].reshape(block.shape)
+    return model.layout.join(cells, matrix[..., *model.population.places])
 
 
 def model_record(model: Model) -> Record:
-    record: Record = {"priors": {name: _prior_record(p) for name, p in model.priors.items()}}
-    if isinstance(model, FmpModel):
-        return record | {"kind": "fmp", "k": model.k, "asymptotes": model.asymptotes}
-    assert isinstance(model, QModel)
     spec = model.spec
-    record |= {"kind": "qmatrix", "family": model.form.family, "k": model.form.k}
-    record |= {"width": model.width, "traits": spec.traits, "q": spec.matrix, "notes": spec.notes}
-    given = {name: _prior_record(prior) for name, prior in spec.priors.items()}
-    return record | {"correlated": spec.correlated, "given_priors": given}
+    modifiers = [
+        {"kind": m.kind, "items": m.items, "parameter": m.parameter, "column": m.column}
+        | {"value": _prior_record(m.value) if isinstance(m.value, Prior) else m.value}
+        for m in spec.modifiers
+    ]
+    return {
+        "notation": model.notation.name,
+        "traits": spec.traits,
+        "q": spec.matrix,
+        "correlated": spec.correlated,
+        "item_types": asdict(model.types),
+        "modifiers": modifiers,
+        "given_priors": {name: _prior_record(prior) for name, prior in spec.priors.items()},
+        "priors": {name: _prior_record(prior) for name, prior in model.priors.items()},
+        "notes": spec.notes,
+    }
 
 
 def _model_from(record: Record, data: Responses) -> Model:
-    priors = {name: _prior_from(prior) for name, prior in record["priors"].items()}
-    if record["kind"] == "fmp":
-        return FmpModel(data.items, record["k"], data.categories, priors, record["asymptotes"])
-    given = {name: _prior_from(prior) for name, prior in record["given_priors"].items()}
-    pairs = tuple((first, second) for first, second in record["correlated"])
-    spec = QSpec(
-        data.items, tuple(record["traits"]), record["q"], pairs, given, tuple(record["notes"])
+    given, priors = (
+        {name: prior_from(prior) for name, prior in record[key].items()}
+        for key in ("given_priors", "priors")
     )
-    form = Form(record["family"], tuple(record["k"]))
-    return QModel(spec, data.categories, priors, form, record["width"])
+    modifiers = tuple(
+        Modifier(
+            each["kind"],
+            tuple(each["items"]),
+            prior_from(each["value"]) if each["kind"] == "prior" else each["value"],
+            each["parameter"],
+            each["column"],
+        )
+        for each in record["modifiers"]
+    )
+    pairs = tuple((first, second) for first, second in record["correlated"])
+    traits, notes = tuple(record["traits"]), tuple(record["notes"])
+    spec = QSpec(data.items, traits, record["q"], pairs, given, notes, modifiers)
+    types = ItemTypes(**{name: tuple(each) for name, each in record["item_types"].items()})
+    if types.categories != tuple(data.categories):
+        raise ValueError("its model does not belong to its responses")
+    notation = {each.name: each for each in (QMATRIX, FMP)}[record["notation"]]
+    return Model(spec, types, notation, priors, slope_error(len(data.scores)))
 
 
 def _prior_record(prior: Prior) -> str | Record:
     if prior.custom is None:
         return str(prior)
-    import numpyro.distributions
-
-    kind = type(prior.custom)
-    if getattr(numpyro.distributions, prior.name, None) is not kind or not _takes_only_numbers(
-        kind
-    ):
+    if (arguments := constructor(prior)) is None:
         raise SpecError(
             f"a fit with this {prior.name} prior cannot be saved or cached, since only code could "
             "rebuild it. Use one of NumPyro's own distributions whose arguments are numbers."
         )
-    arguments = {name: float(getattr(prior.custom, name)) for name in kind.arg_constraints}
     return {"name": prior.name, "arguments": arguments}
 
 
-def _takes_only_numbers(kind: Any) -> bool:
-    return set(signature(kind.__init__).parameters) - {"self", "validate_args"} == set(
-        kind.arg_constraints
-    )
-
-
-def _prior_from(record: str | Record) -> Prior:
+def prior_from(record: str | Record) -> Prior:
     if isinstance(record, str):
         return parse_prior(record)
     import numpyro.distributions as dist

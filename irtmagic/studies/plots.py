@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from irtmagic.studies.statistics import by_single_parameter
 from irtmagic.report.figures import COLOURS, name_ticks, new_figure, plain
+from irtmagic.studies.statistics import by_single_parameter
 
 MARKERS = "osD^vP"
 

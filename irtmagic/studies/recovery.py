@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.api.options import choice, sampling, whole
-from irtmagic.studies.replicates import Replicate
-from irtmagic.studies.result import Study
-from irtmagic.studies.simulation import Simulation, simulate
-from irtmagic.studies.simulation_inputs import spec_without_data
 from irtmagic.atomic import replacing
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
 from irtmagic.progress import Progress
 from irtmagic.report.progress import progress_bar
+from irtmagic.studies.replicates import Replicate
+from irtmagic.studies.result import Study
+from irtmagic.studies.simulation import Simulation, simulate
+from irtmagic.studies.simulation_inputs import spec_without_data
 
 MOST_REPLICATES = 100_000
 

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from irtmagic import __version__
-from irtmagic.scoring.scores import PROBABILITY, several_trait_scores
-from irtmagic.api.qfit import QFit
+from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import fit_qmatrix
-from irtmagic.studies.simulation import Simulation
 from irtmagic.errors import DataError
-from irtmagic.threads import one_blas_thread
+from irtmagic.estimation.summary import PROBABILITY
+from irtmagic.scoring.eap import several_trait_scores
 from irtmagic.spec import QSpec
+from irtmagic.studies.simulation import Simulation
+from irtmagic.threads import one_blas_thread
 
 ESTIMATES = ["estimate", "lower", "upper"]
 RAW_DRAWS = 200  # enough to visit every labelling of the traits many times
@@ -119,10 +120,10 @@ def _counterparts(true: QSpec, fitted: QSpec) -> dict[str, str]:
 
 
 @one_blas_thread()
-def _estimates(fit: QFit, sample: Simulation) -> pd.DataFrame:
+def _estimates(fit: Fit, sample: Simulation) -> pd.DataFrame:
     """Estimates and intervals by name, with those of traits that switch labels taken as drawn."""
     parts = [fit.summary()[ESTIMATES]]
-    if fit.spec.exchangeable:
+    if fit.solution.model.exchangeable:
         parts += _as_drawn(fit)
     else:
         scores = fit.scores()
@@ -136,7 +137,7 @@ def _estimates(fit: QFit, sample: Simulation) -> pd.DataFrame:
     return table[~table.index.duplicated() & ~unlike]
 
 
-def _as_drawn(fit: QFit) -> list[pd.DataFrame]:
+def _as_drawn(fit: Fit) -> list[pd.DataFrame]:
     from arviz_stats.base import array_stats
 
     solution, parts = fit.solution, []
@@ -146,7 +147,7 @@ def _as_drawn(fit: QFit) -> list[pd.DataFrame]:
             ends = array_stats.hdi(draws, PROBABILITY, axis=0)
             values = np.dstack([draws.mean(axis=0), ends])
             parts += [_rows(name, rows, t, values[:, d]) for d, t in enumerate(fit.traits)]
-    items, factors = solution.draws(RAW_DRAWS)
+    items, factors = solution.estimates.draws(RAW_DRAWS)
     scores = several_trait_scores(list(items), factors, solution.patterns)
     values = np.dstack([scores.mean, scores.lower, scores.upper])[solution.patterns.of_person]
     persons = range(len(values))

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from irtmagic.api.options import choice
+from irtmagic.errors import SpecError, alternatives
+from irtmagic.report.shown import Shown
 from irtmagic.studies.statistics import (
     CONDITION,
     STATISTICS,
     by_parameter,
     by_single_parameter,
 )
-from irtmagic.api.options import choice
-from irtmagic.errors import SpecError, alternatives
-from irtmagic.report.shown import Shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,12 +103,12 @@ class Study(Shown):
 
     def plot(self, kind: str = "avrb") -> "Figure":
         """Draw "avrb", "discrimination", "difficulty" or "persons" (the paper's Figures 1 to 4)."""
-        from irtmagic.report import study_plots
+        from irtmagic.studies import plots
 
-        kind = choice("kind", kind, list(study_plots.KINDS))
+        kind = choice("kind", kind, list(plots.KINDS))
         if kind == "discrimination" and len(models := self.fits.index.unique("model")) > 1:
             raise SpecError(f"this plot is for one true model: use .where(model='{models[0]}').")
-        return study_plots.KINDS[kind](self.estimates, self._varying)
+        return plots.KINDS[kind](self.estimates, self._varying)
 
     @property
     def _varying(self) -> list[str]:

@@ -7,13 +7,18 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.api.options import choice, whole
-from irtmagic.api.studies import simulation_inputs as inputs
 from irtmagic.data import limits
+from irtmagic.errors import SpecError
 from irtmagic.model.arguments import category_counts
+from irtmagic.model.curves import draw_responses
+from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
-from irtmagic.model.curves import draw_responses, draw_slopes, draw_thresholds
 from irtmagic.report.shown import Shown
 from irtmagic.spec import QSpec
+from irtmagic.studies import simulation_inputs as inputs
+from irtmagic.studies.simulation_inputs import Range
+
+SWEEPS = 100  # of the Gibbs sampler of slopes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,8 +61,10 @@ class Simulation(Shown):
             table.filter(regex="^a_").to_numpy(),
             table[inputs.steps(table)].fillna(UNUSED).to_numpy(),
             None if powers.empty else np.c_[ones, powers],
-            np.c_[table["c"], ones] if "c" in table else None,
-            graded=self.family == "graded",
+            np.c_[table.get("c", 0 * ones), table.get("d", ones)]
+            if {"c", "d"} & {*table}
+            else None,
+            family_named(self.family).link,
         )
 
     def replicate(
@@ -119,8 +126,9 @@ def simulate(
         which may be None.
     c : (lowest, highest)
         The range of the lower asymptotes, for family "3pl".
-    family : {"2pl", "3pl", "gpcm", "graded"}, optional
+    family : {"2pl", "3pl", "4pl", "gpcm", "graded"}, optional
         By default the generalised partial credit model, which for binary items is the 2PL.
+        "4pl" needs `parameters`.
     categories : int, list or dict by item
         An ordered item has a threshold for each step, in ascending order.
     parameters : DataFrame, optional
@@ -139,9 +147,14 @@ def simulate(
     if items is None and isinstance(parameters, pd.DataFrame) and isinstance(q, str | dict):
         items = len(parameters) if isinstance(parameters.index, pd.RangeIndex) else parameters.index
     spec = inputs.spec_without_data(q, items, add_global=add_global)
+    if spec.modifiers and parameters is None:
+        raise SpecError(
+            f"random items cannot follow '{spec.modifiers[0]}'. Give their values as parameters=, "
+            "or give simulate the Q-matrix alone."
+        )
     spec, matrix = inputs.with_correlation(spec, correlation)
     seeds = np.random.SeedSequence(whole("seed", seed, 0, 2**64 - 1)).spawn(2)
-    family = family and choice("family", family, ("2pl", "3pl", "gpcm", "graded"))
+    family = family and choice("family", family, ("2pl", "3pl", "4pl", "gpcm", "graded"))
     if parameters is None:
         ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if family == "3pl" else {})
         parameters = _drawn(spec, categories, ranges, np.random.default_rng(seeds[0]))
@@ -162,8 +175,8 @@ def _drawn(
 ) -> pd.DataFrame:
     counts = category_counts(categories, spec.items)
     ends = {n: inputs.interval(n, v) for n, v in ranges.items() if n != "mdisc" or v is not None}
-    thresholds = draw_thresholds(counts, ends["b"], random)
-    slopes = draw_slopes(spec.matrix, ends["a"], ends.get("mdisc", (0, np.inf)), random)
+    thresholds = _draw_thresholds(counts, ends["b"], random)
+    slopes = _draw_slopes(spec.matrix, ends["a"], ends.get("mdisc", (0, np.inf)), random)
     columns = {f"a_{trait}": a for trait, a in zip(spec.traits, slopes.T, strict=True)}
     columns |= {f"b{step}": b for step, b in enumerate(thresholds.T, 1)}
     if "c" in ends:
@@ -173,3 +186,31 @@ def _drawn(
 
 def _persons(persons: Any, spec: QSpec) -> int:
     return whole("persons", persons, 1, min(limits.PERSONS, limits.CELLS // len(spec.items)))
+
+
+def _draw_slopes(q: np.ndarray, a: Range, mdisc: Range, random: np.random.Generator) -> np.ndarray:
+    """Slopes (item, trait) where `q` is true: uniform on `a`, given that MDISC is within `mdisc`.
+
+    This is Gibbs sampling, since rejection would hardly ever accept an item of many traits.
+    """
+    root = np.sqrt(q.sum(axis=1, keepdims=True))
+    least, most = np.maximum(a[0], mdisc[0] / root), np.minimum(a[1], mdisc[1] / root)
+    if (least > most).any():
+        count = q.sum(axis=1)[(least > most).argmax()]
+        raise SpecError(
+            f"an item with {count} slope{'s' * int(count > 1)} from {a[0]:g} to {a[1]:g} cannot "
+            f"have an MDISC from {mdisc[0]:g} to {mdisc[1]:g}. Widen mdisc=, or set it to None."
+        )
+    slopes = q * (least + most) / 2
+    for _ in range(SWEEPS):
+        for trait, column in enumerate(q.T):
+            others = (slopes**2).sum(axis=1) - slopes[:, trait] ** 2
+            low, high = np.sqrt(np.maximum(np.square(mdisc)[:, None] - others, 0)).clip(*a)
+            slopes[:, trait] = column * random.uniform(low, high)
+    return slopes
+
+
+def _draw_thresholds(categories: np.ndarray, b: Range, random: np.random.Generator) -> np.ndarray:
+    """Each item's steps (item, category - 1), uniform on `b` and ascending; NaN past its last."""
+    exists = np.arange(1, categories.max()) < categories[:, None]
+    return np.sort(np.where(exists, random.uniform(*b, exists.shape), np.nan), axis=1)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic.api.options import whole
 from irtmagic.api.fitting import is_path
+from irtmagic.api.options import whole
 from irtmagic.data import limits, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.model.arguments import item_names, numbers
-from irtmagic.model.curves import Range
 from irtmagic.spec import QSpec, q_spec
+
+type Range = tuple[float, float]
 
 
 def spec_without_data(q: Any, items: Any = None, **options: Any) -> QSpec:
@@ -91,11 +92,13 @@ def item_table(spec: QSpec, parameters: Any) -> pd.DataFrame:
     slopes, thresholds = [f"a_{trait}" for trait in spec.traits], steps(given)
     if absent := [name for name in slopes + thresholds if name not in given]:
         raise SpecError(f"parameters has no column {listing(absent)}.")
-    others = list(given.filter(regex=r"^(c|m\d+)$"))
+    if len(given.filter(regex=r"^scoring\d+$").columns):
+        raise SpecError("nominal items cannot be simulated. Draw their answers from fit.model.")
+    others = list(given.filter(regex=r"^(c|d|m\d+)$"))
     columns, index = slopes + thresholds + others, pd.Index(spec.items, name="item")
     table = pd.DataFrame(numbers(given[columns], "parameters"), index, columns)
     a, b = table[slopes].mask(table[slopes].isna() & ~spec.matrix, 0), table[thresholds]
-    rest = table[others].fillna(0)
+    rest = table[others].fillna({"d": 1}).fillna(0)
     gaps = b.notna() != (np.arange(b.shape[1]) < np.maximum(b.count(axis=1), 1).to_numpy()[:, None])
     unusable = np.c_[a.isna(), gaps, np.isinf(table)]
     _refuse(unusable.any(axis=1), index, "a missing or infinite value")
@@ -109,12 +112,16 @@ def family_of(table: pd.DataFrame, family: str | None) -> str:
     """The `family` asked for, if these items can be of it, or else the one that they imply."""
     thresholds, names = table[steps(table)], table.index
     ordered = thresholds.count(axis=1) > 1
-    family = family or ("3pl" if "c" in table else "gpcm" if ordered.any() else "2pl")
-    if ("c" in table) != (family == "3pl"):
-        raise SpecError("family '3pl', and no other, has a column 'c' in its parameters.")
-    if family == "3pl":
-        _refuse(~table["c"].between(0, 1, "left"), names, "a c that is not from 0 to below 1")
-        _refuse(ordered & (table["c"] > 0), names, "a c and more than two categories")
+    bounded = "4pl" if "d" in table else "3pl" if "c" in table else None
+    family = family or bounded or ("gpcm" if ordered.any() else "2pl")
+    if family != bounded and (bounded or family in ("3pl", "4pl")):
+        raise SpecError(
+            "family '3pl', and no other, has a column 'c' in its parameters; '4pl' has 'd' too."
+        )
+    lower, upper = (pd.Series(table.get(name, end), names) for end, name in enumerate("cd"))
+    _refuse(~lower.between(0, 1, "left"), names, "a c that is not from 0 to below 1")
+    _refuse((upper <= lower) | (upper > 1), names, "a d that is not above c and up to 1")
+    _refuse(ordered & (upper - lower < 1), names, "a c or d and more than two categories")
     if family == "2pl":
         _refuse(ordered, names, "family '2pl' and more than two categories")
     if family == "graded":

@@ -9,8 +9,8 @@ import pandas as pd
 from traitlets import Dict, Unicode
 
 from irtmagic.api.fit import Fit
-from irtmagic.api.options import choice
 from irtmagic.api.fitting import fit_qmatrix, read_model
+from irtmagic.api.options import choice
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError, UserError
 from irtmagic.spec import MAX_TRAITS, QSpec

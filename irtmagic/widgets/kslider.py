@@ -1,23 +1,25 @@
 """The k sliders."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.diagnostics.observed import observed_proportions
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import fit_fmp
 from irtmagic.api.options import choice, whole
 from irtmagic.data import read_responses
+from irtmagic.diagnostics.k_evidence import alternatives, k_evidence
+from irtmagic.diagnostics.observed import observed_proportions
+from irtmagic.errors import SpecError, listing
 from irtmagic.model.items import Items
+from irtmagic.model.model import Model
 from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
 from irtmagic.widgets import assets
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
-from irtmagic.widgets.lines import Line, body_priors
+from irtmagic.widgets.lines import Line, body_priors, writable
 from irtmagic.widgets.refitting import FitWidget, take_reading
 
 
@@ -65,6 +67,7 @@ class KSlider(FitWidget):
         text = options.pop("text", None)
         spec = fmp_spec(k, list(responses.coding["items"]), priors=given, text=text)
         self._priors = spec.priors
+        self._modifiers = writable(spec.without(responses.dropped).modifiers)
         self._stated, line = body_priors(spec.priors, given, line)
         setup = {
             "items": list(responses.items),
@@ -89,7 +92,7 @@ class KSlider(FitWidget):
     @property
     def cell(self) -> str:
         """The ``%%fmp`` cell that gives the same fit."""
-        spec = FmpSpec(self._responses.items, tuple(self.state["k"]), self._stated)
+        spec = FmpSpec(self._responses.items, tuple(self.state["k"]), self._stated, self._modifiers)
         return self._line.cell("fmp", self.state["method"], spec)
 
     def _settled(self, spec: FmpSpec) -> list[Any]:
@@ -97,20 +100,21 @@ class KSlider(FitWidget):
         if None not in spec.k:
             return list(spec.k)
         choosing = {"method": self._quick, "max_k": self._max_k, "criterion": self._criterion}
-        return self._fitted({"k": spec.k}, **self._options | choosing).items["k"].tolist()
+        return self._fitted({"k": spec.k}, **self._options | choosing).k.tolist()
 
     def _fitted(self, state: State, **options: Any) -> Fit:
-        text = str(FmpSpec(self._responses.items, tuple(state["k"])))
+        text = str(FmpSpec(self._responses.items, tuple(state["k"]), {}, self._modifiers))
         return fit_fmp(self._responses, text=text, priors=self._priors, **options)
 
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
         job.stage("trying each item at each k")
-        found = fit.alternatives(self._max_k)
+        solution = fit.solution
+        own = self._curves(solution.items, solution.model)  # which refuses what cannot be drawn
+        found = alternatives(solution, self._max_k)
         job.tick()
-        evidence = replace(fit, selection=found.values).evidence()[["AIC", "BIC"]]
+        evidence = k_evidence(solution, found.values)[["AIC", "BIC"]]
         evidence -= evidence.groupby("item").transform("first")  # against k = 0
-        curves = [self._curves(each.items) for each in found.fits]
-        own = self._curves(fit.solution.items)
+        curves = [self._curves(each.items, each.model) for each in found.fits]
         observed = _observed(fit, [each.items for each in found.fits])
         return {
             "items": [
@@ -124,14 +128,15 @@ class KSlider(FitWidget):
             ]
         }
 
-    def _curves(self, items: Items) -> list[dict[str, Any]]:
+    def _curves(self, items: Items, model: Model) -> list[dict[str, Any]]:
         """Each item in the form that the browser draws."""
-        bank = ItemBank.from_items(items, self._responses.items)
-        intercepts, coefficients = bank.bmat_parts
+        bank = ItemBank.of_items(items, model)
+        if others := set(bank.families) - {"gpcm", "graded"}:
+            raise SpecError(f"the sliders cannot draw family {listing(others)}. Use k=auto.")
         return [
-            {"xi": xi[np.isfinite(xi)].tolist(), "b": b.tolist(), "c": c, "d": d}
-            for xi, b, (c, d) in zip(
-                intercepts, coefficients, bank.asymptotes.tolist(), strict=True
+            {"xi": xi[np.isfinite(xi)].tolist(), "b": b.tolist(), "c": c, "d": d, "family": family}
+            for xi, b, (c, d), family in zip(
+                bank.xi, bank.coefficients, bank.asymptotes.tolist(), bank.families, strict=True
             )
         ]
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from IPython import get_ipython
 
-from irtmagic.errors import listing
+from irtmagic.errors import SpecError, listing
+from irtmagic.spec import Modifier, Prior
 from irtmagic.spec.priors import read_priors
 
 
@@ -93,3 +94,14 @@ def body_priors(priors: dict[str, Any], given: Any, line: Line) -> tuple[dict[st
         return priors, line.without(["priors"])
     flagged = read_priors([], given, list(priors))
     return {name: prior for name, prior in priors.items() if name not in flagged}, line
+
+
+def writable(modifiers: tuple[Modifier, ...]) -> tuple[Modifier, ...]:
+    """`modifiers`, provided that a cell's body can state them all."""
+    for each in modifiers:
+        if isinstance(each.value, Prior) and each.value.custom is not None:
+            raise SpecError(
+                f"a widget cannot write the {each.value.name} prior on {listing(each.items, 3)} "
+                "into its cell. Give priors by item as text, such as 'Normal(0, 2)'."
+            )
+    return modifiers

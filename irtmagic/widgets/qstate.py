@@ -1,11 +1,11 @@
 """The editor's state, to and from specs. Unlike a spec, it may be unfinished.
 
 A state has ``traits`` (names), ``q`` (a row of 0 and 1 per item), ``method``, ``priors`` (text by
-parameter), and ``correlated``: false, true for every pair that leaves out a trait named "global",
-or a list of pairs of indices.
+parameter), ``modifiers`` (each as a dict), and ``correlated``: false, true for every pair that
+leaves out a trait named "global", or a list of pairs of indices.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -15,11 +15,16 @@ import numpy as np
 
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError, listing
-from irtmagic.spec import MAX_TRAITS, Prior, QSpec, q_spec
+from irtmagic.spec import MAX_TRAITS, Modifier, Prior, QSpec, is_setting, parse_prior, q_spec
 from irtmagic.spec.correlations import is_correlation
+from irtmagic.spec.modifiers import narrowed
 from irtmagic.spec.qspec import Pair
-from irtmagic.spec.source import operator, statements
+from irtmagic.spec.source import statements
 from irtmagic.widgets.base import State
+from irtmagic.widgets.lines import writable
+
+# From JSON to a modifier's value, by its kind. A browser sends 1.0 as 1.
+READERS: dict[str, Callable] = {"prior": parse_prior, "fixed": float, "start": float}
 
 
 def blank_state(items: Sequence[str]) -> State:
@@ -27,7 +32,7 @@ def blank_state(items: Sequence[str]) -> State:
 
 
 def state_of(spec: QSpec) -> State:
-    return _state(spec.traits, spec.matrix, spec.correlated, spec.priors)
+    return _state(spec.traits, spec.matrix, spec.correlated, spec.priors, spec.modifiers)
 
 
 def read_unfinished(q: Any, responses: Responses) -> QSpec:
@@ -42,13 +47,14 @@ def read_unfinished(q: Any, responses: Responses) -> QSpec:
             return q_spec(q, responses.items, unfinished=True)
         raise
     kept = np.isin(spec.items, responses.items)
-    return replace(spec, items=responses.items, matrix=spec.matrix[kept])
+    modifiers = narrowed(spec.modifiers, responses.items)
+    return replace(spec, items=responses.items, matrix=spec.matrix[kept], modifiers=modifiers)
 
 
 def replaced(state: State, q: Any, responses: Responses) -> tuple[State, tuple[str, ...]]:
     """`state` with what `q` says of the model, the rest as it was; and what had to be assumed."""
     lines = statements(q) if isinstance(q, str) else []
-    if lines and all(is_correlation(line) or operator(line) == "~" for line in lines):
+    if lines and all(map(is_setting, lines)):
         shown = QSpec(responses.items, tuple(state["traits"]), state["q"])
         spec = q_spec(shown, responses.items, settings=q, unfinished=True)
     else:
@@ -59,6 +65,20 @@ def replaced(state: State, q: Any, responses: Responses) -> tuple[State, tuple[s
     if not (spec.correlated or isinstance(q, QSpec) or any(map(is_correlation, lines))):
         kept = state["correlated"]
         new["correlated"] = kept if new["traits"] == state["traits"] else kept is True
+    said = {
+        (each["parameter"] or each["kind"], n) for each in new["modifiers"] for n in each["items"]
+    }
+    earlier = [
+        each
+        | {
+            "items": [
+                n for n in each["items"] if (each["parameter"] or each["kind"], n) not in said
+            ]
+        }
+        for each in state["modifiers"]
+        if not (isinstance(q, QSpec) or _lost_trait(each, new["traits"]))
+    ]
+    new["modifiers"] = [each for each in earlier if each["items"]] + new["modifiers"]
     return new | {"priors": state["priors"] | new["priors"]}, spec.notes
 
 
@@ -72,12 +92,36 @@ def spec_of(state: State, items: Sequence[str], priors: dict[str, Prior]) -> QSp
         raise SpecError(f"every item needs a trait, and there is none for {listing(lone)}.")
     pairs = state["correlated"]
     pairs = _every_pair(traits) if pairs is True else tuple(map(tuple, pairs or ()))
-    return q_spec(QSpec(tuple(items), traits, matrix, pairs, priors), items, priors=state["priors"])
+    spec = QSpec(tuple(items), traits, matrix, pairs, priors, (), tuple(_modifiers(state, items)))
+    return q_spec(spec, items, priors=state["priors"])
+
+
+def _modifiers(state: State, items: Sequence[str]) -> Iterator[Modifier]:
+    """What is said of a slope rests while its cell is 0."""
+    rows = dict(zip(items, state["q"], strict=True))
+    for each in state["modifiers"]:
+        names, column = each["items"], each["column"]
+        if _lost_trait(each, state["traits"]):
+            raise SpecError(
+                f"the model has constraints or priors on the trait '{column}', which is gone. "
+                "Bring that name back, or paste the model as you now want it."
+            )
+        if isinstance(column, str):
+            names = [name for name in names if rows[name][state["traits"].index(column)]]
+        if names:
+            value = READERS.get(each["kind"], lambda same: same)(each["value"])
+            yield Modifier(each["kind"], tuple(names), value, each["parameter"], column)
+
+
+def _lost_trait(modifier: dict[str, Any], traits: Sequence[str]) -> bool:
+    return isinstance(modifier["column"], str) and modifier["column"] not in traits
 
 
 def change(state: State, before: State | None, items: Sequence[str]) -> str:
     """What `state` is, or if that is briefer, how it differs from the one `before`."""
     traits, q = state["traits"], np.array(state["q"])
+    if before and before["modifiers"] != state["modifiers"] and before["q"] == state["q"]:
+        return "other settings by item"
     if before and before["priors"] != state["priors"]:
         changed = [
             name for name, prior in state["priors"].items() if before["priors"].get(name) != prior
@@ -102,7 +146,11 @@ def _every_pair(traits: Sequence[str]) -> tuple[Pair, ...]:
 
 
 def _state(
-    traits: Sequence[str], matrix: np.ndarray, pairs: Collection[Pair], priors: Mapping[str, Prior]
+    traits: Sequence[str],
+    matrix: np.ndarray,
+    pairs: Collection[Pair],
+    priors: Mapping[str, Prior],
+    modifiers: tuple[Modifier, ...] = (),
 ) -> State:
     every = tuple(pairs) == _every_pair(traits)
     return {
@@ -110,5 +158,10 @@ def _state(
         "q": matrix.astype(int).tolist(),
         "correlated": bool(pairs) and (every or [list(pair) for pair in pairs]),
         "priors": {name: str(prior) for name, prior in priors.items()},
+        "modifiers": [
+            {"kind": m.kind, "items": list(m.items), "parameter": m.parameter, "column": m.column}
+            | {"value": str(m.value) if m.kind == "prior" else m.value}
+            for m in writable(modifiers)
+        ],
         "method": "ml",
     }

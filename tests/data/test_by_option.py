@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from irtmagic.api.saving.records import data_from, data_record
+
 from irtmagic.data import by_option, limits, read_coded, read_responses
 from irtmagic.errors import DataError
 

@@ -12,8 +12,8 @@ from scipy import special, stats
 
 from irtmagic.diagnostics import item_fit, model_fit, pairs, sensitivity
 from irtmagic.diagnostics.predictive import replicate
-from irtmagic.diagnostics.significance import unskewed
 from irtmagic.diagnostics.rest_scores import given_the_rest
+from irtmagic.diagnostics.significance import unskewed
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves

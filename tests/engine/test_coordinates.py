@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from irtmagic.model.population import correlation_factor
-from irtmagic.model.default_priors import FIXED_PRIORS, WIDE_PRIORS, beta_around
 from irtmagic.model.fmpmodel import FmpModel
 from irtmagic.model.qmodel import Form, QModel
+
+from irtmagic.model.default_priors import FIXED_PRIORS, WIDE_PRIORS, beta_around
+from irtmagic.model.population import correlation_factor
 from irtmagic.spec import parse_prior, q_spec
 
 PRIORS = FIXED_PRIORS | WIDE_PRIORS | {name: beta_around(name, 0.2) for name in "cd"}

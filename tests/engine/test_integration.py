@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from irtmagic.integration.adaptive import adaptive_quadrature
 from irtmagic.integration.grid import shaped_grid
-from irtmagic.estimation.mode import log_likelihoods
 from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.quadrature import log_likelihoods
 from irtmagic.model.items import Items
 
 

@@ -10,15 +10,15 @@ from scipy.special import logsumexp, softmax
 
 import irtmagic as irt
 from irtmagic.estimation import chains, targets
-from irtmagic.integration.adaptive import laplace, adaptive_quadrature
 from irtmagic.estimation.chain_rule import ChainRule
-from irtmagic.integration.grid import Grid, shaped_grid
 from irtmagic.estimation.information import information
-from irtmagic.integration.patterns import Patterns
-from irtmagic.progress import Progress
 from irtmagic.estimation.separable import OthersHeld
+from irtmagic.integration.adaptive import adaptive_quadrature, laplace
+from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import UNUSED, Items
+from irtmagic.progress import Progress
 
 
 def problem(seed, traits, categories, missing, kind="straight", count=30):
@@ -153,7 +153,10 @@ def test_the_information_around_persons_is_the_grids(family, monkeypatch):
         fit.solution.patterns,
         ChainRule(fit.solution.model),
     )
-    rules = shaped_grid(items, patterns, 1, 10**5).fixed(items), adaptive_quadrature(items, patterns, 2)
+    rules = (
+        shaped_grid(items, patterns, 1, 10**5).fixed(items),
+        adaptive_quadrature(items, patterns, 2),
+    )
     matrices = (information(chain, fit.solution.result.coordinates, r, patterns) for r in rules)
     exact, found = (np.sqrt(np.diag(np.linalg.inv(matrix))) for matrix in matrices)
     np.testing.assert_allclose(found, exact, rtol=0.01)

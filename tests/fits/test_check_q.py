@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import irtmagic as irt
-from irtmagic.estimation.checks import why_unidentified
+from irtmagic.model.identification import why_unidentified
 
 Q = np.eye(3, dtype=int)[np.arange(18) % 3]
 Q[12:] += np.roll(Q[12:], 1, axis=1)

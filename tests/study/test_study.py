@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import irtmagic as irt
+from irtmagic.progress import Progress
 from irtmagic.studies.replicates import Replicate
 from irtmagic.studies.result import Study
-from irtmagic.progress import Progress
 
 EASY = {"a": (0.9, 1.7), "b": (-1, 1), "mdisc": None}
 ONE = irt.simulate("one", 300, items=8, **EASY)

@@ -1,0 +1,247 @@
+"""A fit's estimates, criteria and scores."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Unpack
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.api.options import choice
+from irtmagic.api.results import Results
+from irtmagic.data import DataLike, Responses, ScoringOptions, read_coded
+from irtmagic.data.new_persons import with_notes
+from irtmagic.diagnostics.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
+from irtmagic.diagnostics.k_evidence import item_criteria
+from irtmagic.diagnostics.sensitivity import prior_influence
+from irtmagic.errors import SpecError, listing
+from irtmagic.estimation.solution import Solution
+from irtmagic.estimation.summary import Statistics, statistics
+from irtmagic.model.program import site_values
+from irtmagic.model.reporting import drawn
+from irtmagic.report.display import Display
+from irtmagic.report.estimation import prior_note
+from irtmagic.scoring.calibration import Calibration, person_table
+from irtmagic.spec import QSpec
+from irtmagic.threads import one_blas_thread
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(Results):
+    """The part of `Fit` that needs the responses, and that its diagnostics build on."""
+
+    data: Responses
+    solution: Solution
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """The estimates without the persons, which is all that scoring needs."""
+        solution = self.solution
+        draws = solution.affordable_draws(3e7 if len(self.traits) == 1 else 1e7, 64, 400)
+        return Calibration(solution.estimates, self.data.coding, scoring_draws=draws)
+
+    @property
+    def spec(self) -> QSpec:
+        """The model as understood; ``str`` gives its text."""
+        return self.solution.model.spec
+
+    @property
+    def q(self) -> pd.DataFrame:
+        """The Q-matrix."""
+        return self.spec.frame
+
+    @property
+    def k(self) -> pd.Series:
+        """Each item's k: its polynomial is of degree 2k + 1."""
+        return pd.Series(
+            self.solution.model.types.k, pd.Index(self.data.items, name="item"), name="k"
+        )
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        """The traits' names."""
+        return self.spec.traits
+
+    @property
+    def seed(self) -> int:
+        """The seed of the sampler, and the default one of the diagnostics."""
+        return self.solution.seed
+
+    @property
+    def priors_from_data(self) -> tuple[str, ...]:
+        """The parameters whose priors are defaults, set from these data."""
+        return self.solution.priors_from_data
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """The estimates by item: posterior means, or the maximum.
+
+        A Q-matrix fit has ``a_<trait>`` (0 where Q is), ``b``, ``MDISC`` and ``MDIFF``. Its ordered
+        items also have their steps ``b1``, ``b2``, ..., of which ``b`` is the mean, and with k
+        above 0 there are the polynomial's coefficients ``m2``, ``m3``, ...
+
+        An FMP fit has ``k``, the intercepts ``xi1``, ... and the coefficients ``b1``, ... With
+        fixed effects it also has each item's ``log_likelihood``, ``AIC`` and ``BIC``.
+
+        Either has any asymptotes ``c`` and ``d``, a nominal item's ``scoring0``, ``scoring1``, ...
+        and a rating scale's ``offset1``, ``offset2``, ...
+        """
+        return pd.concat([self.calibration.items, self._item_criteria], axis=1)
+
+    @property
+    def correlation(self) -> pd.DataFrame:
+        """The traits' correlation matrix."""
+        return self.calibration.correlation
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """The parameter table: a row for each parameter of each item, and for each correlation.
+
+        The columns are ``group``, ``item``, ``trait``, ``name``, ``value``, ``free``, ``label``,
+        ``prior`` and ``number``. Rows with the same ``number`` are equal, and a fixed one has 0.
+
+        Examples
+        --------
+        >>> fit.parameters.query("not free")
+        """
+        return self.calibration.parameters
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        return self.solution.model.size
+
+    @property
+    @one_blas_thread()
+    def log_likelihood(self) -> float:
+        """The marginal log-likelihood at the maximum or, for NUTS, at the posterior mean."""
+        return self.solution.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion; lower is better."""
+        return -2 * self.log_likelihood + 2 * self.n_parameters
+
+    @property
+    @one_blas_thread()
+    def bic(self) -> float:
+        """The Bayesian information criterion; lower is better."""
+        return self.solution.bic
+
+    @cached_property
+    @one_blas_thread()
+    def _statistics(self) -> Statistics:
+        return statistics(self.solution)
+
+    @cached_property
+    def _item_criteria(self) -> pd.DataFrame | None:
+        return item_criteria(self.solution)
+
+    @property
+    def draws(self) -> dict[str, np.ndarray]:
+        """The posterior draws by parameter, each of shape (chain, draw, ...).
+
+        They include every sample site of `model` but the persons' traits. Where only some of a
+        table is free, as ``a`` is under a Q-matrix, those entries are also the site ``a_free``.
+        """
+        model, parameters = self.solution.model, self._sample("'.draws'").parameters
+        values = model.values(parameters)
+        return drawn(model, values) | site_values(model, parameters, values)
+
+    @cached_property
+    def _known_criteria(self) -> dict[str, Criteria]:
+        return {}
+
+    @one_blas_thread()
+    def _criteria(self, unit: str) -> Criteria:
+        unit = choice("unit", unit, ("person", "response"))
+        if unit not in self._known_criteria:
+            sample = self._sample("DIC, WAIC and LOO (unlike .aic and .bic)")
+            self._known_criteria[unit] = criteria(self.solution, sample, unit)
+        return self._known_criteria[unit]
+
+    def criteria(self, unit: Literal["person", "response"] = "person") -> pd.Series:
+        """DIC, WAIC and PSIS-LOO on the deviance scale, where lower is better.
+
+        Parameters
+        ----------
+        unit : {"person", "response"}
+            What is predicted: a new person, which is the sound way to compare models, or one more
+            response of the same persons, as in Table 4 of the M2PL-Q paper.
+
+        Returns
+        -------
+        Series
+            The criteria, their effective numbers of parameters ``p_<name>``, the largest Pareto
+            k, and how many units have a k above 0.7. LOO is unreliable for those above
+            ``pareto_k_limit``, which is lower when few draws are used.
+        """
+        found, counts = self._criteria(unit), self.solution.patterns.counts
+        values = [*found.deviances @ counts, *found.parameters @ counts]
+        labels = [*NAMES, *(f"p_{name}" for name in NAMES)]
+        pareto = {"max": found.largest_k, f"above_{UNRELIABLE_K}": found.hopeless}
+        pareto |= {"limit": found.k_limit, "above_limit": found.unreliable}
+        labels += [f"pareto_k_{name}" for name in pareto]
+        return pd.Series([*values, *pareto.values()], labels, name=unit).round(3)
+
+    @cached_property
+    def _own_scores(self) -> pd.DataFrame:
+        return person_table(self.calibration, self.data, self.solution.patterns)
+
+    def scores(
+        self, new_data: DataLike | None = None, **reading: Unpack[ScoringOptions]
+    ) -> pd.DataFrame:
+        """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
+
+        >>> fit.scores("next-year.csv", missing=99)
+
+        Parameters
+        ----------
+        new_data : path, DataFrame or array, optional
+            Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        **reading
+            For `new_data`: the options ``items``, ``id``, ``long``, ``counts``, ``format``,
+            ``encoding``, ``missing``, ``wrong`` and ``omitted`` of `read_responses`.
+
+        Returns
+        -------
+        DataFrame
+            The scores, then the columns that are not items. For `new_data`, ``.attrs["notes"]``
+            says how they were read, and what was assumed or skipped also gives a warning.
+        """
+        if new_data is not None:
+            persons = read_coded(new_data, self.data.coding, **reading)
+            table = person_table(self.calibration, persons)
+            return with_notes(table, persons, self.data.source_notes)
+        if reading:
+            raise SpecError(
+                f"scores of the fitted persons take no option {listing(reading)}. Its options say "
+                "how to read new data, as in scores('new.csv', missing=99)."
+            )
+        return self._own_scores.copy()
+
+    @cached_property
+    @one_blas_thread()
+    def _prior_notes(self) -> list[str]:
+        moved = prior_influence(self.solution, self._statistics)
+        return [prior_note(*moved)] if moved else []
+
+    def _display(self) -> Display:
+        scores = self.data.scores
+        size = f"{len(scores):,} persons × {scores.shape[1]:,} items"
+        if missing := np.mean(scores < 0):
+            size += f", {missing:.1%} of responses missing"
+        shown, notes = self._described(size), []
+        place = " at the posterior mean" if self.method == "nuts" else ""
+        figures = (
+            f"Log-likelihood {self.log_likelihood:.1f}{place}, {self.n_parameters:,} parameters, "
+            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}"
+        )
+        estimates = self._statistics["estimate"]
+        if any((np.isnan(self._errors[n]) > np.isnan(v)).any() for n, v in estimates.items()):
+            notes.append(
+                "Some standard errors do not exist: the information matrix is singular there, or a "
+                "curve's slope touches zero. Method 'nuts' gives intervals for everything."
+            )
+        notes = [*shown.notes, *notes, *self._prior_notes, *self.data.notes]
+        return replace(shown, facts=shown.facts | {"Fit": figures}, notes=notes)

@@ -1,0 +1,185 @@
+"""What a fit's display says of its model, and its tables of estimates."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.errors import listing
+from irtmagic.estimation.checks import why_undetermined
+from irtmagic.estimation.solution import Solution
+from irtmagic.model.arrays import Values
+from irtmagic.model.families.family import Family
+from irtmagic.model.model import FMP, Model
+from irtmagic.model.reporting import by_item
+from irtmagic.report.display import Table
+
+MOST_NAMED = 4  # items, in a line about some of them
+
+
+def title(model: Model) -> str:
+    if model.notation == FMP:
+        return "Filtered monotonic polynomial model"
+    traits = model.population.traits
+    family, *others = model.families
+    name = "Mixed-format" if others else _family_title(family, model)
+    if traits > 1 and name.endswith("PL"):
+        name = f"M{name}-Q"
+    return f"{name} model, {_counted(traits, 'trait')}"
+
+
+def assumptions(solution: Solution) -> dict[str, str]:
+    """The model as it was understood, by label."""
+    model = solution.model
+    facts = {"Model": "\n".join(_equations(model))}
+    if model.notation != FMP:
+        sizes = zip(model.spec.traits, model.q.sum(axis=0).tolist(), strict=True)
+        facts["Q-matrix"] = ", ".join(f"{trait} ({_counted(n, 'item')})" for trait, n in sizes)
+    if model.notation == FMP or model.k.any() or solution.chosen_by:
+        counts = sorted(Counter(model.types.k).items())
+        facts["Degrees"] = ", ".join(f"k = {k} for {_counted(n, 'item')}" for k, n in counts)
+        if solution.chosen_by:
+            facts["Degrees"] += f"; chosen by {solution.chosen_by} (see .evidence())"
+    facts["Traits"] = _population(solution)
+    if constraints := _constraints(model):
+        facts["Constraints"] = constraints
+    return facts | {"Priors": _priors(solution)}
+
+
+def notes(solution: Solution) -> list[str]:
+    model = solution.model
+    found = [
+        f"{listing(model.spec.traits[d] for d in group)} have the same items, so their labels can "
+        "switch: their own slopes and scores are not shown. MDISC, b and the criteria hold."
+        for group in model.exchangeable
+    ]
+    sampled = solution.method == "nuts"
+    if sampled and not found and (reason := why_undetermined(model, solution.patterns)):
+        found.append(f"The priors, and not only the data, decide some estimates: {reason}.")
+    return [*found, *model.spec.notes]
+
+
+def tables(solution: Solution, errors: Values, criteria: pd.DataFrame | None) -> list[Table]:
+    """The estimates with their `errors`, and the items' own `criteria` if they have any."""
+    model, values = solution.model, solution.estimates.means(free_only=False)
+    kind = "posterior mean (SD)" if solution.method == "nuts" else "estimate (standard error)"
+    shown = pd.concat([by_item(model, values), criteria], axis=1)
+    caption, shaded = f"Items: {kind}", ["b1"]
+    if model.notation != FMP:
+        shown = shown.dropna(axis=1, how="all")
+        shaded = [f"a_{trait}" for trait in np.array(model.spec.traits)[~model.switching]]
+    if model.notation == FMP or np.ptp(model.k):
+        shown.insert(0, "k", model.k)
+    if len(model.families) > 1:
+        shown.insert(0, "family", model.types.families)
+    if not model.q.all():
+        caption += "; blank where Q is 0"
+    found = [Table(caption, shown, by_item(model, errors), tuple(shaded))]
+    if model.population.size:
+        traits = list(model.spec.traits)
+        matrix, spread = (
+            pd.DataFrame(v["correlation"].T, traits, traits) for v in (values, errors)
+        )
+        matrix = matrix.dropna(how="all").dropna(axis=1, how="all")
+        if not matrix.empty:
+            found.append(Table(f"Correlations: {kind}", matrix, spread))
+    return found
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _is_binary(family: Family, model: Model) -> bool:
+    return family.link.is_logistic and model.categories[model.families[family]].max() == 2
+
+
+def _asymptotes(family: Family, model: Model) -> str:
+    """The asymptotes that any item of this family has."""
+    own = "".join(np.array(model.types.asymptotes)[model.families[family]])
+    return "".join(name for name in "cd" if name in own)
+
+
+def _family_title(family: Family, model: Model) -> str:
+    if not _is_binary(family, model):
+        return family.title
+    if family.equal_slopes:
+        return "1PL"
+    return {"": "2PL", "cd": "4PL"}.get(_asymptotes(family, model), "3PL")
+
+
+def _equations(model: Model) -> list[str]:
+    if model.notation == FMP:
+        words = {"predictor": "m(θ)", "minus": "+", "b": "ξ"}
+    else:
+        predictor = "Σ q·a·θ" if model.population.traits > 1 else "a·θ"
+        words = {"predictor": f"m({predictor})" if model.k.any() else predictor}
+        words |= {"minus": "−", "b": "b"}
+    lines = []
+    for family, members in model.families.items():
+        bounds = _asymptotes(family, model)
+        if _is_binary(family, model):
+            top = {"": "1", "c": "c + (1 − c)", "d": "d", "cd": "c + (d − c)"}[bounds]
+            logit = "{predictor} {minus} {b}".format(**words)
+            own = [f"P(correct) = {top} / (1 + exp(−({logit})))"]
+        else:
+            own = [family.link.equation.format(step=family.equation.format(**words))]
+            own += filter(None, [family.remark])
+            if bounds:
+                own.append(f"Binary items have the asymptote {' and '.join(bounds)}")
+        if family.equal_slopes:
+            slope = "b1" if model.notation == FMP else "a"
+            own.append(f"All items of a trait have the same slope {slope}")
+        if len(model.families) > 1:
+            own[0] = f"{_family_title(family, model)}, {_counted(members.sum(), 'item')}: {own[0]}"
+        lines += own
+    if model.notation == FMP:
+        lines.append("m(θ) = b1·θ + b2·θ² + ..., a rising polynomial of degree 2k + 1")
+    elif k := model.k.max():
+        lines.append(f"m(z) = z + m2·z² + ..., a rising polynomial of degree {2 * k + 1} at most")
+    return lines
+
+
+def _population(solution: Solution) -> str:
+    traits, pairs = solution.model.spec.traits, solution.model.spec.correlated
+    normal, count = "θ ~ Normal(0, 1)", len(traits)
+    if solution.theta is not None:
+        return f"{normal} for the fit's figures below and for scores"
+    if count == 1:
+        return normal
+    if not pairs:
+        return f"{normal}, independent ('correlate: all' lets them correlate)"
+    if len(pairs) == count * (count - 1) // 2:
+        return f"{normal}, all correlated"
+    named = ", ".join(f"{traits[i]} with {traits[j]}" for i, j in pairs)
+    return f"{normal}; correlated: {named}; otherwise independent"
+
+
+def _constraints(model: Model) -> str:
+    """The user's own, and not those that a family brings."""
+    table, layout, parts = model.table, model.layout, []
+    built_in = sum(np.sum(block.fixed) for block in model.blocks.values())
+    if fixed := int((table.exists & ~layout.free).sum() - built_in):
+        parts.append(f"{_counted(fixed, 'parameter')} fixed")
+    if (equal := (table.labels != "") & layout.free & ~layout.own).any():
+        sets = len(np.unique(layout.index[equal]))
+        parts.append(f"{equal.sum():,} parameters held equal in {_counted(sets, 'set')}")
+    return "; ".join(parts) + " (see .parameters)" if parts else ""
+
+
+def _priors(solution: Solution) -> str:
+    model, from_data = solution.model, solution.priors_from_data
+    used = [n for n in model.priors if model.k.any() or n not in ("alpha", "tau")]
+    parts = [f"{name} ~ {model.priors[name]}" for name in used]
+    for each in model.spec.modifiers:
+        if each.kind == "prior":
+            name = f"a_{each.column}" if each.column else each.parameter
+            few = len(each.items) <= MOST_NAMED
+            items = ", ".join(each.items) if few else _counted(len(each.items), "item")
+            parts.append(f"{name}[{items}] ~ {each.value}")
+    text = ", ".join(parts) or "None"
+    if from_data:
+        text += f"\nSet from the data's scale: {', '.join(from_data)}"
+    if solution.method != "nuts" and model.notation.slopes in from_data:
+        text += ", since without priors some slope grows without end"
+    return text

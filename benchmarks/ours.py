@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -20,8 +21,11 @@ from IPython import InteractiveShell
 
 import irtmagic as irt
 
-for module in "api.qmatrix", "api.fmp", "api.bank", "estimators.nuts":
-    import_module(f"irtmagic.{module}")
+# Imports are not timed. The sampler's module has another name in 0.2.0, which is timed too.
+for package in "estimation", "estimators":
+    with suppress(ModuleNotFoundError):
+        import_module(f"irtmagic.{package}.nuts")
+assert irt.fit_qmatrix and irt.fit_fmp and irt.ItemBank
 
 DIAGNOSTICS = ("item_fit", "local_dependence", "person_fit", "model_fit", "reliability")
 PAPER = {"a": "HalfNormal(1)", "b": "Normal(0, 1)"}  # spelt out, so that 0.2.0 can be timed too

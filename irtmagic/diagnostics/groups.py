@@ -52,7 +52,7 @@ class GroupItems:
         factor[..., *np.tril_indices(traits)] = population[..., traits:]
         values = {"shift": cells[..., :1], "scale": 1 + cells[..., 1:]}
         values |= {"mean": population[..., :traits, None], "factor": np.eye(traits) + factor}
-        return Point(values, self._items(values), nothing, nothing)
+        return Point(self._items(values), nothing, nothing)
 
     def items(self, coordinates: np.ndarray) -> Items:
         return self.at_cells(*self.layout.split(coordinates)).items

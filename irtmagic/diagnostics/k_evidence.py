@@ -12,7 +12,7 @@ def alternatives(solution: Solution, most: int) -> Alternatives:
     """Every item refitted at every k up to `most` or its own, with the other items as they are."""
     search = Search(solution.patterns, solution.theta, lambda: None)
     return search.alternatives(
-        State(solution.mapping, solution.mode), max(most, solution.model.k.max())
+        State(solution.mapping, solution.mode).signed(), max(most, solution.model.k.max())
     )
 
 

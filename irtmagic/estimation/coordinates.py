@@ -19,22 +19,27 @@ from irtmagic.model.model import FMP, Model
 from irtmagic.model.priors import EXACT, POSITIVE, REAL, ROOMY, constrain, unconstrain
 
 LOGISTIC_VARIANCE = 1.7**2  # of the normal curve nearest to the logistic
+SMALLEST_STEEPNESS = 1e-3  # at zero, by whose powers a polynomial's coefficients are divided
 START_ASYMPTOTES = np.array([[0.1, 0.97]])
 
 
 class Point(NamedTuple):
     """A model at given coordinates. The log terms are by item, as (..., item)."""
 
-    values: Values
     items: Items
     log_prior: Array
     log_jacobian: Array
 
 
 class CoordinateMap:
-    """The map between the coordinates of `model` and its values."""
+    """The map between the coordinates of `model` and its values.
 
-    def __init__(self, model: Model) -> None:
+    Given the `signs` (item,) of the slopes, an item with one trait and a polynomial has its slope
+    as a coordinate of that polynomial, unless a prior or a constraint is in the way. Otherwise a
+    curve that flattens at zero sends its coefficients to infinity, and a search stalls.
+    """
+
+    def __init__(self, model: Model, signs: np.ndarray | None = None) -> None:
         self.model, self.table, self.layout = model, model.table, model.layout
         self._thresholds, self._polynomial = model.notation.thresholds, model.notation.polynomial
         self._own = own = self.table.named(self.layout.own)
@@ -48,6 +53,11 @@ class CoordinateMap:
         exists = model.blocks[self._thresholds].exists
         self._plain = (own[self._thresholds] == exists).all(axis=1, keepdims=True)
         self._gaps = model.needs_order[:, None] & self._plain
+        self.signs, self._folded = signs, np.zeros_like(own["a"])
+        if signs is not None and self._polynomial in model.blocks:
+            alone = (q.sum(axis=1) == 1) & (model.k > 0)
+            for prior, cells in model.priors_of("a"):
+                self._folded |= cells & own["a"] & alone[:, None] & (prior is None)
 
     @cached_property
     def _first(self) -> Values:
@@ -60,10 +70,17 @@ class CoordinateMap:
         return self.at_cells(*self.layout.split(coordinates))
 
     def items(self, coordinates: Array) -> Items:
-        return self.model.items(self.values(coordinates))
+        return self.model.items(self._constrained(*self.layout.split(coordinates))[0])
 
-    def values(self, coordinates: Array) -> Values:
-        return self._constrained(*self.layout.split(coordinates))[0]
+    def values(self, coordinates: np.ndarray) -> Values:
+        values = self._constrained(*self.layout.split(coordinates))[0]
+        if self._folded.any():
+            coefficients = values[self._polynomial]
+            steepness = np.maximum(coefficients[..., :1], SMALLEST_STEEPNESS)
+            coefficients = coefficients / steepness ** np.arange(1, coefficients.shape[-1] + 1)
+            coefficients[..., 0] = 1
+            values |= {"a": values["a"] * steepness, self._polynomial: coefficients}
+        return values
 
     def parameters(self, coordinates: np.ndarray) -> np.ndarray:
         """The free parameters (..., size) on their natural scale."""
@@ -72,7 +89,7 @@ class CoordinateMap:
     def at_cells(self, cells: Array, population: Array) -> Point:
         """As `at`, for coordinates that are split already. Equal cells may then differ."""
         values, log_jacobian = self._constrained(cells, population)
-        return Point(values, self.model.items(values), self.model.log_prior(values), log_jacobian)
+        return Point(self.model.items(values), self.model.log_prior(values), log_jacobian)
 
     def _constrained(self, cells: Array, population: Array) -> tuple[Values, Array]:
         xp, model, blocks = namespace(cells), self.model, self.table.named(cells)
@@ -89,12 +106,26 @@ class CoordinateMap:
                 block, stretch = self._ordered(block, values["a"])
                 jacobian += stretch
             elif name == self._polynomial:
-                block = xp.where(self._free[name], block, np.sqrt(self._value[name]))
-                values[name] = model.polynomials.of_complex(block)
+                values[name] = model.polynomials.of_complex(self._complex(blocks))
+                if self._folded.any():
+                    values["a"] = np.where(self._folded, self._sign, values["a"])
                 continue
             values[name], stretch = self._bounded(name, block)
             jacobian += stretch
         return model.derived(values), jacobian
+
+    @property
+    def _sign(self) -> np.ndarray:
+        return np.reshape(self.signs, (-1, 1))
+
+    def _complex(self, blocks: Values) -> Array:
+        """The polynomials' cells, with the constant of each filled in."""
+        name, xp = self._polynomial, namespace(blocks["a"])
+        cells = xp.where(self._free[name], blocks[name], np.sqrt(self._value[name]))
+        if self._folded.any():
+            item, trait = np.nonzero(self._folded)
+            cells[..., item, 0] = blocks["a"][..., item, trait]
+        return cells
 
     def _width(self, name: str) -> float:
         return self.model.width if name == "a" else 1.0
@@ -134,7 +165,11 @@ class CoordinateMap:
         model, blocks = self.model, {}
         for name in model.blocks:
             if name == self._polynomial:
-                blocks[name] = model.polynomials.to_complex(values[name])
+                folded = self._folded.any(axis=1, keepdims=True)
+                steepness = np.where(folded, np.abs(values["a"]).sum(axis=1, keepdims=True), 1)
+                powers = np.arange(1, values[name].shape[1] + 1)
+                blocks[name] = model.polynomials.to_complex(values[name] * steepness**powers)
+                blocks["a"] = np.where(self._folded, blocks[name][:, :1], blocks["a"])
             else:
                 blocks[name] = self._unbounded(name, values[name], margin)
         thresholds, sign = blocks[self._thresholds], model.notation.sign
@@ -227,6 +262,10 @@ class CoordinateMap:
         for name in blocks.keys() & theirs.keys():
             both = slice(min(blocks[name].shape[1], theirs[name].shape[1]))
             np.copyto(blocks[name][:, both], theirs[name][:, both], where=old._free[name][:, both])
+        if old._folded.any() or self._folded.any():  # a folded slope's cell is its square root
+            slopes = blocks["a"]
+            slopes[:] = np.where(self._folded & ~old._folded, np.sqrt(np.abs(slopes)), slopes)
+            slopes[:] = np.where(old._folded & ~self._folded, self._sign * slopes**2, slopes)
         same = old.model.population == self.model.population
         return self.layout.join(target, population if same else ours)
 
@@ -238,9 +277,7 @@ class CoordinateMap:
             for name, values in ("alpha", 0.3 * side + 0.03 * order), ("tau", -3.0):
                 blocks[name][:] = self._unbounded(name, values + 0 * blocks[name], ROOMY)
         elif order.size:
-            block, name = blocks[self._polynomial], self._polynomial
-            constant = np.where(self._free[name], block, np.sqrt(self._value[name]))[:, :1]
-            size = 0.1 * constant / 3.0**order
+            block, size = blocks[self._polynomial], 0.1 * self._complex(blocks)[:, :1] / 3.0**order
             block[:, 1::2], block[:, 2::2] = side * size, size
         return self.layout.join(cells, population)
 
@@ -249,7 +286,7 @@ class CoordinateMap:
     @cached_property
     def _reversible(self) -> np.ndarray:
         """Which traits (trait,) have a direction that no prior or constraint has chosen."""
-        chosen = self._value["a"] != 0
+        chosen = (self._value["a"] != 0) | self._folded
         for prior, cells in self.model.priors_of("a"):
             if prior and not (prior.support == REAL and prior.arguments.get("loc") == 0):
                 chosen = chosen | cells

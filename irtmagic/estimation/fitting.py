@@ -125,7 +125,7 @@ def _near_mode(found: WithDefaults, k: np.ndarray, search: Search, plan: Plan) -
         polynomial = plan.start.items.polynomial
         lower = 0 * k if polynomial is None else np.minimum(degrees(polynomial) // 2, k)
         mapping = CoordinateMap(model.with_k(lower))
-        return search.grown(State(mapping, mapping.start(*plan.start)), k)
+        return search.grown(State(mapping, mapping.start(*plan.start)).signed(), k)
     mapping = CoordinateMap(model.linear())
     if found.items is not None and "a" in model.priors and model.priors["a"].support[0] >= 0:
         start = mapping.start(found.items)  # whose slopes are positive too

@@ -40,11 +40,20 @@ class State(NamedTuple):
     def items(self) -> Items:
         return self.mapping.items(self.coordinates)
 
+    def signed(self) -> State:
+        """The same point, with the present signs of the slopes kept for items whose k will grow."""
+        coordinates = self.mapping.oriented(self.coordinates)
+        values = self.mapping.values(coordinates)
+        mapping = CoordinateMap(self.model, np.where(values["a"].sum(axis=1) < 0, -1, 1))
+        if self.mapping.signs is None and self.model.k.any():
+            coordinates = mapping.of(values)
+        return State(mapping, coordinates, self.is_near_mode)
+
     def with_k(self, k: np.ndarray, side: float = 0.0) -> State:
         """Factors are dropped, or added with a slight curvature that has the sign of `side`."""
         if (k == self.model.k).all():
             return self
-        mapping = CoordinateMap(self.model.with_k(k))
+        mapping = CoordinateMap(self.model.with_k(k), self.mapping.signs)
         kept = mapping.carried(self.mapping, self.coordinates, np.zeros(mapping.layout.size))
         return State(
             mapping, mapping.carried(self.mapping, self.coordinates, mapping.perturbed(kept, side))
@@ -84,15 +93,18 @@ class Search:
 
     def grown(self, state: State, k: np.ndarray) -> State:
         """From `state` to the fit with these `k`, one step of k at a time."""
+        if k.any() and not (state.model.k.any() or state.is_near_mode):
+            # From the exact maximum, both notations take the same way among the local ones.
+            state = self.finished(state)[0]
         while (state.model.k < k).any():
-            state, higher = self._settled(state), np.minimum(state.model.k + 1, k)
+            state, higher = self._settled(state).signed(), np.minimum(state.model.k + 1, k)
             # An item that is not scored stays as it is, unless a prior pulls at it.
             among = EVERY if state.model.penalised else higher > state.model.k
             state = self._settled(self._best(state, higher, self._separable(state, among))[0])
         return state
 
     def alternatives(self, state: State, most: int) -> Alternatives:
-        """Every item fitted at every k up to `most`, with all else as in `state`."""
+        """Every item fitted at every k up to `most`, with all else as in a signed `state`."""
         objective = self._separable(state)
         columns, fits = [], [state.with_k(0 * state.model.k)]
         for k in range(most + 1):
@@ -110,6 +122,7 @@ class Search:
         """
         for rounds_left in reversed(range(MOST_SELECTIONS)):
             state, estimate = self.finished(state)
+            state = state.signed()
             found = self.alternatives(state, max(most, state.model.k.max()))
             scores = found.values[:, : most + 1] - 2 * cost * np.arange(most + 1)
             k = np.where(open_items, scores.argmax(axis=1), state.model.k)

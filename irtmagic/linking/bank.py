@@ -110,24 +110,24 @@ class Bank:
         """The items as `Curves` takes them, before any change of `metric`."""
         return self.calibration.estimates.items
 
-    @property
+    @cached_property
     def xi(self) -> np.ndarray:
         """The intercepts (item, maxncat - 1) before any change of metric; NaN where absent."""
         thresholds = self.engine_items.thresholds
         more = [(0, 0), (0, self.maxncat - 1 - thresholds.shape[1])]
         xi = np.where(thresholds < UNUSED, -thresholds, np.nan)
-        return np.pad(xi, more, constant_values=np.nan)
+        return _read_only(np.pad(xi, more, constant_values=np.nan))
 
-    @property
+    @cached_property
     def coefficients(self) -> np.ndarray:
         """b1, b2, ... (item, degree) before any change of metric; `bmat` has them after it."""
-        return self.engine_items.coefficients
+        return _read_only(self.engine_items.coefficients)
 
-    @property
+    @cached_property
     def asymptotes(self) -> np.ndarray:
         """The lower and the upper, as (item, 2)."""
         ends = self.engine_items.asymptotes
-        return np.tile([0.0, 1.0], (len(self), 1)) if ends is None else ends.copy()
+        return _read_only(np.tile([0.0, 1.0], (len(self), 1)) if ends is None else ends.copy())
 
     def __len__(self) -> int:
         return len(self.names)
@@ -305,6 +305,11 @@ class Bank:
             )
         parameters = Parameters(self.names, self.xi + full[:, :1], full[:, 1:], self.c, self.d)
         return self.of(*parameters.checked(), self.families)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array
 
 
 def _points(theta: Any) -> np.ndarray:

@@ -9,7 +9,10 @@ from scipy.special import expit, softmax
 import irtmagic as irt
 from irtmagic import ItemBank
 from irtmagic.model.curves import Curves
+from irtmagic.model.families.family import ItemTypes
 from irtmagic.model.items import UNUSED, Items
+from irtmagic.model.model import Model
+from irtmagic.spec import q_spec
 
 TABLE_1 = {
     "xi": [[0.49], [-0.87], [-0.54], [0.58, 0.49, -0.05], [0.97, 0.38, -0.15], [0.79, 0.15, -1.2]],
@@ -69,13 +72,14 @@ def test_selection_and_immutability(six):
         six.xi[0, 0] = 1
 
 
-def test_from_items_folds_the_slope_in():
+def test_a_fits_slopes_are_folded_into_the_polynomials():
+    model = Model(q_spec("one", ["a", "b"]), ItemTypes.of([2, 3]))
     thresholds, polynomial = np.array([[0.3, UNUSED], [-1, 1]]), np.array([[1, 0.2, 0.1]] * 2)
     items, theta = Items(np.array([[0.5], [2]]), thresholds, polynomial), np.linspace(-2, 2, 5)
     expected = Curves(items, theta[None]).probabilities.T
-    assert_allclose(ItemBank.from_items(items, None).probabilities(theta), expected, atol=1e-12)
+    assert_allclose(ItemBank.of_items(items, model).probabilities(theta), expected, atol=1e-12)
     with pytest.raises(irt.SpecError, match="negative for 'b'"):
-        ItemBank.from_items(Items(np.array([[1.0], [-0.1]]), thresholds), ["a", "b"])
+        ItemBank.of_items(Items(np.array([[1.0], [-0.1]]), thresholds), model)
 
 
 def test_files_round_trip_and_names_stay_text(six, tmp_path):

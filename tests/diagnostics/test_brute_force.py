@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import special, stats
 
-from irtmagic.diagnostics import item_fit, model_fit, pairs, sensitivity
+from irtmagic.diagnostics import item_fit, model_fit, sensitivity, significance
 from irtmagic.diagnostics.predictive import replicate
 from irtmagic.diagnostics.rest_scores import given_the_rest
 from irtmagic.diagnostics.significance import unskewed
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
+from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
 
 NODES = np.random.default_rng(0).normal(size=(2, 30))
@@ -33,7 +34,11 @@ def small_tests(draw):
     thresholds[np.arange(1, categories.max()) >= categories[:, None]] = UNUSED
     items = Items(rng.uniform(0.3, 1.5, (len(categories), 2)), thresholds)
     patterns = np.array(list(product(*map(range, categories))))
-    return replace(items, graded=draw(st.booleans())), categories, patterns
+    return (
+        replace(items, link=family_named(draw(st.sampled_from(["gpcm", "graded"]))).link),
+        categories,
+        patterns,
+    )
 
 
 def chances(items, patterns):
@@ -112,7 +117,7 @@ def test_pairwise_correlations_are_pandas():
     values, answered = rng.normal(size=(4, 60)), rng.random((4, 60)) < 0.7
     counts = rng.integers(1, 4, 60)
     frame = pd.DataFrame(np.where(answered, values, np.nan).T.repeat(counts, axis=0))
-    found = pairs.correlations(pairs.pair_sums(values, answered, counts))
+    found = significance.correlations(significance.pair_sums(values, answered, counts))
     assert found == approx(frame.corr().to_numpy())
 
 

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import optimize, special
 
 import irtmagic as irt
-from irtmagic.diagnostics.groups import GroupModel
+from irtmagic.diagnostics.groups import GroupItems
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 
@@ -98,7 +98,7 @@ def test_chi2_is_near_the_likelihood_ratio(design):
 def test_a_groups_items_are_the_pooled_ones_on_its_traits():
     rng = np.random.default_rng(0)
     pooled = Items(*(rng.normal(size=(4, width)) / 2 for width in (2, 1, 3)))
-    own = GroupModel(pooled).items_at(np.append(np.zeros(8), [0.5, -1, 0.2, 0.3, -0.1]))
+    own = GroupItems(pooled).items(np.append(np.zeros(8), [0.5, -1, 0.2, 0.3, -0.1]))
     z = rng.normal(size=(2, 9))
     theta = np.array([[0.5], [-1]]) + np.array([[1.2, 0], [0.3, 0.9]]) @ z
     assert Curves(own, z).probabilities == approx(Curves(pooled, theta).probabilities)

@@ -110,7 +110,7 @@ def test_a_report_shows_the_anchors(fit, tmp_path):
 def test_the_pareto_k_limit_follows_the_draws(sampled):
     sample = sampled.solution.result
     solution = replace(
-        sampled.solution, result=replace(sample, coordinates=sample.coordinates[:2, :50])
+        sampled.solution, result=replace(sample, parameters=sample.parameters[:2, :50])
     )
     few = replace(sampled, solution=solution).criteria()
     assert few["pareto_k_limit"] == 0.5  # 1 - 1 / log10(100)

@@ -17,18 +17,24 @@ from irtmagic.integration.adaptive import adaptive_quadrature, laplace
 from irtmagic.integration.grid import Grid, shaped_grid
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
+from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.progress import Progress
 
 
-def problem(seed, traits, categories, missing, kind="straight", count=30):
+def problem(seed, traits, categories, missing, kind="linear", count=30):
     """Items of mixed lengths, and answers that need not follow them."""
     rng = np.random.default_rng(seed)
     lengths = np.append(rng.integers(2, categories + 1, count - 1), categories)
     steps = np.sort(rng.normal(size=(count, categories - 1)))
     steps[np.arange(1, categories) >= lengths[:, None]] = UNUSED
-    bent = np.tile([1, 0.1, 0.05], (count, 1)) if kind == "bent" else None
-    items = Items(rng.uniform(-0.2, 0.7, (count, traits)), steps, bent, graded=kind == "graded")
+    bent = np.tile([1, 0.1, 0.05], (count, 1)) if kind == "polynomial" else None
+    items = Items(
+        rng.uniform(-0.2, 0.7, (count, traits)),
+        steps,
+        bent,
+        link=family_named(kind if kind == "graded" else "gpcm").link,
+    )
     scores = rng.integers(0, lengths, (120, count))
     scores[:, 1:][rng.random((120, count - 1)) < missing] = -1
     return items, Patterns(scores, lengths)
@@ -42,7 +48,7 @@ def plain(items, patterns, grid):
     return logsumexp(joint, axis=1), curves.gradient(counts)
 
 
-KINDS = st.sampled_from(["straight", "graded", "bent"])
+KINDS = st.sampled_from(["linear", "graded", "polynomial"])
 
 
 @settings(max_examples=25)
@@ -98,9 +104,9 @@ def test_the_samplers_gradient_is_the_plain_sums(missing, monkeypatch):
 
 @pytest.mark.parametrize("among", [np.ones(6, bool), np.arange(6) % 3 == 1])
 def test_an_item_gains_what_changing_it_alone_would(among):
-    old, patterns = problem(0, 1, 3, 0.4, "bent", count=6)
+    old, patterns = problem(0, 1, 3, 0.4, "polynomial", count=6)
     new, grid = old.unpacked(old.packed() + 0.1), shaped_grid(old, patterns, 0, 10**5)
-    gains, gradient = OthersHeld(old, patterns, grid, among).by_item(new)
+    gains, gradient = OthersHeld(old, patterns, among).by_item(new)
     for item, scored in enumerate(among):
         alone = np.where(np.arange(6)[:, None] == item, new.packed(), old.packed())
         values, slopes = plain(old.unpacked(alone), patterns, grid)
@@ -109,7 +115,7 @@ def test_an_item_gains_what_changing_it_alone_would(among):
         np.testing.assert_allclose(gradient[item], slopes[item] * scored, atol=1e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["straight", "graded"])
+@pytest.mark.parametrize("kind", ["linear", "graded"])
 def test_a_sparse_product_is_the_plain_sum(kind):
     items, patterns = problem(0, 1, 3, 0.99, kind, count=300)
     grid = shaped_grid(items, patterns, 0, 10**5)
@@ -151,13 +157,13 @@ def test_the_information_around_persons_is_the_grids(family, monkeypatch):
     items, patterns, chain = (
         fit.solution.items,
         fit.solution.patterns,
-        ChainRule(fit.solution.model),
+        ChainRule(fit.solution.mapping),
     )
     rules = (
         shaped_grid(items, patterns, 1, 10**5).fixed(items),
         adaptive_quadrature(items, patterns, 2),
     )
-    matrices = (information(chain, fit.solution.result.coordinates, r, patterns) for r in rules)
+    matrices = (information(chain, fit.solution.mode, r, patterns) for r in rules)
     exact, found = (np.sqrt(np.diag(np.linalg.inv(matrix))) for matrix in matrices)
     np.testing.assert_allclose(found, exact, rtol=0.01)
 

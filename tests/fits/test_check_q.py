@@ -76,7 +76,7 @@ def test_no_suggestion_loses_identification(ecpe):
     check = ml(ecpe.responses, "general: all\nspare: E4 E5 E6\nreal: E12 E20 E27 E3").check_q(
         progress=False
     )
-    assert why_unidentified(check.spec) is None
+    assert why_unidentified(check.fit.solution.model) is None
 
 
 def test_what_cannot_be_checked_says_why(ecpe):

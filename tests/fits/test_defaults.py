@@ -67,7 +67,7 @@ def test_a_trait_of_two_items_neither_inflates_nor_shrinks_the_slopes():
 def test_the_prior_of_steep_slopes_leaves_their_common_scale_free():
     test, responses = simulated("steep graded items, a floor")
     fit = ml(responses, family="graded")
-    prior = fit._all_priors["a"].arguments
+    prior = fit._with_all_priors.priors["a"].arguments
     assert prior["loc"] == pytest.approx(test.slopes.mean(), rel=0.15)
     # Twelve such priors bear on the slopes' mean, of which the data know about 0.17.
     assert prior["scale"] / np.sqrt(12) > 0.2

@@ -12,6 +12,7 @@ from scipy.special import expit, logsumexp
 from scipy.stats import norm
 
 import irtmagic as irt
+from irtmagic.diagnostics.k_evidence import alternatives
 
 TRUE_K = [0, 1, 2, 0, 1, 2]
 
@@ -122,7 +123,8 @@ def test_small_samples_never_fit_worse_either(seed):
 
 def test_the_evidence_is_the_gain_of_one_item_alone(responses):
     fit = fmp(responses)
-    cubic = irt.ItemBank.from_items(fit.alternatives(1).fits[1].items, fit.data.items).bmat
+    refitted = alternatives(fit.solution, 1).fits[1]
+    cubic = irt.ItemBank.of_items(refitted.items, refitted.model).bmat
     items = fit.items.assign(b2=0.0, b3=0.0)
     items.loc["item6", ["xi1", "xi2", "xi3", "b1", "b2", "b3"]] = cubic[5]
     row = fit.evidence(1).loc["item6", 1]

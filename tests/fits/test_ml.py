@@ -159,8 +159,8 @@ def test_a_booklet_design_with_most_answers_missing():
     assert errors.std() == pytest.approx(1, abs=0.2)
 
 
-@pytest.mark.parametrize("k", [0, 1, 2])
-def test_one_bent_trait_is_the_fmp_model(ecpe, k):
+@pytest.mark.parametrize("k", [0, 1, 2, 3])
+def test_one_trait_with_polynomials_is_the_fmp_model(ecpe, k):
     fmp = irt.fit_fmp(ecpe.responses, k, progress=False)
     joined = ml(ecpe.responses, k=k)
     assert joined.log_likelihood == pytest.approx(fmp.log_likelihood, abs=0.1)

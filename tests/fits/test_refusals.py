@@ -77,7 +77,7 @@ def test_weak_items_in_small_classes_are_not_taken_for_reversed():
         ({"chain": 4}, "Did you mean 'chains'"),
         ({"family": "2pl"}, "more than two categories"),
         ({"family": "3pl"}, "more than two categories"),
-        ({"k": "auto"}, "is for %fmp"),
+        ({"k": "auto", "max_k": 9}, "max_k must be"),
         ({"priors": {"c": "Beta(2, 8)"}}, "family '3pl'"),
         ({"items": ["S1WantCurse"]}, "at least 2 items"),
         ({"q": "absent.csv"}, "absent.csv"),

@@ -28,9 +28,8 @@ def shell(loaded_shell, monkeypatch, tmp_path):
     def record(data, **keywords):
         return {"data": data, **keywords}
 
-    for magic in ("qmatrix", "fmp"):
-        module = SimpleNamespace(**{f"fit_{magic}": record})
-        monkeypatch.setitem(sys.modules, f"irtmagic.api.{magic}", module)
+    module = SimpleNamespace(fit_qmatrix=record, fit_fmp=record)
+    monkeypatch.setitem(sys.modules, "irtmagic.api.fitting", module)
     monkeypatch.chdir(tmp_path)
     for name in ("scores.csv", "my scores.csv", "O'Brien.csv", "key.csv"):
         (tmp_path / name).touch()

@@ -3,9 +3,10 @@
 The program samples each person's traits, and states the posterior that a fit samples.
 """
 
+import re
 import textwrap
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from itertools import chain, combinations, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from irtmagic.errors import SpecError
 from irtmagic.model.arrays import Values
-from irtmagic.model.links import MixedLink
+from irtmagic.model.links import ADJACENT, MixedLink
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.priors import constructor
 from irtmagic.spec import Prior
@@ -95,6 +96,12 @@ def _is_vector(model: Model, name: str) -> bool:
     return not block.axis or (name == "b" and block.exists.shape[1] == 1)
 
 
+def _is_bernoulli(model: Model) -> bool:
+    """Whether every item is binary and logistic, with nothing that a family adds."""
+    own = any(family.blocks(model.types, members) for family, members in model.families.items())
+    return model.categories.max() == 2 and model.link == ADJACENT and not own
+
+
 def _correlated_groups(model: Model) -> dict[str, np.ndarray] | None:
     """The traits of each LKJ site; None unless every pair within such groups correlates."""
     population = model.population
@@ -112,27 +119,20 @@ def _correlated_groups(model: Model) -> dict[str, np.ndarray] | None:
 class _Program:
     def __init__(self, model: Model, persons: int) -> None:
         self.model = model
-        self.constants: list[str] = []
+        self.constants: dict[str, str] = {}  # the names of arrays, by their text
         self.objects: dict[str, Prior] = {}  # the priors that no code can name
-        parts = self._parameters(), self._traits(), self._steps(), self._responses()
-        body = "\n\n".join("\n".join(lines) for lines in map(list, parts) if lines)
+        parts = self._parameters(), self._traits(), chain(self._steps(), self._responses())
+        body = "\n\n".join(map("\n".join, parts))
         header = HEADER if "jax." in body else HEADER.removeprefix("import jax\n")
-        top = "\n".join([header, *self.constants]).rstrip()
+        top = "\n".join([header, *starmap(_array, self.constants.items())]).rstrip()
         function = SIGNATURE.format(persons=persons)
         self.source = f"{top}\n\n\n{function}\n{textwrap.indent(body, '    ')}\n"
 
     def constant(self, name: str, array: np.ndarray) -> str:
-        """Declare `array` above the function. A row is an item, unless it is of the traits."""
-        values = array.astype(int) if array.dtype == bool else array
-        # A row stays on one line if it can.
-        text = repr(values.tolist()).replace(", ", ",\0" if array.ndim > 1 else ", ")
-        text = textwrap.fill(text.replace("],\0", "], "), 94, break_long_words=False)
-        text = textwrap.indent(text.replace("\0", " "), "    ").replace("inf", "np.inf")
-        kind = ", dtype=bool" if array.dtype == bool else ""
-        whole = f"{name} = np.array({text.strip()}{kind})"
-        fits = len(whole) < 100 and "\n" not in whole
-        self.constants.append(whole if fits else f"{name} = np.array(\n{text}{kind}\n)")
-        return name
+        """Declare `array` above the function, unless it is there already; return its name."""
+        text = repr((array.astype(int) if array.dtype == bool else array).tolist())
+        text = text.replace("inf", "np.inf") + (", dtype=bool" if array.dtype == bool else "")
+        return self.constants.setdefault(text, name)
 
     def _distribution(self, site: Site) -> str:
         if (keywords := constructor(site.prior)) is None:
@@ -149,19 +149,20 @@ class _Program:
             for site in sites:
                 yield _call(site.name, "sample", site.name, self._distribution(site))
             if not block.exists.any():
-                if block.axis != "trait" and name != "omega":  # those are 1 and 0, and left out
+                if block.exists.size and name not in ("a", "omega"):  # which would be 1 and 0
                     yield f"{name} = {self._filled(name, [])}"
             elif not sites or sites[0].name != name:
                 table = self._filled(name, sites)
                 is_site = name != self.model.notation.thresholds or _is_vector(self.model, name)
-                yield _call(name, "deterministic", name, table) if is_site else f"{name} = {table}"
+                plain = f"{name} = {table}" if len(table) < 90 else f"{name} = (\n    {table}\n)"
+                yield _call(name, "deterministic", name, table) if is_site else plain
 
     def _filled(self, name: str, sites: list[Site]) -> str:
         """An expression for a block's whole table, from its sites and its fixed values."""
         model, columns = self.model, self.model.table.columns[name]
         index, value = model.layout.index[:, columns], model.table.value[:, columns]
         if name == model.notation.thresholds:  # a step that an item lacks is never passed
-            value = np.where(model.types.steps, value, model.notation.sign * np.inf)
+            value = np.where(model.blocks[name].exists, value, model.notation.sign * np.inf)
         if _is_vector(model, name):
             index, value = index[:, 0], value[:, 0]
         free, known = index >= 0, np.unique(value[index < 0])
@@ -224,7 +225,13 @@ class _Program:
         yield "predictor = theta" if notation == FMP else "predictor = theta @ a.T"
         if "tau" in model.blocks:
             yield from self._polynomial()
+        own_lines = [
+            line
+            for family, members in model.families.items()
+            for line in family.code(model.types, members, self.constant)
+        ]
         if _is_vector(model, notation.thresholds):
+            yield from [] if _is_bernoulli(model) else ["steps = b[:, None]", *own_lines]
             return
         yield "steps = -xi" if notation == FMP else "steps = b"
         own = model.table.named(model.layout.own)[notation.thresholds]
@@ -234,8 +241,7 @@ class _Program:
         elif ordered.any():
             mask = self.constant("ASCENDING", ordered)
             yield f"steps = jnp.where({mask}[:, None], jnp.sort(steps), steps)"
-        for family, members in model.families.items():
-            yield from family.code(model.types, members, self.constant)
+        yield from own_lines
         name, value = ("xi", "-steps") if notation == FMP else ("steps", "steps")
         if not any(site.name == name for site in item_sites(model, notation.thresholds)):
             yield f'numpyro.deterministic("{name}", {value})'
@@ -255,15 +261,14 @@ class _Program:
     def _responses(self) -> Iterator[str]:
         model, link = self.model, self.model.link
         bounded = "c" in model.blocks
-        if model.categories.max() == 2 and link.is_logistic and not isinstance(link, MixedLink):
+        if _is_bernoulli(model):
             thresholds = "b" if _is_vector(model, model.notation.thresholds) else "steps[:, 0]"
             yield f"logits = predictor - {thresholds}"
             chance = "probs=c + (d - c) * jax.nn.sigmoid(logits)" if bounded else "logits=logits"
             yield f"answer = dist.Bernoulli({chance})"
         else:
-            steps = "b[:, None]" if _is_vector(model, model.notation.thresholds) else "steps"
-            weighted = model.items_where("unordered").any() and steps == "steps"
-            yield f"logits = {'weights * ' if weighted else ''}predictor[..., None] - {steps}"
+            weights = "weights * " if "weights" in model.values(np.zeros(model.size)) else ""
+            yield f"logits = {weights}predictor[..., None] - steps"
             first, *others = link.members.items() if isinstance(link, MixedLink) else [(link, None)]
             yield f"chances = {first[0].code}"
             for other, members in others:
@@ -281,9 +286,22 @@ class _Program:
         yield '    numpyro.sample("y", answer.mask(answered), obs=y)'
 
 
+def _array(text: str, name: str) -> str:
+    """A constant's declaration, wrapped between rows if they are short."""
+    if len(line := f"{name} = np.array({text})") <= 100:
+        return line
+    glued = re.sub(r"\[[^][]{,90}\]", lambda row: row[0].replace(" ", "\0"), text)
+    wrapped = textwrap.fill(glued, 100, initial_indent="    ", subsequent_indent="     ")
+    return f"{name} = np.array(\n{wrapped}\n)".replace("\0", " ")
+
+
 def _call(variable: str, function: str, site: str, argument: str) -> str:
     """``variable = numpyro.function("site", argument)``, within 100 columns if it can be."""
     line = f'{variable} = numpyro.{function}("{site}", {argument})'
     if len(line) <= 96:
         return line
-    return f'{variable} = numpyro.{function}(\n    "{site}", {argument}\n)'
+    gap = " " if len(site + argument) <= 88 else "\n    "
+    argument = (
+        argument if len(argument) <= 92 else re.sub(r"\.(set|expand)\(", r"\n    \g<0>", argument)
+    )
+    return f'{variable} = numpyro.{function}(\n    "{site}",{gap}{argument}\n)'

@@ -1,72 +1,106 @@
-"""The maps from free coordinates to parameters, and the Jacobians that the sampler relies on."""
+"""The maps from free coordinates to parameters, and the derivatives that estimators rely on."""
 
 from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from irtmagic.model.fmpmodel import FmpModel
-from irtmagic.model.qmodel import Form, QModel
+from random_models import random_model
 
-from irtmagic.model.default_priors import FIXED_PRIORS, WIDE_PRIORS, beta_around
-from irtmagic.model.population import correlation_factor
-from irtmagic.spec import parse_prior, q_spec
+from irtmagic.estimation.chain_rule import ChainRule
+from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.model.curves import Curves
+from irtmagic.model.population import NormalPopulation
 
-PRIORS = FIXED_PRIORS | WIDE_PRIORS | {name: beta_around(name, 0.2) for name in "cd"}
-NAMES = list("uvwxy")
-CATEGORIES = np.array([2, 4, 3, 2, 4])
-SPEC = q_spec("f: all\ng: u v w\nh: w x y\ncorrelate: f*g, f*h", NAMES)
+seeds = st.integers(0, 10**6)
 
 
 @settings(max_examples=60)
 @given(st.sets(st.sampled_from(list(combinations(range(5), 2))), min_size=1), st.integers(0, 999))
 def test_only_the_chosen_pairs_correlate(pairs, seed):
-    pairs = sorted(pairs)
-    factor = correlation_factor(np.random.default_rng(seed).normal(size=len(pairs)), pairs, 5)
-    matrix = factor @ factor.T
+    population = NormalPopulation(5, tuple(sorted(pairs)))
+    values, _ = population.constrain(np.random.default_rng(seed).normal(size=len(pairs)))
+    matrix = population.correlation(values)
     np.testing.assert_allclose(np.diag(matrix), 1)
     assert np.linalg.eigvalsh(matrix).min() > 0
-    assert {pair for pair in combinations(range(5), 2) if abs(matrix[pair]) > 1e-12} == set(pairs)
+    assert {pair for pair in combinations(range(5), 2) if abs(matrix[pair]) > 1e-12} == pairs
 
 
-def free_parameters(model, coordinates):
-    point = model.point(coordinates)
-    parts = [values[free] for values, free in point.entries.values()]
-    if "factor" in point.values:
-        correlation = point.values["factor"] @ point.values["factor"].T
-        parts.append([correlation[pair] for pair in model.pairs])
-    return np.concatenate(parts)
+def somewhere(seed, priors=True):
+    mapping = CoordinateMap(random_model(seed, priors)[0])
+    return mapping, 0.6 * np.random.default_rng(seed).normal(size=mapping.layout.size)
 
 
-BOUNDED = PRIORS | {"a": parse_prior("Uniform(0, 4)"), "b": parse_prior("Uniform(-5, 5)")}
-MODELS = {
-    **{
-        family: QModel(SPEC, CATEGORIES, PRIORS, Form(family, (0, 1, 2, 0, 1)), 0.4)
-        for family in ("1pl", "3pl", "gpcm", "graded")
-    },
-    "bounded": QModel(SPEC, CATEGORIES, BOUNDED, Form("graded", (0,) * 5), 0.4),
-    "fmp": FmpModel(NAMES, np.array([0, 1, 2, 0, 1]), CATEGORIES, PRIORS, "cd"),
-}
+def probabilities(items):
+    return Curves(items, np.random.default_rng(0).normal(size=(items.dimensions, 7))).probabilities
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_log_jacobian_is_that_of_the_map(name):
-    model = MODELS[name]
-    at = 0.6 * np.random.default_rng(0).normal(size=model.size)
-    columns = [
-        (free_parameters(model, at + step) - free_parameters(model, at - step)) / 2e-6
-        for step in 1e-6 * np.eye(model.size)
-    ]
-    expected = np.linalg.slogdet(np.array(columns)).logabsdet
-    assert model.point(at).log_jacobian.sum() == pytest.approx(expected, abs=1e-5)
+@settings(max_examples=80)
+@given(seeds)
+def test_log_jacobian_is_that_of_the_map(seed):
+    mapping, at = somewhere(seed)
+    steps = 1e-6 * np.eye(len(at))
+    matrix = (mapping.parameters(at + steps) - mapping.parameters(at - steps)) / 2e-6
+    expected = np.linalg.slogdet(matrix).logabsdet
+    assert mapping.at(at).log_jacobian.sum() == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("family", ["1pl", "gpcm"])
-def test_turning_a_trait_leaves_the_items_covariances_alone(family):
-    model = QModel(SPEC, CATEGORIES, {}, Form(family, (0,) * 5))
-    before = np.random.default_rng(1).normal(size=(20, model.size))
-    after = model.oriented(before)
-    assert (model.point(after).values["a"].sum(axis=1) > 0).all()
-    one, other = (model.items_at(each).slopes for each in (before, after))
-    np.testing.assert_allclose(one @ one.swapaxes(1, 2), other @ other.swapaxes(1, 2), atol=1e-12)
+@settings(max_examples=120)
+@given(seeds, st.booleans())
+def test_parameters_give_back_the_same_point(seed, priors):
+    mapping, at = somewhere(seed, priors)
+    parameters = mapping.parameters(at)
+    back = mapping.of(mapping.model.values(parameters))
+    np.testing.assert_allclose(mapping.parameters(back), parameters, atol=1e-7)
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_a_folded_slope_gives_the_same_curves(seed):
+    plain, at = somewhere(seed, priors=False)
+    values = plain.values(at)
+    assume(np.abs(values["a"][plain.model.q]).min() > 0.01 and not plain.model.needs_order.any())
+    folded = CoordinateMap(plain.model, np.sign(values["a"].sum(axis=1)))
+    there = folded.of(values)
+    np.testing.assert_allclose(
+        probabilities(folded.items(there)), probabilities(plain.items(at)), atol=1e-6
+    )
+    np.testing.assert_allclose(folded.parameters(there), plain.parameters(at), atol=1e-5)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_the_chain_rule_equals_differences_in_each_coordinate(seed):
+    mapping, at = somewhere(seed)
+    chain, rng = ChainRule(mapping, jacobian=True), np.random.default_rng(seed)
+    packed = mapping.items(at).packed()
+    weights = np.where(packed < 1e20, rng.normal(size=packed.shape), 0)
+
+    def objective(coordinates):
+        point = mapping.at(coordinates)
+        return (
+            (point.items.packed() * weights).sum(-1) + point.log_prior + point.log_jacobian
+        ).sum(-1)
+
+    def gradient(coordinates):
+        return chain.collect(chain.linearize(coordinates).pull(weights))
+
+    steps = np.eye(len(at))
+    expected = (objective(at + 1e-6 * steps) - objective(at - 1e-6 * steps)) / 2e-6
+    np.testing.assert_allclose(gradient(at), expected, atol=1e-4, rtol=1e-4)
+    way = rng.normal(size=len(at))
+    change = (gradient(at + 1e-4 * way) - gradient(at - 1e-4 * way)) / 2e-4
+    found = chain.assemble(chain.curvature(at, weights)) @ way
+    np.testing.assert_allclose(found, change, atol=2e-3 * np.abs(change).max() + 1e-3)
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_turning_a_trait_leaves_the_items_covariances_alone(seed):
+    mapping, before = somewhere(seed, priors=False)
+    after = mapping.oriented(before)
+    if not any(each.parameter == "a" for each in mapping.model.spec.modifiers):
+        assert (mapping.values(after)["a"].sum(axis=0) > 0).all()
+    one, other = (mapping.items(each).slopes for each in (before, after))
+    np.testing.assert_allclose(one @ one.T, other @ other.T, atol=1e-12)

@@ -153,7 +153,9 @@ class _Program:
                     yield f"{name} = {self._filled(name, [])}"
             elif not sites or sites[0].name != name:
                 table = self._filled(name, sites)
+                # What a family goes on to change is no site yet.
                 is_site = name != self.model.notation.thresholds or _is_vector(self.model, name)
+                is_site &= not np.any(block.implied)
                 plain = f"{name} = {table}" if len(table) < 90 else f"{name} = (\n    {table}\n)"
                 yield _call(name, "deterministic", name, table) if is_site else plain
 

@@ -72,6 +72,7 @@ def entries(model: Model, free_only: bool) -> dict[str, np.ndarray]:
     """Which entries of `whole` exist and have a meaning or, if `free_only`, are also estimated."""
     table, notation, polynomials = model.table, model.notation, model.polynomials
     cells = table.named(table.layout.free if free_only else table.exists)
+    cells = {name: own | model.blocks[name].implied for name, own in cells.items()}
     found = {n: own if model.blocks[n].axis else own[:, 0] for n, own in cells.items()}
     if "tau" in cells:
         higher = polynomials.powers & (np.arange(polynomials.powers.shape[1]) > 0)

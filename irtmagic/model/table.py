@@ -27,6 +27,7 @@ class Block:
     value: np.ndarray | float = 0.0  # where it is fixed, and what stands in where it does not exist
     fixed: np.ndarray | bool = False
     equal: np.ndarray | int = -1  # cells with the same number from 0 up are one parameter
+    implied: np.ndarray | bool = False  # no parameters, but reported: the family derives them
 
 
 class Layout:
@@ -200,6 +201,6 @@ def _contradiction(modifier: Modifier, earlier: Modifier, item: str) -> str:
     verb = {"fixed": "is fixed at", "start": "starts at", "prior": "has the prior"}[earlier.kind]
     value = f"{earlier.value:g}" if isinstance(earlier.value, float) else earlier.value
     where = f" ({earlier.source.line.label})" if earlier.source.line.label else ""
-    same = item in earlier.items and (earlier.column in (None, modifier.column))
+    same = item in earlier.items and len({earlier.column, modifier.column} - {None}) < 2
     other = "" if same else f"is equal to that of {listing(earlier.items, 3)}, which "
     return f"{modifier.parameter} of '{item}' {other}{verb} {value} already{where}. Keep one."

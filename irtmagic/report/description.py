@@ -129,7 +129,8 @@ def _equations(model: Model) -> list[str]:
                 own.append(f"Binary items have the asymptote {' and '.join(bounds)}")
         if family.equal_slopes:
             slope = "b1" if model.notation == FMP else "a"
-            own.append(f"All items of a trait have the same slope {slope}")
+            which = "All items" if len(model.families) == 1 else "All such items"
+            own.append(f"{which} of a trait have the same slope {slope}")
         if len(model.families) > 1:
             own[0] = f"{_family_title(family, model)}, {_counted(members.sum(), 'item')}: {own[0]}"
         lines += own

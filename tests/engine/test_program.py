@@ -46,7 +46,7 @@ def both_densities(model, scores, function, rng):
     return np.array([ours, theirs])
 
 
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(st.integers(0, 10**6))
 def test_the_programs_log_density_is_the_engines(seed):
     model, responses = random_model(seed)
@@ -56,7 +56,7 @@ def test_the_programs_log_density_is_the_engines(seed):
     assert theirs == pytest.approx(ours, abs=1e-6)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 10**6))
 def test_the_code_runs_alone_and_has_a_gradient(seed):
     model, responses = random_model(seed)

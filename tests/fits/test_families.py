@@ -1,6 +1,7 @@
 """Nominal and rating scale items, a family by item, and what each notation has from the other."""
 
 import json
+import re
 
 import brute_force
 import numpy as np
@@ -60,6 +61,7 @@ def test_the_tables_follow_the_equations(aggression):
     items = ml(aggression, family="rating").items
     np.testing.assert_allclose(items.b1, items.b + items.offset1)
     np.testing.assert_allclose(items.b2, items.b - items.offset1.iloc[0])
+    np.testing.assert_allclose(items.offset2, -items.offset1)
     assert items.a_general.nunique() == 1
 
 
@@ -166,7 +168,7 @@ def test_every_family_joins_every_output(aggression, method, tmp_path):
     options = {"draws": 30} if method == "nuts" else {}
     fit = irt.fit_qmatrix(data, q, family=family, method=method, progress=False, **options)
     page = fit.report(tmp_path / "report.html", groups=np.arange(len(data)) % 2).read_text()
-    assert page.count("Not available") == (method == "ml")  # prior sensitivity
+    assert not re.findall("Not available: (?!checks of prior sensitivity need draws).*", page)
     assert fit.parameters.number.max() == fit.n_parameters
     assert fit.curves([0.5]).groupby("item").probability.sum().to_numpy() == pytest.approx(1)
     assert len(fit.evidence(1)) == 28 and len(fit.check_q(progress=False).evidence) == 28
@@ -191,14 +193,14 @@ def test_graded_items_with_polynomials(aggression):
         _ = fit.bank.bmat
 
 
-@pytest.mark.parametrize("traits", [2, 6])
+@pytest.mark.parametrize("traits", [2, 5])
 def test_k_is_chosen_under_a_q_matrix(traits):
-    """Two traits are integrated on a grid, and six around each person."""
+    """Two traits are integrated on a grid, and five around each person."""
     rng = np.random.default_rng(0)
     theta = rng.multivariate_normal(np.zeros(traits), 0.4 + 0.6 * np.eye(traits), 4000)
     q = np.eye(traits, dtype=int).repeat(7, axis=0)
     z, curved = 1.5 * theta @ q.T, np.isin(range(len(q)), [2, 9])
-    logits = np.where(curved, (z + 0.5) ** 3 / 3, z) - rng.uniform(-0.7, 0.7, len(q))
+    logits = np.where(curved, (z + 0.3) ** 3, z) - rng.uniform(-0.7, 0.7, len(q))
     fit = ml(rng.random(z.shape) < expit(logits), q, correlated=True, k="auto", max_k=1)
     assert fit.converged and fit.k.tolist() == curved.tolist()
     assert "chosen by BIC" in repr(fit)

@@ -26,13 +26,21 @@ class RatingScale(Family):
     def blocks(self, types: ItemTypes, members: np.ndarray) -> dict[str, Block]:
         steps, last = _steps(types, members)
         equal = np.array(types.scales)[:, None] * steps.shape[1] + np.arange(steps.shape[1])
-        return {"offset": Block("step", steps & ~last, equal=equal)}
+        return {
+            "offset": Block(
+                "step",
+                steps & ~last,
+                equal=equal,
+                implied=last & steps[:, 1:].any(axis=1, keepdims=True),
+            )
+        }
 
     def derive(self, values: Values, types: ItemTypes, members: np.ndarray) -> Values:
         (steps, last), offset = _steps(types, members), values["offset"]
         xp = namespace(offset)
         offset = xp.where(last, -offset.sum(axis=-1, keepdims=True), offset)
-        return {"steps": xp.where(steps, values["steps"][..., :1] + offset, values["steps"])}
+        thresholds = xp.where(steps, values["steps"][..., :1] + offset, values["steps"])
+        return {"steps": thresholds, "offset": offset}
 
     def start(self, items: Items, types: ItemTypes, members: np.ndarray) -> tuple[Items, Values]:
         location = items.thresholds.mean(axis=1, where=types.steps, keepdims=True)
@@ -43,8 +51,8 @@ class RatingScale(Family):
         steps, last = _steps(types, members)
         rated, final = constant("RATED", steps), constant("LAST_STEP", last)
         return [
-            f"offsets = jnp.where({final}, -offset.sum(axis=1, keepdims=True), offset)",
-            f"steps = jnp.where({rated}, steps[:, :1] + offsets, steps)",
+            f"offset = jnp.where({final}, -offset.sum(axis=1, keepdims=True), offset)",
+            f"steps = jnp.where({rated}, steps[:, :1] + offset, steps)",
         ]
 
 

@@ -16,6 +16,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -100,7 +101,7 @@ class Reader:
     def take(self, block):
         kind, _, file = block.info.partition(" ")
         if file:
-            assert kind in ("csv", "dat") or file == "nbgrader_config.py", (
+            assert kind in ("csv", "dat") or file in ("nbgrader_config.py", "sequential.py"), (
                 f"nothing would read {file}"
             )
             Path(file).write_text(block.body, "utf-8")
@@ -300,3 +301,36 @@ def test_the_table_of_priors_has_the_defaults_and_the_papers():
     assert {name: parse_prior(prior) for name, prior in fixed} == FIXED_PRIORS
     papers = re.findall(r"(?m)^\| `(\w+)`[^|]*\|[^|]*\| `(\w+\(.*?\))`", text)
     assert dict(papers) == PAPER_PRIORS
+
+
+def test_the_family_in_the_architecture_page_is_one_file_and_one_line(tmp_path):
+
+    page = (DOCS / "architecture.md").read_text("utf-8")
+    shutil.copytree(ROOT / "irtmagic", tmp_path / "irtmagic")
+    folder = tmp_path / "irtmagic" / "model" / "families"
+    (source,) = (block.body for block in blocks(page) if block.info == "python sequential.py")
+    (folder / "sequential.py").write_text(source, "utf-8")
+    line, listed = re.search(r"The line is `(.*?)`", page)[1], folder / "__init__.py"
+    listed.write_text(listed.read_text().replace("FAMILIES = {", f"FAMILIES = {{{line},"))
+    done = subprocess.run(
+        [sys.executable, "-c", SEQUENTIAL], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+# A sequential item is a 2PL item for each step, given to those who reached it, with one slope.
+SEQUENTIAL = """
+import jax, numpy as np, pandas as pd, irtmagic as irt
+from numpyro.infer import Predictive
+data = irt.datasets.aggression().responses.iloc[:, :6].set_axis(list("uvwxyz"), axis=1)
+fit = irt.fit_qmatrix(data, family="sequential", method="ml")
+steps = pd.concat([data.clip(0, 1).add_suffix("1"), (data - 1)[data > 0].add_suffix("2")], axis=1)
+same = irt.fit_qmatrix(steps, "f: " + " ".join(f"s_{n}*{n}1 s_{n}*{n}2" for n in data), method="ml")
+assert abs(fit.log_likelihood - same.log_likelihood) < 0.01, (fit, same)
+assert np.allclose(fit.summary().se.iloc[:6], same.summary().se.iloc[:6], rtol=0.01)
+fit = irt.fit_fmp(data, {"u": 1}, family={"u-w": "sequential"}, method="nuts", draws=50)
+fit.save("fit.irt")
+assert irt.load("fit.irt").item_fit().p.notna().all() and "Sequential" in repr(fit)
+y = Predictive(fit.model, fit.draws, batch_ndims=2)(jax.random.key(0), observed=False)["y"]
+assert np.allclose(y.mean(axis=(0, 1, 2)), data.mean(), atol=0.05)
+"""

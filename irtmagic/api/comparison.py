@@ -15,26 +15,33 @@ from irtmagic.threads import one_blas_thread
 @one_blas_thread()
 def compare(
     *fits: Fit,
-    criterion: str | None = None,
+    criterion: Literal["loo", "waic", "dic", "aic", "bic"] | None = None,
     unit: Literal["person", "response"] = "person",
     **named_fits: Fit,
 ) -> pd.DataFrame:
     """Rank fits of the same responses, best first.
 
-    >>> irt.compare(one=one_trait, expert=expert)
-
     Parameters
     ----------
+    *fits : Fit
+        Fits that the table calls "fit 1", "fit 2" and so on.
     criterion : {"loo", "waic", "dic", "aic", "bic"}, optional
         What to rank by: LOO if every fit used NUTS, otherwise AIC.
     unit : {"person", "response"}
-        As for `Fit.criteria`.
+        What LOO, WAIC and DIC predict: a new person, or one more response. See `Fit.criteria`.
+    **named_fits : Fit
+        Fits that the table calls by their keywords. There must be two or more in all.
 
     Returns
     -------
     DataFrame
         The criteria (lower is better), each fit's ``difference`` from the best, and the standard
         error of that difference over persons. A difference under two of them is not clear.
+
+    Examples
+    --------
+    >>> rasch = irt.fit_qmatrix(ecpe.responses, family="1pl", method="ml")
+    >>> irt.compare(two_pl=fit, rasch=rasch)
     """
     named = {f"fit {number}": fit for number, fit in enumerate(fits, 1)} | named_fits
     for name, fit in named.items():
@@ -45,18 +52,18 @@ def compare(
     _require_same_data(named)
     bayesian = all(fit.method == "nuts" for fit in named.values())
     choices = ("loo", "waic", "dic", "aic", "bic")
-    criterion = choice("criterion", criterion or ("loo" if bayesian else "aic"), choices).upper()
-    if choice("unit", unit, ("person", "response")) != "person" and criterion not in NAMES:
+    column = choice("criterion", criterion or ("loo" if bayesian else "aic"), choices).upper()
+    if choice("unit", unit, ("person", "response")) != "person" and column not in NAMES:
         raise SpecError("unit 'response' is for DIC, WAIC and LOO, which need method 'nuts'.")
-    rows, by_person = zip(*(_row(fit, criterion, unit) for fit in named.values()), strict=True)
+    rows, by_person = zip(*(_row(fit, column, unit) for fit in named.values()), strict=True)
     table = pd.DataFrame(rows, pd.Index(list(named), name="fit"))
-    best = int(table[criterion].argmin())
+    best = int(table[column].argmin())
     first = next(iter(named.values()))
     differences = (np.array(by_person) - by_person[best])[:, (first.data.scores >= 0).any(axis=1)]
-    table.insert(0, criterion, table.pop(criterion))
-    table.insert(1, "difference", table[criterion] - table[criterion].iloc[best])
+    table.insert(0, column, table.pop(column))
+    table.insert(1, "difference", table[column] - table[column].iloc[best])
     table.insert(2, "difference_se", differences.std(axis=1) * np.sqrt(differences.shape[1]))
-    return table.sort_values(criterion, kind="stable").round(2)
+    return table.sort_values(column, kind="stable").round(2)
 
 
 def _row(

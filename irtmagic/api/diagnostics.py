@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.fitted import Fitted
 from irtmagic.api.options import whole
-from irtmagic.data import Responses
+from irtmagic.data import ItemsLike, Responses
 from irtmagic.data.options import select
 from irtmagic.diagnostics import k_evidence
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
@@ -17,6 +18,8 @@ from irtmagic.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from irtmagic.diagnostics.context import DiagnosticContext
+
+type GroupsLike = str | pd.Series | ArrayLike  # a column's name, a Series by ID, or a value a row
 
 MOST_GROUPS = 20
 MOST_REPLICATES = 10_000
@@ -33,10 +36,19 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def item_fit(self) -> pd.DataFrame:
-        """Whether each item follows its curve: a chi-square with its ``df``, ``RMSEA`` and ``p``.
+        """Test whether each item follows its curve.
 
-        The statistic is ``S_X2``, which groups persons by total score. If answers are missing it
-        is ``R_X2``, which groups them by the rest of their answers.
+        Returns
+        -------
+        DataFrame
+            By item: a chi-square with its ``df``, ``RMSEA`` and ``p``, and a ``flag`` that is empty
+            unless the item needs a look. The statistic is ``S_X2``, which groups persons by total
+            score. If answers are missing it is ``R_X2``, which groups them by their other answers.
+
+        Examples
+        --------
+        >>> table = fit.item_fit()
+        >>> table[table.flag != ""]
         """
         from irtmagic.diagnostics.item_fit import item_fit
 
@@ -44,11 +56,23 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def local_dependence(self, matrix: bool = False) -> pd.DataFrame:
-        """Pairs of items that share more than the traits, the clearest case first.
+        """Find pairs of items that share more than the traits.
 
-        ``Q3`` is the correlation of their residuals, which is a little negative under a true
-        model. ``excess`` is free of that bias, and ``p`` tests it. With `matrix`, the result is
-        Q3 alone, item by item.
+        Parameters
+        ----------
+        matrix : bool
+            Whether to return Q3 alone, as a square table of item by item.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair, the clearest case first. ``Q3`` is the correlation of their
+            residuals, which is a little negative under a true model. ``excess`` is free of that
+            bias, and ``p`` tests it. ``flag`` is empty unless the pair needs a look.
+
+        Examples
+        --------
+        >>> fit.local_dependence().head()
         """
         from irtmagic.diagnostics.dependence import local_dependence, square
 
@@ -57,10 +81,18 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def person_fit(self) -> pd.DataFrame:
-        """How likely each person's answers are, given their traits; negative is unlikely.
+        """Measure how likely each person's answers are, given their traits.
 
-        ``lz`` is mirt's Zh, which is too close to zero because the traits are estimated.
-        ``lz_star`` corrects that, and ``p`` is its lower tail.
+        Returns
+        -------
+        DataFrame
+            A row for each person, in which a negative statistic means unlikely answers. ``lz`` is
+            mirt's Zh, which is too close to zero because the traits are estimated. ``lz_star``
+            corrects that, and ``p`` is its lower tail.
+
+        Examples
+        --------
+        >>> fit.person_fit().nsmallest(5, "lz_star")
         """
         from irtmagic.diagnostics.person_fit import person_fit
 
@@ -68,9 +100,17 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def model_fit(self) -> pd.DataFrame:
-        """One row: ``M2`` and its test, ``RMSEA`` with a 90% interval, ``SRMSR``, ``TLI``, ``CFI``.
+        """Test the fit of the whole model. The limit is about 100 items.
 
-        For ordered items this is the form known as C2. The limit is about 100 items.
+        Returns
+        -------
+        DataFrame
+            One row: ``M2`` and its test, ``RMSEA`` with a 90% interval, ``SRMSR``, ``TLI`` and
+            ``CFI``. For ordered items the statistic is the form known as C2.
+
+        Examples
+        --------
+        >>> fit.model_fit()
         """
         from irtmagic.diagnostics.model_fit import model_fit
 
@@ -78,9 +118,17 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def reliability(self) -> pd.DataFrame:
-        """By trait: the empirical ``reliability`` of the scores and their typical error ``se``.
+        """Estimate how precisely each trait is measured.
 
-        ``se_at_-2`` to ``se_at_2`` are the errors of persons at those levels of the trait.
+        Returns
+        -------
+        DataFrame
+            By trait: the empirical ``reliability`` of the scores and their typical error ``se``.
+            ``se_at_-2`` to ``se_at_2`` are the errors of persons at those levels of the trait.
+
+        Examples
+        --------
+        >>> fit.reliability()
         """
         from irtmagic.diagnostics.reliability import reliability
 
@@ -88,10 +136,26 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def predictive_checks(self, replicates: int = 200, seed: int | None = None) -> pd.DataFrame:
-        """Total scores and the correlations of item pairs, against data drawn from the model.
+        """Compare total scores and the correlations of item pairs with data drawn from the model.
 
-        Replicates come from the posterior for NUTS, and otherwise from the estimates. ``lower``
-        and ``upper`` enclose 95% of them. `seed` is by default the fit's.
+        Replicates come from the posterior for NUTS, and otherwise from the estimates.
+
+        Parameters
+        ----------
+        replicates : int
+            How many data sets to draw, from 20 to 10,000.
+        seed : int, optional
+            The seed of those draws; by default the fit's.
+
+        Returns
+        -------
+        DataFrame
+            A row for each statistic. ``lower`` and ``upper`` enclose 95% of the replicates.
+
+        Examples
+        --------
+        >>> checks = fit.predictive_checks()
+        >>> checks[checks.flag != ""]
         """
         from irtmagic.diagnostics.predictive import predictive_checks
 
@@ -99,10 +163,24 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def parallel_analysis(self, replicates: int = 100, seed: int | None = None) -> pd.DataFrame:
-        """The leading eigenvalues of the items' correlations; ``retained`` counts the dimensions.
+        """Count the dimensions in the data, from the eigenvalues of the items' correlations.
 
-        ``chance`` and ``model`` are their 95th percentiles in shuffled data and in data drawn
-        from the model. `seed` is by default the fit's.
+        Parameters
+        ----------
+        replicates : int
+            How many data sets to draw, from 20 to 10,000.
+        seed : int, optional
+            The seed of those draws; by default the fit's.
+
+        Returns
+        -------
+        DataFrame
+            The leading eigenvalues; ``retained`` counts the dimensions. ``chance`` and ``model``
+            are their 95th percentiles in shuffled data and in data drawn from the model.
+
+        Examples
+        --------
+        >>> fit.parallel_analysis()
         """
         from irtmagic.diagnostics.predictive import parallel_analysis
 
@@ -113,7 +191,7 @@ class Diagnostics(Fitted):
         return whole("replicates", replicates, 20, MOST_REPLICATES), seed
 
     @one_blas_thread()
-    def dif(self, groups: Any, anchors: Any = None) -> pd.DataFrame:
+    def dif(self, groups: GroupsLike, anchors: ItemsLike | None = None) -> pd.DataFrame:
         """Test each item for working differently in groups of persons with the same traits.
 
         Parameters
@@ -146,10 +224,18 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def prior_sensitivity(self) -> pd.DataFrame:
-        """NUTS: how much each parameter depends on the ``prior`` and on the ``likelihood``.
+        """Measure how much each parameter depends on the priors, by power-scaling. NUTS only.
 
-        From 0.05 a dependence matters. ``shift`` is about how far the estimate would move, in
-        posterior SDs, if the prior counted twice. Priors set from the data raise no flag.
+        Returns
+        -------
+        DataFrame
+            By parameter, its dependence on the ``prior`` and on the ``likelihood``, which matters
+            from 0.05. ``shift`` is about how far the estimate would move, in posterior SDs, if the
+            prior counted twice. Priors set from the data raise no ``flag``.
+
+        Examples
+        --------
+        >>> fit.prior_sensitivity().nlargest(5, "prior")
         """
         from irtmagic.diagnostics.sensitivity import prior_sensitivity
 
@@ -157,11 +243,23 @@ class Diagnostics(Fitted):
 
     @one_blas_thread()
     def evidence(self, max_k: int | None = None) -> pd.DataFrame:
-        """The log-likelihood, AIC and BIC of each item at each k, and which k is ``chosen``.
+        """Compare the values of k for each item, by log-likelihood, AIC and BIC.
 
-        With fixed effects these are the item's own. Otherwise they are the whole model's when
-        that item is refitted and the others stay. By default k goes as far as ``k="auto"`` looked,
-        or to 2.
+        Parameters
+        ----------
+        max_k : int, optional
+            The highest k to try. By default as far as ``k="auto"`` looked, or else 2.
+
+        Returns
+        -------
+        DataFrame
+            By item and k: ``log_likelihood``, ``AIC``, ``BIC``, and which k is ``chosen``. With
+            fixed effects these are the item's own. Otherwise they are the whole model's when that
+            item is refitted and the others stay.
+
+        Examples
+        --------
+        >>> fit.evidence(max_k=1)
         """
         solution = self.solution
         values = solution.selection if max_k is None else None

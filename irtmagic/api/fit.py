@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic import __version__
-from irtmagic.api.diagnostics import Diagnostics
+from irtmagic.api.diagnostics import Diagnostics, GroupsLike
 from irtmagic.api.options import flag
 from irtmagic.api.q_check import QCheck, check_q
 from irtmagic.data import ItemsLike
@@ -29,14 +30,37 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
+type PlotKind = Literal[
+    "q",
+    "discrimination",
+    "difficulty",
+    "persons",
+    "curves",
+    "information",
+    "trace",
+    "k",
+    "local_dependence",
+    "predictive_checks",
+    "parallel_analysis",
+    "reliability",
+]
+
 
 class Fit(Diagnostics):
-    """A fitted model. It never changes: every table that it returns is a new one.
+    """A fitted model, from `fit_qmatrix`, `fit_fmp` or a magic.
+
+    It never changes: every table that it returns is a new one. For the estimates see `items`,
+    `summary` and `scores`. To judge the model see `model_fit`, `item_fit` and `report`.
 
     Attributes
     ----------
     data : Responses
         The scores that were fitted, with the notes on how they were read.
+
+    Examples
+    --------
+    >>> fit = irt.fit_qmatrix(ecpe.responses, method="ml")
+    >>> fit.items
     """
 
     @cached_property
@@ -57,7 +81,8 @@ class Fit(Diagnostics):
 
         Examples
         --------
-        >>> replicate = Predictive(fit.model, fit.draws, batch_ndims=2)
+        >>> import jax, numpyro
+        >>> replicate = numpyro.infer.Predictive(fit.model, fit.draws, batch_ndims=2)
         >>> replicate(jax.random.key(0), observed=False)["y"]
         """
         return program.model_function(self._with_all_priors, self.data.scores)
@@ -77,10 +102,24 @@ class Fit(Diagnostics):
         """
         return SourceCode(program.model_code(self._with_all_priors, len(self.data.scores)))
 
-    def curves(self, theta: Any) -> pd.DataFrame:
-        """Each category's probability by theta, item and score; for NUTS, with a 95% band.
+    def curves(self, theta: ArrayLike) -> pd.DataFrame:
+        """Compute the probability of each score on each item, at given values of theta.
 
-        With several traits, theta runs along the direction that each item measures.
+        Parameters
+        ----------
+        theta : float or array
+            Values of the trait. With several traits, theta runs along the direction that each item
+            measures.
+
+        Returns
+        -------
+        DataFrame
+            The ``probability`` by theta, item and score. For NUTS, ``lower`` and ``upper`` give a
+            95% band.
+
+        Examples
+        --------
+        >>> fit.curves([-1, 0, 1])
         """
         theta, rows = numbers(theta, "theta").ravel(), np.arange(len(self.data.items))
         mean, band = curves_and_band(self.solution, rows, theta, lambda at: at.probabilities)
@@ -92,14 +131,35 @@ class Fit(Diagnostics):
         exists = np.tile((np.arange(len(mean)) < self.data.categories[:, None]).ravel(), len(theta))
         return pd.DataFrame({name: v.T.ravel() for name, v in columns.items()}, index)[exists]
 
-    def plot(self, kind: str | None = None, items: ItemsLike | None = None) -> "Figure":
-        """Draw the fit, or the chosen `items` of it.
+    def plot(self, kind: PlotKind | None = None, items: ItemsLike | None = None) -> "Figure":
+        """Draw the fit, or some of its items.
 
-        `kind` is "q" (the Q-matrix with its loadings), "discrimination", "difficulty" and
-        "persons" (Figures 5 to 7 of the M2PL-Q paper), "curves" (over the observed proportions),
-        "information", "trace" (the parameters that mix worst) or "k" (the evidence).
-        The diagnostics add "local_dependence", "predictive_checks", "parallel_analysis" and
-        "reliability".
+        Parameters
+        ----------
+        kind : str, optional
+            By default "curves" with one trait, and "q" with several.
+
+            - "q": the Q-matrix with its loadings. Not for `fit_fmp`.
+            - "discrimination", "difficulty": Figures 5 and 6 of the M2PL-Q paper. Not for
+              `fit_fmp`.
+            - "persons": the scores, as in its Figure 7.
+            - "curves": the item response curves, over the observed proportions.
+            - "information": each item's information.
+            - "trace": the draws of the parameters that mix worst. NUTS only.
+            - "k": the `evidence` for each k.
+            - "local_dependence", "predictive_checks", "parallel_analysis", "reliability": the
+              diagnostic of that name. The last two take no `items`.
+        items : str or list of str, optional
+            Names and ranges, such as ``"E1-E4"``. By default, all items.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A notebook shows it, and its ``savefig`` writes it to a file.
+
+        Examples
+        --------
+        >>> fit.plot("curves", items="E1-E4")
         """
         from irtmagic.api.plots import plot_fit
 
@@ -109,13 +169,31 @@ class Fit(Diagnostics):
         self,
         path: str | PathLike[str],
         persons: bool = False,
-        groups: Any = None,
-        anchors: Any = None,
+        groups: GroupsLike | None = None,
+        anchors: ItemsLike | None = None,
     ) -> Path:
-        """Write the fit, its diagnostics and their plots as one HTML page, and return its path.
+        """Write the fit, its diagnostics and their plots as one HTML page.
 
-        The page holds nothing about any one person, unless `persons` asks for their IDs, scores,
-        fit and other columns. With `groups`, and any `anchors`, it has the tests of `dif`.
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing file is replaced only if it is such a report.
+        persons : bool
+            Whether to add each person's ID, scores, fit and other columns. Otherwise the page
+            holds nothing about any one person.
+        groups : str, Series or array, optional
+            The persons' groups, as for `dif`. With them, the page has its tests.
+        anchors : list of items or "all", optional
+            The anchor items, as for `dif`. They need `groups`.
+
+        Returns
+        -------
+        pathlib.Path
+            The page's path.
+
+        Examples
+        --------
+        >>> fit.report("fit.html")
         """
         from irtmagic.api.report_page import write_report
 
@@ -144,8 +222,8 @@ class Fit(Diagnostics):
         Examples
         --------
         >>> tree = fit.to_datatree()
-        >>> arviz.plot_ppc_rootogram(tree, var_names="total")
         >>> arviz.psense_summary(tree, var_names=["a", "b"])
+        >>> arviz.plot_ppc_rootogram(tree, var_names="total")
         """
         from irtmagic.api.datatree import datatree
 
@@ -155,7 +233,22 @@ class Fit(Diagnostics):
     def check_q(self, progress: bool | Progress = True) -> QCheck[Self]:
         """Test every cell of Q against the data, and suggest a revision that a refit confirms.
 
-        The result has ``.table`` (the changes), ``.q`` (the revised matrix) and ``.evidence``.
+        The tests rest on the model's maximum likelihood fit, whichever method you used.
+
+        Parameters
+        ----------
+        progress : bool
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        QCheck
+            It has ``.table`` (the changes), ``.q`` (the revised matrix) and ``.evidence``.
+
+        Examples
+        --------
+        >>> check = fit.check_q()
+        >>> check.table
         """
         with progress_bar(progress) as bar:
             return check_q(self, bar)
@@ -163,8 +256,18 @@ class Fit(Diagnostics):
     def save(self, path: str | PathLike[str], responses: bool = True) -> None:
         """Write this fit to one file, for `load`.
 
-        With ``responses=False`` the file holds nothing about any person. It loads as a
-        `Calibration`: the item parameters, which can still score new persons.
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing file is replaced only if it is a saved fit.
+        responses : bool
+            If False, the file holds nothing about any person, but does hold any answer key. It
+            loads as a `Calibration`: the item parameters, which can still score new persons.
+
+        Examples
+        --------
+        >>> fit.save("ecpe.irt")
+        >>> fit.save("items.irt", responses=False)
         """
         record = solution_record(self.solution)
         record |= {"format": FORMAT, "version": VERSION, "written_by": __version__}

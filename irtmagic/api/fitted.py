@@ -47,7 +47,7 @@ class Fitted(Results):
 
     @property
     def q(self) -> pd.DataFrame:
-        """The Q-matrix."""
+        """The Q-matrix: by item and trait, 1 where the item measures the trait and otherwise 0."""
         return self.spec.frame
 
     @property
@@ -161,7 +161,7 @@ class Fitted(Results):
         return self._known_criteria[unit]
 
     def criteria(self, unit: Literal["person", "response"] = "person") -> pd.Series:
-        """DIC, WAIC and PSIS-LOO on the deviance scale, where lower is better.
+        """DIC, WAIC and PSIS-LOO on the deviance scale, where lower is better. NUTS only.
 
         Parameters
         ----------
@@ -175,6 +175,10 @@ class Fitted(Results):
             The criteria, their effective numbers of parameters ``p_<name>``, the largest Pareto
             k, and how many units have a k above 0.7. LOO is unreliable for those above
             ``pareto_k_limit``, which is lower when few draws are used.
+
+        Examples
+        --------
+        >>> fit.criteria()["LOO"]
         """
         found, counts = self._criteria(unit), self.solution.patterns.counts
         values = [*found.deviances @ counts, *found.parameters @ counts]
@@ -193,8 +197,6 @@ class Fitted(Results):
     ) -> pd.DataFrame:
         """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
 
-        >>> fit.scores("next-year.csv", missing=99)
-
         Parameters
         ----------
         new_data : path, DataFrame or array, optional
@@ -208,6 +210,11 @@ class Fitted(Results):
         DataFrame
             The scores, then the columns that are not items. For `new_data`, ``.attrs["notes"]``
             says how they were read, and what was assumed or skipped also gives a warning.
+
+        Examples
+        --------
+        >>> fit.scores()
+        >>> fit.scores("next-year.csv", missing=99)
         """
         if new_data is not None:
             persons = read_coded(new_data, self.data.coding, **reading)

@@ -70,6 +70,21 @@ TABLE_SUFFIXES = (
 )
 
 
+class FitOptions(ReadingOptions, total=False):
+    """The keywords that both fit functions take, and that both widgets pass on to them."""
+
+    family: FamilyLike
+    asymptotes: Asymptotes | None
+    priors: PriorsLike
+    start: StartLike | None
+    one_population: bool
+    draws: int | None
+    chains: int
+    seed: int
+    cache: CacheLike
+    progress: bool | Progress
+
+
 def fit_qmatrix(
     data: DataLike,
     q: QMatrixLike | os.PathLike[str] = None,
@@ -96,9 +111,6 @@ def fit_qmatrix(
 ) -> Fit:
     """Fit a model in which a Q-matrix says which items measure which traits: M2PL-Q and its kin.
 
-    >>> ecpe = irt.datasets.ecpe()
-    >>> fit = irt.fit_qmatrix(ecpe.responses, ecpe.q, correlated=True)
-
     Parameters
     ----------
     data : path, DataFrame, array or Responses
@@ -118,11 +130,12 @@ def fit_qmatrix(
         Add a trait that every item measures; `bifactor` also checks that each has one other.
     k : int, list, dict by item or "auto"
         Above 0, each item's composite of the traits goes through a rising polynomial of degree
-        2k + 1 whose slope at zero is 1.
+        2k + 1 whose slope at zero is 1. The limit is 5. "auto" chooses each item's k from the data.
     max_k : int
+        The highest k that ``k="auto"`` tries.
     criterion : {"bic", "aic"}
-        How far ``k="auto"`` looks, and what it goes by. AIC gives more items a curve, and often
-        overfits them in the tails.
+        What ``k="auto"`` chooses by. AIC gives more items a k above 0, and often overfits them in
+        the tails.
     asymptotes : {"lower", "upper", "both"}, optional
         Which asymptotes of binary items to estimate, besides those of their family.
     priors : dict, str or "paper", optional
@@ -131,25 +144,38 @@ def fit_qmatrix(
         ``a ~ HalfNormal(1)`` and ``b ~ Normal(0, 1)``.
     settings : str, optional
         Priors, ``correlate:`` and lines about items, to go with a `q` that is not text.
-    start : Fit or ItemBank, optional
-        Start values, by item and trait.
+    start : Fit, Calibration or ItemBank, optional
+        Start values, matched by item and trait. It must have every item.
     one_population : bool
         Take the persons as one population even if they took forms that nothing links, or whose
         common items show that their groups differ in ability. Such data are otherwise refused.
     draws : int, optional
         Draws a chain. By default, until R-hat <= 1.01 and bulk ESS >= 400, or 10,000.
-    chains, seed : int
+    chains : int
+        The number of NUTS chains.
+    seed : int
+        The seed of the sampler, and the default one of the diagnostics.
     cache : bool or path
         Keep the result in this folder (``.irtmagic-cache`` if True), and reuse it while the data,
         the model, the options and irtmagic's version stay the same.
     progress : bool
         Whether to show a progress bar.
     **reading
-        Options of `read_responses`.
+        Options of `read_responses`, such as ``key``, ``missing`` and ``reverse``.
+
+    Returns
+    -------
+    Fit
+        The estimates, with methods for scores, plots and diagnostics.
 
     References
     ----------
     da Silva, Liu, Huggins-Manley and Bazán, doi:10.1177/0013164418814898.
+
+    Examples
+    --------
+    >>> fit = irt.fit_qmatrix(ecpe.responses, ecpe.q, correlated=True)
+    >>> rasch = irt.fit_qmatrix(ecpe.responses, family="1pl", method="ml")
     """
     check_reading(reading, fit_qmatrix)
     method_name = choice("method", method, ("nuts", "ml"))
@@ -192,34 +218,70 @@ def fit_fmp(
     progress: bool | Progress = True,
     **reading: Unpack[ReadingOptions],
 ) -> Fit:
-    """Fit items whose predictor is a rising polynomial of degree 2k + 1.
+    """Fit one trait, with items whose predictor is a rising polynomial of degree 2k + 1.
 
-    >>> fit = irt.fit_fmp(irt.datasets.ecpe().responses, k="auto")
+    This is the filtered monotonic polynomial (FMP) model.
 
     Parameters
     ----------
     data : path, DataFrame, array or Responses
         A row per person and a column per item; binary and ordered items may be mixed.
     k : int, list, dict by item or "auto"
-        0 is the 2PL or the generalised partial credit model. The limit is 5.
+        0 is the 2PL or the generalised partial credit model. The limit is 5. "auto" chooses each
+        item's k from the data.
     method : {"ml", "fixed", "nuts"}
         Marginal maximum likelihood, fixed effects on `theta`, or Bayesian sampling. With `priors`
         the first two give the posterior mode. Giving `theta` implies "fixed".
+    family : str or dict by item, optional
+        "1pl", "2pl", "3pl", "4pl", "gpcm", "graded", "rating" or "nominal", or several, as in
+        ``{"E1-E10": "3pl", "E11-E28": "2pl"}``. By default the 2PL for binary items and the
+        generalised partial credit model for others.
     priors : dict, str or "paper", optional
         For ``xi``, ``omega``, ``alpha``, ``tau``, ``c`` and ``d``, as text or NumPyro
         distributions. The defaults follow the data's scale; ``"paper"`` gives the flexmet guide's.
     text : str, optional
         The body of a ``%%fmp`` cell.
+    max_k : int
+        The highest k that ``k="auto"`` tries.
+    criterion : {"bic", "aic"}
+        What ``k="auto"`` chooses by. AIC gives more items a k above 0, and often overfits them in
+        the tails.
     asymptotes : {"lower", "upper", "both"}, optional
         Which asymptotes of binary items to estimate. A prior on ``c`` or ``d`` implies it.
     theta : array or Series by person, optional
         The fixed effects, on about a standard scale; by default `surrogates`.
-    family, max_k, criterion, start, one_population, draws, chains, seed, cache, progress, **reading
-        As for `fit_qmatrix`.
+    start : Fit, Calibration or ItemBank, optional
+        Start values, matched by item. It must have every item.
+    one_population : bool
+        Take the persons as one population even if they took forms that nothing links, or whose
+        common items show that their groups differ in ability. Such data are otherwise refused.
+    draws : int, optional
+        Draws a chain. By default, until R-hat <= 1.01 and bulk ESS >= 400, or 10,000.
+    chains : int
+        The number of NUTS chains.
+    seed : int
+        The seed of the sampler, and the default one of the diagnostics.
+    cache : bool or path
+        Keep the result in this folder (``.irtmagic-cache`` if True), and reuse it while the data,
+        the model, the options and irtmagic's version stay the same.
+    progress : bool
+        Whether to show a progress bar.
+    **reading
+        Options of `read_responses`, such as ``key``, ``missing`` and ``reverse``.
+
+    Returns
+    -------
+    Fit
+        The estimates, with methods for scores, plots and diagnostics.
 
     References
     ----------
     Feuerstahler, doi:10.3390/psych3030031.
+
+    Examples
+    --------
+    >>> fit = irt.fit_fmp(ecpe.responses, k="auto")
+    >>> fit.k
     """
     check_reading(reading, fit_fmp)
     method_name = choice("method", method, ("ml", "fixed", "nuts"))
@@ -238,7 +300,24 @@ def fit_fmp(
 
 
 def surrogates(data: DataLike, **reading: Unpack[ReadingOptions]) -> pd.Series:
-    """Stand-ins for theta: each person's normal score on the first principal component."""
+    """Compute stand-ins for theta: each person's normal score on the first principal component.
+
+    Parameters
+    ----------
+    data : path, DataFrame, array or Responses
+        A row per person and a column per item.
+    **reading
+        Options of `read_responses`.
+
+    Returns
+    -------
+    Series
+        By person, the values that ``fit_fmp(method="fixed")`` takes as known by default.
+
+    Examples
+    --------
+    >>> irt.surrogates(ecpe.responses).describe()
+    """
     check_reading(reading, surrogates)
     responses = read_responses(data, **reading)
     values = starts.surrogates(Patterns(responses.scores, responses.categories))

@@ -1,17 +1,18 @@
 """Comparing two banks, and putting one on the other's metric."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.options import choice, whole
-from irtmagic.api.transformation import Transformation
+from irtmagic.api.transformation import FunctionOfTheta, Transformation
 from irtmagic.errors import SpecError
 from irtmagic.linking.links import best_link, common_items, curve_distances
 from irtmagic.model.metric import Chain, Series
 from irtmagic.report.shown import Shown
+from irtmagic.scoring.distributions import DistributionLike
 from irtmagic.spec import MAX_K
 from irtmagic.threads import one_blas_thread
 
@@ -27,11 +28,13 @@ class Link(Shown, Transformation):
 
     Attributes
     ----------
-    bank
+    bank : ItemBank
         All of bank 2's items on bank 1's metric.
-    criterion
+    method : str
+        "stocking-lord" or "haebara".
+    criterion : float
         The root of the weighted sum of squared differences that remain.
-    rimse
+    rimse : Series
         What remains for each common item: a large value marks an item that has drifted.
     """
 
@@ -41,8 +44,26 @@ class Link(Shown, Transformation):
     criterion: float
     rimse: pd.Series
 
-    def plot(self, *others: "Link", truth: Any = None) -> "Figure":
-        """Plot this link and `others`; `truth` is a function to compare with `forward`."""
+    def plot(self, *others: "Link", truth: FunctionOfTheta | None = None) -> "Figure":
+        """Draw bank 2's metric against bank 1's, as this link relates them.
+
+        Parameters
+        ----------
+        *others : Link
+            Other links to draw beside it.
+        truth : function, optional
+            The true change of metric, to compare with `forward`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The plot.
+
+        Examples
+        --------
+        >>> link = irt.link(bank, bank.transform([0.5, 1.2]))
+        >>> link.plot(truth=irt.Transformation([0.5, 1.2]).inverse)
+        """
         from irtmagic.report.bank_plots import plot_maps
 
         if truth is not None and not callable(truth):
@@ -62,12 +83,31 @@ class Link(Shown, Transformation):
         return headline, note, pd.DataFrame([tvec], ["tvec"]).add_prefix("t")
 
 
-def rimse(bank1: Any, bank2: Any, *, weight: Any = None) -> pd.Series:
-    """The root integrated mean squared difference in expected score, for each common item.
+def rimse(
+    bank1: ItemBank | FunctionOfTheta,
+    bank2: ItemBank | FunctionOfTheta,
+    *,
+    weight: DistributionLike | None = None,
+) -> pd.Series:
+    """Compute the root integrated mean squared difference in expected score, item by item.
 
-    Either argument may be a function from an array of theta to expected scores (theta, item) or
-    probabilities (theta, item, category). Two single items are compared whatever their names.
-    `weight` is a SciPy distribution or `quadrature` nodes; by default the first bank's prior.
+    Parameters
+    ----------
+    bank1, bank2 : ItemBank or function
+        Items are matched by name, but two single items are compared whatever their names. One of
+        the two may be a function from an array of theta to expected scores (theta, item) or
+        probabilities (theta, item, category).
+    weight : SciPy distribution or `quadrature` nodes, optional
+        The distribution of theta to integrate over; by default the first bank's prior.
+
+    Returns
+    -------
+    Series
+        The RIMSE of each common item, in units of its score.
+
+    Examples
+    --------
+    >>> irt.rimse(bank, bank.transform([0.5, 1.2]))
     """
     bank, other = (bank1, bank2) if isinstance(bank1, ItemBank) else (bank2, bank1)
     if not (isinstance(bank, ItemBank) and (isinstance(other, ItemBank) or callable(other))):
@@ -82,19 +122,34 @@ def link(
     bank2: ItemBank,
     *,
     k: int = 0,
-    method: str = "stocking-lord",
-    weight: Any = None,
+    method: Literal["stocking-lord", "haebara"] = "stocking-lord",
+    weight: DistributionLike | None = None,
 ) -> Link:
     """Put `bank2` on the metric of `bank1`, through the items that both name.
 
     Parameters
     ----------
-    k
-        For a polynomial of degree 2k + 1: 0 is a linear link.
-    method
-        ``"stocking-lord"`` matches the expected sum scores, ``"haebara"`` each item's curves.
-    weight
-        A SciPy distribution or `quadrature` nodes on bank 1's metric; by default its prior.
+    bank1 : ItemBank
+        The bank whose metric is kept.
+    bank2 : ItemBank
+        The bank to convert.
+    k : int
+        For a polynomial of degree 2k + 1: 0 is a linear link. The limit is 5.
+    method : {"stocking-lord", "haebara"}
+        Stocking-Lord matches the expected sum scores, and Haebara each item's curves.
+    weight : SciPy distribution or `quadrature` nodes, optional
+        The distribution of theta on bank 1's metric; by default its prior.
+
+    Returns
+    -------
+    Link
+        Its ``.bank`` has all of bank 2's items on bank 1's metric, and ``.inverse`` converts scores
+        in the same direction.
+
+    Examples
+    --------
+    >>> link = irt.link(bank, bank.transform([0.5, 1.2]))
+    >>> link.bank, link.rimse
     """
     if not (isinstance(bank1, ItemBank) and isinstance(bank2, ItemBank)):
         raise SpecError("link takes two ItemBanks, such as fit.bank or ItemBank.from_bmat(bmat).")

@@ -45,7 +45,24 @@ class SavedCalibration(Calibration, Results):
 
 
 def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:
-    """Open a file that `Fit.save` wrote. Nothing in it is run as code."""
+    """Open a file that `Fit.save` wrote. Nothing in it is run as code.
+
+    Parameters
+    ----------
+    path : str or path
+        The saved file.
+
+    Returns
+    -------
+    Fit or Calibration
+        The fit. If it was saved with ``responses=False``, a `Calibration`, which has the estimates
+        and can score new persons.
+
+    Examples
+    --------
+    >>> fit.save("ecpe.irt")
+    >>> same = irt.load("ecpe.irt")
+    """
     try:
         header = read_header(path)
         if header["format"] != FORMAT:

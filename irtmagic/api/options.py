@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from inspect import signature
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -23,14 +23,14 @@ class Sampling(NamedTuple):
     seed: int
 
 
-def choice(name: str, value: Any, choices: Sequence[str]) -> str:
+def choice[Name: str](name: str, value: Name, choices: Sequence[str]) -> Name:
     """`value` as one of `choices`, in any letter case."""
     if str(value).lower() not in choices:
         raise SpecError(
             f"there is no {name} {value!r}; there are {alternatives(choices)}."
             + suggestion(value, choices)
         )
-    return str(value).lower()
+    return cast(Name, str(value).lower())
 
 
 def flag(name: str, value: Any) -> bool:

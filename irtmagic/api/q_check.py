@@ -23,7 +23,7 @@ from irtmagic.spec import QSpec
 
 @dataclass(frozen=True, eq=False, repr=False)
 class QCheck[AnyFit: Fitted](Displayed):
-    """What the data say of a Q-matrix.
+    """What the data say of a Q-matrix: the result of `Fit.check_q`.
 
     Attributes
     ----------
@@ -37,6 +37,7 @@ class QCheck[AnyFit: Fitted](Displayed):
     bic_gain : float
         How much the changes lower BIC.
     notes : tuple of str
+        Any ways in which the model was changed for the tests.
     """
 
     table: pd.DataFrame

@@ -52,7 +52,19 @@ class Results(Displayed):
         return ItemBank.of_items(self.solution.items, self.solution.model)
 
     def summary(self) -> pd.DataFrame:
-        """A row for each estimated parameter, with a 95% interval: HPD for NUTS, otherwise Wald."""
+        """List the estimated parameters, each with its uncertainty.
+
+        Returns
+        -------
+        DataFrame
+            A row for each parameter, with its ``estimate`` and a 95% interval from ``lower`` to
+            ``upper``. NUTS gives the HPD interval, the posterior ``sd``, ESS and R-hat. The other
+            methods give the Wald interval and the standard error ``se``.
+
+        Examples
+        --------
+        >>> fit.summary()
+        """
         return by_entry(self.solution.model, self._statistics).dropna(subset="estimate")
 
     def export_scores(
@@ -61,7 +73,21 @@ class Results(Displayed):
         new_data: DataLike | None = None,
         **reading: Unpack[ScoringOptions],
     ) -> None:
-        """Write `scores` to a .csv or .xlsx file, in which IDs and names stay text."""
+        """Write `scores` to a .csv or .xlsx file, in which IDs and names stay text.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing file is replaced only if it is such a table of scores.
+        new_data : path, DataFrame or array, optional
+            Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        **reading
+            Options for reading `new_data`, as for `scores`.
+
+        Examples
+        --------
+        >>> fit.export_scores("scores.xlsx")
+        """
         export_table(path, lambda: self.scores(new_data, **reading))
 
     def _sample(self, wanted: str) -> Sample:

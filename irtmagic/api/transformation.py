@@ -1,14 +1,16 @@
 """A change of metric, and the rescaling of a bank, which is one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.options import choice, whole
 from irtmagic.errors import SpecError
-from irtmagic.linking.bank import Bank
+from irtmagic.linking.bank import Bank, Selection
 from irtmagic.linking.rescaling import metric_values, regressions
 from irtmagic.model.arguments import numbers
 from irtmagic.model.metric import Chain, Series, read_tvec
@@ -18,21 +20,34 @@ from irtmagic.threads import one_blas_thread
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+type FunctionOfTheta = Callable[[np.ndarray], ArrayLike]
+
 MAX_METRIC_K = 10
 CLOSE_ENOUGH = 0.001  # of a metric's range: a tenth of a point on a scale of 0 to 100
 
 
 class Transformation:
-    """A change of metric, theta = t0 + t1 theta* + t2 theta*^2 + ..., from its `tvec`."""
+    """A change of metric, theta = t0 + t1 theta* + t2 theta*^2 + ...
+
+    Parameters
+    ----------
+    tvec : array
+        The coefficients t0, t1, ... of a rising polynomial of odd degree.
+
+    Examples
+    --------
+    >>> t_score = irt.Transformation([-5, 0.1])
+    >>> t_score.inverse(1.5)
+    """
 
     _step: Series
 
-    def __init__(self, tvec: Any) -> None:
+    def __init__(self, tvec: ArrayLike) -> None:
         self._step = read_tvec(tvec)
 
     @property
     def tvec(self) -> np.ndarray:
-        """The coefficients t0, t1, ..."""
+        """The polynomial's coefficients t0, t1, ..., with the constant first."""
         if not has_tvec(self._step):
             raise SpecError(
                 f"as coefficients of powers, this polynomial of degree {2 * self.k + 1} would be "
@@ -46,13 +61,43 @@ class Transformation:
         """The polynomial is of degree 2k + 1."""
         return self._step.degree() // 2
 
-    def forward(self, theta_star: Any) -> np.ndarray:
-        """From the new metric to the old: flexmet's ``fw_poly``."""
+    def forward(self, theta_star: ArrayLike) -> np.ndarray:
+        """Convert values from the new metric to the old: flexmet's ``fw_poly``.
+
+        Parameters
+        ----------
+        theta_star : float or array
+            Values of theta*. For a link, these are on bank 1's metric.
+
+        Returns
+        -------
+        float or ndarray
+            The values of theta, in the same shape. For a link, these are on bank 2's metric.
+
+        Examples
+        --------
+        >>> irt.Transformation([-5, 0.1]).forward([40, 50, 60])
+        """
         values = numbers(theta_star, "theta*")
         return np.where(np.isinf(values), values, Chain((self._step,)).forward(values))[()]
 
-    def inverse(self, theta: Any) -> np.ndarray:
-        """From the old metric to the new: flexmet's ``inv_poly``."""
+    def inverse(self, theta: ArrayLike) -> np.ndarray:
+        """Convert values from the old metric to the new: flexmet's ``inv_poly``.
+
+        Parameters
+        ----------
+        theta : float or array
+            Values of theta. For a link, these are on bank 2's metric.
+
+        Returns
+        -------
+        float or ndarray
+            The values of theta*, in the same shape. For a link, these are on bank 1's metric.
+
+        Examples
+        --------
+        >>> irt.Transformation([-5, 0.1]).inverse([-1, 0, 1])
+        """
         return Chain((self._step,)).inverse(numbers(theta, "theta"))[()]
 
     def __repr__(self) -> str:
@@ -70,12 +115,12 @@ class Rescaling[AnyBank: Bank](Shown, Transformation):
 
     Attributes
     ----------
-    bank, original
+    bank, original : ItemBank
         The items on the new metric and on the old.
-    residuals
+    residuals : DataFrame
         By k: the mean absolute and the root mean square residual in theta, and the largest error
         in the new metric's units.
-    points
+    points : Series
         The exact values of the new metric, by theta, to which the polynomial was fitted.
     """
 
@@ -85,8 +130,28 @@ class Rescaling[AnyBank: Bank](Shown, Transformation):
     residuals: pd.DataFrame
     points: pd.Series
 
-    def plot(self, kind: str = "curves", *, items: Any = slice(3)) -> "Figure":
-        """Plot ``"curves"`` (`items` and test information on both metrics) or the ``"fit"``."""
+    def plot(
+        self, kind: Literal["curves", "fit"] = "curves", *, items: Selection = slice(3)
+    ) -> "Figure":
+        """Draw the effect of the rescaling, or how well its polynomial fits.
+
+        Parameters
+        ----------
+        kind : {"curves", "fit"}
+            "curves" shows some items and the test information on both metrics. "fit" shows the
+            polynomial beside the exact values of the new metric.
+        items : str, int, slice, list or mask
+            The items for "curves", as in ``bank[items]``; by default the first three.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The plot.
+
+        Examples
+        --------
+        >>> bank.rescale("percent").plot("fit")
+        """
         from irtmagic.report.bank_plots import plot_maps, plot_metrics
 
         if choice("kind", kind, ("curves", "fit")) == "curves":

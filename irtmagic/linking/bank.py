@@ -1,13 +1,14 @@
 """One trait's items with known parameters: their curves and their changes of metric."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.polynomial import Polynomial
+from numpy.typing import ArrayLike
 
 from irtmagic.data.new_persons import coding_of_scores
 from irtmagic.errors import DataError, SpecError, listing, suggestion
@@ -24,6 +25,10 @@ from irtmagic.model.model import FMP, Model
 from irtmagic.model.polynomials import degrees, greek_parameters
 from irtmagic.scoring.calibration import Calibration
 from irtmagic.spec import QSpec
+
+type Selection = str | int | slice | Collection[str | int] | np.ndarray  # as in ``bank[which]``
+type NamesLike = Sequence[str | int] | np.ndarray | pd.Index | pd.Series  # in the items' order
+type SeedLike = int | np.random.SeedSequence | np.random.Generator | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +51,32 @@ class Bank:
         families: Sequence[str] | None = None,
         metric: Metric = THETA,
     ) -> Self:
-        """From checked parameters, each with a row for each item. `xi` is NaN where absent."""
+        """Build a bank from arrays, with no checks. To have yours checked, use `from_bmat`.
+
+        Parameters
+        ----------
+        names : tuple of str
+            The items' names.
+        xi : ndarray (item, step)
+            The intercepts; NaN after an item's last.
+        coefficients : ndarray (item, degree)
+            The polynomials' coefficients b1, b2, ...
+        asymptotes : ndarray (item, 2)
+            The lower and the upper.
+        families : list of str, optional
+            Each item's family; by default "gpcm".
+        metric : Metric
+            Another bank's `metric`; by default theta itself.
+
+        Returns
+        -------
+        ItemBank
+            The items.
+
+        Examples
+        --------
+        >>> irt.ItemBank.of(bank.names, bank.xi, bank.coefficients, bank.asymptotes)
+        """
         categories = 1 + (~np.isnan(xi)).sum(axis=1)
         bounded = (asymptotes != (0, 1)).any(axis=1).tolist()
         types = replace(
@@ -64,7 +94,24 @@ class Bank:
 
     @classmethod
     def of_items(cls, items: Items, model: Model) -> Self:
-        """From the `items` of a fitted `model`."""
+        """Build the bank of a fitted model of one trait. This is what `Fit.bank` calls.
+
+        Parameters
+        ----------
+        items : Items
+            The estimates.
+        model : Model
+            The model that they belong to.
+
+        Returns
+        -------
+        ItemBank
+            The items, on the fit's metric.
+
+        Examples
+        --------
+        >>> irt.ItemBank.of_items(fit.solution.items, fit.solution.model)
+        """
         names = np.array(model.spec.items, dtype=object)
         if items.dimensions != 1:
             raise SpecError(f"an item bank has one trait, and this fit has {items.dimensions}.")
@@ -89,10 +136,27 @@ class Bank:
         return cls.of(model.spec.items, xi, items.coefficients, ends, families)
 
     def with_metric(self, metric: Metric) -> Self:
+        """Replace the bank's `metric`. To change it by a polynomial, use `transform`.
+
+        Parameters
+        ----------
+        metric : Metric
+            Another bank's `metric`.
+
+        Returns
+        -------
+        ItemBank
+            The same items on that metric.
+
+        Examples
+        --------
+        >>> bank.with_metric(bank.transform([0.5, 1.2]).metric)
+        """
         return replace(self, calibration=replace(self.calibration, metric=metric))
 
     @property
     def metric(self) -> Metric:
+        """How the bank's scale maps to the items' original theta, and to the default prior."""
         return self.calibration.metric
 
     @property
@@ -125,22 +189,38 @@ class Bank:
 
     @cached_property
     def asymptotes(self) -> np.ndarray:
-        """The lower and the upper, as (item, 2)."""
+        """The lower and the upper asymptotes, as (item, 2)."""
         ends = self.engine_items.asymptotes
         return _read_only(np.tile([0.0, 1.0], (len(self), 1)) if ends is None else ends.copy())
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, which: Any) -> Self:
-        """The bank of some items: a name, a position from 0, a slice, a list or a mask."""
+    def __getitem__(self, which: Selection) -> Self:
+        """Select some of the items.
+
+        Parameters
+        ----------
+        which : str, int, slice, list or mask
+            Names, or positions from 0. A slice that ends in a name includes that item.
+
+        Returns
+        -------
+        ItemBank
+            Those items, in the order given.
+
+        Examples
+        --------
+        >>> bank[:5]
+        >>> bank[bank.k == 0]
+        """
         if isinstance(which, slice):
             ends = (which.start, which.stop)
             start, stop = (self._place(end) if isinstance(end, str) else end for end in ends)
             stop = stop + 1 if isinstance(which.stop, str) else stop
             places = list(range(len(self))[start : stop : which.step])
         else:
-            which = [which] if np.ndim(which) == 0 else list(which)
+            which = [which] if np.ndim(which) == 0 else list(cast(Collection, which))
             if len(which) == len(self) and np.array(which).dtype == bool:
                 which = np.flatnonzero(which)
             places = [self._place(each) for each in which]
@@ -170,8 +250,23 @@ class Bank:
         usage = f" Give names such as '{self.names[0]}', or positions from 0 to {len(self) - 1}."
         raise SpecError(f"the bank has no item '{item}'.{hint or usage}")
 
-    def renamed(self, names: Any) -> Self:
-        """The same items under other `names`, given in order."""
+    def renamed(self, names: NamesLike) -> Self:
+        """Give the items other names.
+
+        Parameters
+        ----------
+        names : list of str
+            A different name for each item, in order.
+
+        Returns
+        -------
+        ItemBank
+            The same items under those names.
+
+        Examples
+        --------
+        >>> bank[:2].renamed(["first", "second"])
+        """
         parts = self.xi, self.coefficients, self.asymptotes, self.families, self.metric
         return self.of(item_names(names, len(self)), *parts)
 
@@ -197,16 +292,27 @@ class Bank:
 
     @property
     def has_asymptotes(self) -> bool:
+        """Whether any item has a lower asymptote above 0, or an upper one below 1."""
         return bool((self.asymptotes != (0, 1)).any())
 
     @property
     def bmat(self) -> np.ndarray:
-        """flexmet's matrix: a row per item of xi1, xi2, ... (NaN if absent) and b1, b2, ..."""
+        """flexmet's matrix: a row per item of xi1, xi2, ... (NaN if absent) and b1, b2, ...
+
+        It cannot hold graded items, for which see `to_frame`.
+        """
         self.require_partial_credit()
         return np.hstack(self.bmat_parts)
 
     def require_partial_credit(self) -> None:
-        """Refuse to hand out a bmat whose items every reader would take for partial credit."""
+        """Raise a `SpecError` unless every item is binary or of the partial credit kind.
+
+        Every reader of a bmat would take a graded item for a partial credit one.
+
+        Examples
+        --------
+        >>> bank.require_partial_credit()
+        """
         if others := [n for n, f in zip(self.names, self.families, strict=True) if f != "gpcm"]:
             raise SpecError(
                 f"a bmat holds binary and partial credit items, and {listing(others)} would be "
@@ -250,37 +356,128 @@ class Bank:
     def _along(self, theta: Any, read: Callable[[Curves, np.ndarray], np.ndarray]) -> np.ndarray:
         return self.metric.along(self.engine_items, _points(theta), read)
 
-    def probabilities(self, theta: Any) -> np.ndarray:
-        """Probabilities as (theta, item, category); 0 for a category that an item lacks."""
+    def probabilities(self, theta: ArrayLike) -> np.ndarray:
+        """Compute the probability of each category of each item.
+
+        Parameters
+        ----------
+        theta : float or array (theta,)
+            Values of the trait, on the bank's metric.
+
+        Returns
+        -------
+        ndarray (theta, item, category)
+            The probabilities; 0 for a category that an item lacks.
+
+        Examples
+        --------
+        >>> bank.probabilities([-1, 0, 1])
+        """
         exists = np.arange(self.categories.max())[:, None] < self.categories
         return self._along(theta, lambda curves, _: curves.probabilities * exists[..., None])
 
-    def expected_score(self, theta: Any) -> np.ndarray:
-        """Expected item scores as (theta, item): for a binary item, the probability of a 1."""
+    def expected_score(self, theta: ArrayLike) -> np.ndarray:
+        """Compute each item's expected score: for a binary item, the probability of a 1.
+
+        Parameters
+        ----------
+        theta : float or array (theta,)
+            Values of the trait, on the bank's metric.
+
+        Returns
+        -------
+        ndarray (theta, item)
+            The expected scores. Their sum over items is the test characteristic curve.
+
+        Examples
+        --------
+        >>> bank.expected_score([-1, 0, 1]).sum(axis=1)
+        """
         scores = np.arange(self.categories.max())
         return self._along(theta, lambda curves, _: np.tensordot(scores, curves.probabilities, 1))
 
-    def information(self, theta: Any) -> np.ndarray:
-        """Fisher information on the bank's metric, as (theta, item)."""
+    def information(self, theta: ArrayLike) -> np.ndarray:
+        """Compute each item's Fisher information, on the bank's metric.
+
+        Parameters
+        ----------
+        theta : float or array (theta,)
+            Values of the trait, on the bank's metric.
+
+        Returns
+        -------
+        ndarray (theta, item)
+            The information. Its sum over items is the test information.
+
+        Examples
+        --------
+        >>> bank.information([-1, 0, 1]).sum(axis=1)
+        """
         return self.metric.information(self.engine_items, _points(theta))
 
-    def simulate(self, theta: Any, seed: Any = None) -> pd.DataFrame:
-        """Random responses, with a row for each `theta` and a column for each item."""
+    def simulate(self, theta: ArrayLike, seed: SeedLike = None) -> pd.DataFrame:
+        """Draw random responses from persons with known traits.
+
+        Parameters
+        ----------
+        theta : float, array (person,) or Series
+            The persons' traits, on the bank's metric. A Series gives its index to the result.
+        seed : int or numpy.random.Generator, optional
+            By default, each call gives other responses.
+
+        Returns
+        -------
+        DataFrame
+            Scores 0..C-1, with a row for each person and a column for each item.
+
+        Examples
+        --------
+        >>> bank.simulate([-1, 0, 1], seed=1)
+        """
         random = generator(seed)
         drawn = self._along(theta, lambda curves, _: draw_categories(curves, random))
         scores = np.minimum(drawn, self.categories - 1)
         index = theta.index if isinstance(theta, pd.Series) else None
         return pd.DataFrame(scores, index, list(self.names))
 
-    def transform(self, tvec: Any) -> Self:
-        """The bank on the metric theta*, where theta = t0 + t1 theta* + t2 theta*^2 + ...
+    def transform(self, tvec: ArrayLike) -> Self:
+        """Put the bank on the metric theta*, where theta = t0 + t1 theta* + t2 theta*^2 + ...
 
-        The default prior goes along, so the new bank describes the same population.
+        Parameters
+        ----------
+        tvec : array
+            The coefficients t0, t1, ... of a rising polynomial of odd degree.
+
+        Returns
+        -------
+        ItemBank
+            The same items on theta*. The default prior goes along, so the new bank describes the
+            same population.
+
+        Examples
+        --------
+        >>> t_scores = bank.transform([-5, 0.1])  # theta* has mean 50 and SD 10
         """
         return self.with_metric(self.metric.before(read_tvec(tvec)))
 
-    def inverse_transform(self, tvec: Any) -> Self:
-        """The bank that `transform(tvec)` turns into this one."""
+    def inverse_transform(self, tvec: ArrayLike) -> Self:
+        """Undo `transform`.
+
+        Parameters
+        ----------
+        tvec : array
+            The coefficients t0, t1, ... of a rising polynomial of odd degree.
+
+        Returns
+        -------
+        ItemBank
+            The bank that ``transform(tvec)`` turns into this one. It is an error if there is none,
+            which can happen when the polynomial is not linear.
+
+        Examples
+        --------
+        >>> bank.transform([0.5, 1.2]).inverse_transform([0.5, 1.2])
+        """
         step, steps = read_tvec(tvec), self.metric.to_items.steps
         if steps and steps[0] == step and self.metric.to_normal.steps[:1] == (step,):
             chains = (self.metric.to_items, self.metric.to_normal)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, softmax
 
 from irtmagic.errors import SpecError
@@ -14,7 +15,7 @@ from irtmagic.model.metric import Metric
 class Continuous(Protocol):
     """A continuous SciPy distribution, such as ``scipy.stats.norm(0, 1)``."""
 
-    def pdf(self, x: Any, /) -> Any:
+    def pdf(self, x: np.ndarray, /) -> ArrayLike:
         """The density at `x`."""
 
 
@@ -50,7 +51,7 @@ def quadrature(
     --------
     With no arguments these are the nodes of flexmet's EAP scores:
 
-    >>> bank.score(data, prior=irt.quadrature())
+    >>> bank.score(ecpe.responses, prior=irt.quadrature())
     """
     whole = isinstance(nodes, int | np.integer) and 2 <= nodes <= 100_000
     if not (whole and -np.inf < lower < upper < np.inf):

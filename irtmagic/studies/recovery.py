@@ -1,12 +1,12 @@
 """Running a parameter recovery study."""
 
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import closing
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from irtmagic.data import limits
 from irtmagic.errors import SpecError
 from irtmagic.progress import Progress
 from irtmagic.report.progress import progress_bar
+from irtmagic.spec import FamilyLike, KLike, PriorsLike, QMatrixLike
 from irtmagic.studies.replicates import Replicate
 from irtmagic.studies.result import Study
 from irtmagic.studies.simulation import Simulation, simulate
@@ -28,16 +29,16 @@ Key = tuple[str, int, str, int]  # model, persons, fitted, replicate
 
 
 def recovery_study(
-    models: Any,
-    persons: Any = None,
+    models: Simulation | QMatrixLike | os.PathLike[str] | Mapping[str, Simulation | QMatrixLike],
+    persons: int | Sequence[int] | np.ndarray | None = None,
     replicates: int = 10,
     *,
-    fitted: Any = None,
+    fitted: QMatrixLike | os.PathLike[str] | Mapping[str, QMatrixLike] = None,
     new_persons: bool = False,
-    method: str = "nuts",
-    family: str | None = None,
-    k: Any = 0,
-    priors: Any = None,
+    method: Literal["nuts", "ml"] = "nuts",
+    family: FamilyLike = None,
+    k: KLike = 0,
+    priors: PriorsLike = None,
     draws: int | None = None,
     chains: int = 2,
     seed: int = 0,
@@ -46,9 +47,6 @@ def recovery_study(
     progress: bool | Progress = True,
 ) -> Study:
     """Simulate, fit and compare with the truth, for each model and sample size.
-
-    >>> study = irt.recovery_study(irt.simulate(ecpe.q), [500, 1000], replicates=10)
-    >>> study.table("rmse", "coverage")
 
     Parameters
     ----------
@@ -72,13 +70,25 @@ def recovery_study(
     folder : path, optional
         Where each finished fit is kept, so that running the study again does only what is left.
     progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Study
+        Every fit's estimates beside the truth. Its ``table`` and ``plot`` summarise them.
 
     References
     ----------
     da Silva, Liu, Huggins-Manley and Bazán, doi:10.1177/0013164418814898.
+
+    Examples
+    --------
+    >>> study = irt.recovery_study(irt.simulate(ecpe.q), [500, 1000], replicates=2, method="ml")
+    >>> study.table("rmse", "coverage")
     """
     draws, chains, seed = sampling(draws, chains, seed)
-    method, k = choice("method", method, ("nuts", "ml")), dict(k) if hasattr(k, "keys") else k
+    method = choice("method", method, ("nuts", "ml"))
+    k = dict(cast(Mapping, k)) if hasattr(k, "keys") else k
     shared = {"method": method, "k": np.asarray(k).tolist(), "draws": draws, "chains": chains}
     numbers = range(1, whole("replicates", replicates, 1, MOST_REPLICATES) + 1)
     if not (executor is None or isinstance(executor, Executor)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from irtmagic.studies.statistics import (
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+type Statistic = Literal["rmse", "bias", "avrb", "correlation", "coverage"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +42,20 @@ class Study(Shown):
     shows_switching: bool = False
 
     @classmethod
-    def of(cls, results: Mapping[Any, pd.DataFrame]) -> "Study":
-        """From each fit's table, by model, persons, fitted Q-matrix and replicate."""
+    def of(cls, results: Mapping[tuple[str, int, str, int], pd.DataFrame]) -> "Study":
+        """Collect the fits' tables into a study. This is the last step of `recovery_study`.
+
+        Parameters
+        ----------
+        results : dict of DataFrame
+            Each fit's table, by model, persons, fitted Q-matrix and replicate. Its ``attrs``
+            become a row of `fits`.
+
+        Returns
+        -------
+        Study
+            The study of those fits.
+        """
         names = [*CONDITION, "replicate"]
         index = pd.MultiIndex.from_tuples(results, names=names)
         fits = pd.DataFrame([table.attrs for table in results.values()], index)
@@ -71,8 +85,33 @@ class Study(Shown):
         """By single parameter, over the replicates: mean estimate, RMSE, bias, AVRB, coverage."""
         return by_single_parameter(self.estimates)
 
-    def where(self, model: Any = None, persons: Any = None, fitted: Any = None) -> "Study":
-        """The part of the study with these conditions; each is one value or a list."""
+    def where(
+        self,
+        model: str | Sequence[str] | None = None,
+        persons: int | Sequence[int] | None = None,
+        fitted: str | Sequence[str] | None = None,
+    ) -> "Study":
+        """Select some of the study's conditions.
+
+        Parameters
+        ----------
+        model : str or list of str, optional
+            The names of the true models to keep; by default all.
+        persons : int or list of int, optional
+            The sample sizes to keep; by default all.
+        fitted : str or list of str, optional
+            The names of the fitted Q-matrices to keep; by default all.
+
+        Returns
+        -------
+        Study
+            The part of the study with these conditions.
+
+        Examples
+        --------
+        >>> study = irt.recovery_study(irt.simulate("one", items=10), [250, 500], 2, method="ml")
+        >>> study.where(persons=500).table()
+        """
         fits, records = self.fits, self.records
         for name, values in zip(CONDITION, (model, persons, fitted), strict=True):
             if values is not None:
@@ -83,15 +122,26 @@ class Study(Shown):
                 records = records[records[name].isin(values)]
         return replace(self, fits=fits, records=records)
 
-    def table(self, *statistics: str, of: str | Sequence[str] = ("a", "b")) -> pd.DataFrame:
-        """Mean statistics, with a row for each condition (Tables 2 and 3 of the M2PL-Q paper).
+    def table(self, *statistics: Statistic, of: str | Sequence[str] = ("a", "b")) -> pd.DataFrame:
+        """Average the statistics by condition, as in Tables 2 and 3 of the M2PL-Q paper.
 
         Parameters
         ----------
         *statistics : {"rmse", "bias", "avrb", "correlation", "coverage"}
-            By default the RMSE and the correlation.
+            By default the RMSE and the correlation. AVRB is the absolute value of relative bias,
+            and coverage the share of 95% intervals that hold the true value.
         of : str or list
             The parameters: "a", "b", "c", "MDISC", "correlation", "theta", or one such as "a_F1".
+
+        Returns
+        -------
+        DataFrame
+            A row for each condition, and a column for each statistic and parameter.
+
+        Examples
+        --------
+        >>> study = irt.recovery_study(irt.simulate("one", items=10), [250, 500], 2, method="ml")
+        >>> study.table("rmse", "bias", of="b")
         """
         chosen = [choice("statistic", name, STATISTICS) for name in statistics]
         estimates = self._of(of)
@@ -101,8 +151,27 @@ class Study(Shown):
         table = table.reindex(columns=pd.MultiIndex.from_product(columns))
         return table.droplevel([name for name in CONDITION if name not in self._varying])
 
-    def plot(self, kind: str = "avrb") -> "Figure":
-        """Draw "avrb", "discrimination", "difficulty" or "persons" (the paper's Figures 1 to 4)."""
+    def plot(
+        self, kind: Literal["avrb", "discrimination", "difficulty", "persons"] = "avrb"
+    ) -> "Figure":
+        """Draw how well the parameters were recovered, as in Figures 1 to 4 of the M2PL-Q paper.
+
+        Parameters
+        ----------
+        kind : {"avrb", "discrimination", "difficulty", "persons"}
+            The absolute relative bias, the slopes beside their true values (for one true model),
+            estimated against true b, or the sizes of the errors in theta.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The plot.
+
+        Examples
+        --------
+        >>> study = irt.recovery_study(irt.simulate("one", items=10), [250, 500], 2, method="ml")
+        >>> study.plot("difficulty")
+        """
         from irtmagic.studies import plots
 
         kind = choice("kind", kind, list(plots.KINDS))

@@ -1,20 +1,25 @@
 """Data whose true parameters are known."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from irtmagic.api.bank import ByItem
 from irtmagic.api.options import choice, whole
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
+from irtmagic.linking.bank import NamesLike, SeedLike
 from irtmagic.model.arguments import category_counts
 from irtmagic.model.curves import draw_responses
 from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.report.shown import Shown
-from irtmagic.spec import QSpec
+from irtmagic.spec import QMatrixLike, QSpec
 from irtmagic.studies import simulation_inputs as inputs
 from irtmagic.studies.simulation_inputs import Range
 
@@ -23,17 +28,22 @@ SWEEPS = 100  # of the Gibbs sampler of slopes
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Shown):
-    """A true model, its persons and their responses.
+    """The result of `simulate`: a true model, its persons and their responses.
 
     Attributes
     ----------
     spec : QSpec
         The model, as `fit_qmatrix` takes it.
+    family : str
+        The items' family, such as "2pl".
     items : DataFrame
         The true item parameters, laid out as ``Fit.items``.
-    correlation : DataFrame by trait
-    theta : DataFrame by person and trait
-    responses : DataFrame by person and item
+    correlation : DataFrame
+        The traits' correlation matrix in the population.
+    theta : DataFrame
+        The true traits, by person and trait.
+    responses : DataFrame
+        The scores, by person and item.
     """
 
     spec: QSpec
@@ -68,11 +78,28 @@ class Simulation(Shown):
         )
 
     def replicate(
-        self, seed: Any, persons: int | None = None, new_persons: bool = False
+        self, seed: SeedLike, persons: int | None = None, new_persons: bool = False
     ) -> Simulation:
-        """New responses to the same items, by the same persons or by `new_persons`.
+        """Draw new responses to the same items.
 
-        Fewer `persons` than there are means the first ones; more are drawn to make up the number.
+        Parameters
+        ----------
+        seed : int or numpy.random.Generator
+            The seed of the responses, and of any new persons.
+        persons : int, optional
+            The sample size; by default as it is now. Fewer than there are means the first ones;
+            more are drawn to make up the number.
+        new_persons : bool
+            Whether to draw all the persons again, in place of keeping their `theta`.
+
+        Returns
+        -------
+        Simulation
+            The same true items, with the new responses.
+
+        Examples
+        --------
+        >>> irt.simulate(ecpe.q, 500).replicate(seed=1).responses
         """
         count = len(self.theta) if persons is None else _persons(persons, self.spec)
         for_persons, for_responses = np.random.default_rng(seed).spawn(2)
@@ -92,31 +119,28 @@ class Simulation(Shown):
 
 
 def simulate(
-    q: Any,
+    q: QMatrixLike | os.PathLike[str],
     persons: int | None = None,
     *,
-    items: Any = None,
-    a: Any = (0.25, 1.75),
-    b: Any = (-3, 3),
-    mdisc: Any = (0.25, 1.75),
-    c: Any = (0.1, 0.3),
-    family: str | None = None,
-    categories: Any = 2,
-    parameters: Any = None,
-    correlation: Any = None,
-    theta: Any = None,
+    items: int | NamesLike | None = None,
+    a: Range = (0.25, 1.75),
+    b: Range = (-3, 3),
+    mdisc: Range | None = (0.25, 1.75),
+    c: Range = (0.1, 0.3),
+    family: Literal["2pl", "3pl", "4pl", "gpcm", "graded"] | None = None,
+    categories: ByItem = 2,
+    parameters: pd.DataFrame | Mapping[str, ArrayLike] | None = None,
+    correlation: ArrayLike | pd.DataFrame | None = None,
+    theta: ArrayLike | pd.DataFrame | None = None,
     add_global: bool = False,
     seed: int = 0,
 ) -> Simulation:
     """Simulate a Q-matrix model, by default with the rules of the M2PL-Q paper's studies.
 
-    >>> sim = irt.simulate("algebra: 1-10; geometry: 8-20", 500, items=20, correlation=0.4)
-    >>> fit = irt.fit_qmatrix(sim.responses, sim.spec)
-
     Parameters
     ----------
     q : str, DataFrame, array, dict or path
-        As for `fit_qmatrix`.
+        Which items measure which traits, as for `fit_qmatrix`.
     persons : int, optional
         1,000, or as many as `theta` has. Their number does not affect the items that are drawn.
     items : int or list of names, optional
@@ -138,11 +162,23 @@ def simulate(
     theta : DataFrame or array (person, trait), optional
         The persons, in place of standard normal ones.
     add_global : bool
+        Add a trait, "global", that every item measures.
     seed : int
+        The seed of the items, the persons and their responses.
+
+    Returns
+    -------
+    Simulation
+        The ``.responses``, with the true ``.items``, ``.theta`` and ``.correlation``.
 
     References
     ----------
     da Silva, Liu, Huggins-Manley and Bazán, doi:10.1177/0013164418814898.
+
+    Examples
+    --------
+    >>> sim = irt.simulate("algebra: 1-10; geometry: 8-20", 500, items=20, correlation=0.4)
+    >>> fit = irt.fit_qmatrix(sim.responses, sim.spec, method="ml")
     """
     if items is None and isinstance(parameters, pd.DataFrame) and isinstance(q, str | dict):
         items = len(parameters) if isinstance(parameters.index, pd.RangeIndex) else parameters.index
@@ -159,14 +195,14 @@ def simulate(
         ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if family == "3pl" else {})
         parameters = _drawn(spec, categories, ranges, np.random.default_rng(seeds[0]))
     table = inputs.item_table(spec, parameters)
-    family = inputs.family_of(table, family)
+    implied = inputs.family_of(table, family)
     traits = list(spec.traits)
     if theta is None:
         theta = pd.DataFrame(np.empty((0, len(traits))), columns=traits)
     else:
         theta = inputs.given_theta(spec, theta)
     correlation = pd.DataFrame(matrix, traits, traits)
-    unanswered = Simulation(spec, family, table, correlation, theta, pd.DataFrame())
+    unanswered = Simulation(spec, implied, table, correlation, theta, pd.DataFrame())
     return unanswered.replicate(seeds[1], (len(theta) or 1000) if persons is None else persons)
 
 

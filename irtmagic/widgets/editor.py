@@ -1,19 +1,20 @@
 """The Q-matrix editor."""
 
 import json
+import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
 from traitlets import Dict, Unicode
 
 from irtmagic.api.fit import Fit
-from irtmagic.api.fitting import fit_qmatrix, read_model
+from irtmagic.api.fitting import FitOptions, fit_qmatrix, read_model
 from irtmagic.api.options import choice
-from irtmagic.data import Responses
+from irtmagic.data import DataLike, Responses
 from irtmagic.errors import SpecError, UserError
-from irtmagic.spec import MAX_TRAITS, QSpec
+from irtmagic.spec import MAX_TRAITS, CorrelatedLike, KLike, QMatrixLike, QSpec
 from irtmagic.widgets import assets, qstate
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
@@ -23,20 +24,39 @@ from irtmagic.widgets.refitting import FitWidget, explained, take_reading
 IN_THE_SPEC = ("correlated", "add_global", "bifactor", "priors", "settings")
 
 
+class EditorOptions(FitOptions, total=False):
+    """The keywords that `QMatrixEditor` passes on to `fit_qmatrix`."""
+
+    correlated: CorrelatedLike
+    add_global: bool
+    bifactor: bool
+    settings: str | None
+    k: KLike
+    max_k: int
+    criterion: Literal["bic", "aic"]
+
+
 class QMatrixEditor(FitWidget):
     """Edit a Q-matrix with the mouse, and see the fit follow.
 
-    >>> editor = irt.QMatrixEditor(ecpe.responses, ecpe.q)
-    >>> editor.q, editor.fit, editor.cell
-
     Parameters
     ----------
-    data, q, **options
-        As for `fit_qmatrix`. With no `q` the grid starts blank, and a table may be unfinished.
+    data : path, DataFrame, array or Responses
+        A row per person and a column per item.
+    q : str, DataFrame, array, dict or path, optional
+        The starting Q-matrix, as for `fit_qmatrix`. With none the grid starts blank, and a table
+        may be unfinished.
     method : {"ml", "nuts"}
         How the starting model is fitted. Edits are always fitted by ML.
     line : Line, optional
         How a magic's user typed the data and the options, for `cell`.
+    **options
+        Other options of `fit_qmatrix`.
+
+    Examples
+    --------
+    >>> editor = irt.QMatrixEditor(ecpe.responses, ecpe.q)
+    >>> editor.q, editor.fit, editor.cell
     """
 
     _esm = assets.script("editor.js")
@@ -46,16 +66,17 @@ class QMatrixEditor(FitWidget):
 
     def __init__(
         self,
-        data: Any,
-        q: Any = None,
+        data: DataLike,
+        q: QMatrixLike | os.PathLike[str] = None,
         *,
-        method: str = "ml",
+        method: Literal["ml", "nuts"] = "ml",
         line: Line | None = None,
-        **options: Any,
+        **options: Unpack[EditorOptions],
     ) -> None:
-        line = line or Line.of(data, options)
-        reading = take_reading(options, fit_qmatrix)
-        model = {name: options.pop(name) for name in IN_THE_SPEC if name in options}
+        keywords: dict[str, Any] = dict(options)
+        line = line or Line.of(data, keywords)
+        reading = take_reading(keywords, fit_qmatrix)
+        model = {name: keywords.pop(name) for name in IN_THE_SPEC if name in keywords}
         self._responses, spec, state = _opening(data, q, reading, model)
         stated, line = body_priors(spec.priors, model.get("priors"), line)
         self._flagged = {name: prior for name, prior in spec.priors.items() if name not in stated}
@@ -63,7 +84,7 @@ class QMatrixEditor(FitWidget):
         setup = {"items": list(spec.items), "method": "ml", "most_traits": MAX_TRAITS}
         state["priors"] = {name: str(prior) for name, prior in stated.items()}
         state["method"] = choice("method", method, ("ml", "nuts"))
-        super().__init__(setup | {"notes": spec.notes}, state, line, options)
+        super().__init__(setup | {"notes": spec.notes}, state, line, keywords)
 
     @property
     def q(self) -> pd.DataFrame:
@@ -71,7 +92,7 @@ class QMatrixEditor(FitWidget):
         return pd.DataFrame(self.state["q"], self.setup["items"], self.state["traits"])
 
     @q.setter
-    def q(self, q: Any) -> None:
+    def q(self, q: QMatrixLike | os.PathLike[str]) -> None:
         with self._lock:
             state, notes = qstate.replaced(self.state, q, self._responses)
             for name, prior in self._flagged.items():

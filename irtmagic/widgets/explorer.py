@@ -20,6 +20,15 @@ SEED = 0
 class CurveExplorer(Widget):
     """See what each parameter of an FMP item does, and what curves the priors expect.
 
+    Parameters
+    ----------
+    k : int
+        The starting k, from 0 to 5. The item's polynomial is of degree 2k + 1.
+    categories : int
+        The starting number of categories, from 2 to 7.
+
+    Examples
+    --------
     >>> explorer = irt.CurveExplorer(k=1)
     >>> explorer.bank, explorer.priors, explorer.cell
     """

@@ -1,21 +1,22 @@
 """The k sliders."""
 
-from typing import Any
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
-from irtmagic.api.fitting import fit_fmp
+from irtmagic.api.fitting import FitOptions, fit_fmp
 from irtmagic.api.options import choice, whole
-from irtmagic.data import read_responses
+from irtmagic.data import DataLike, read_responses
 from irtmagic.diagnostics.k_evidence import alternatives, k_evidence
 from irtmagic.diagnostics.observed import observed_proportions
 from irtmagic.errors import SpecError, listing
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
-from irtmagic.spec import MAX_K, FmpSpec, fmp_spec
+from irtmagic.spec import MAX_K, FmpSpec, KLike, fmp_spec
 from irtmagic.widgets import assets
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
@@ -23,16 +24,22 @@ from irtmagic.widgets.lines import Line, body_priors, writable
 from irtmagic.widgets.refitting import FitWidget, take_reading
 
 
+class SliderOptions(FitOptions, total=False):
+    """The keywords that `KSlider` passes on to `fit_fmp`."""
+
+    text: str | None
+    theta: ArrayLike | pd.Series | None
+
+
 class KSlider(FitWidget):
     """Choose each item's k by eye and by evidence.
 
-    >>> slider = irt.KSlider(ecpe.responses)
-    >>> slider.k, slider.fit, slider.cell
-
     Parameters
     ----------
-    data, k, **options
-        As for `fit_fmp`.
+    data : path, DataFrame, array or Responses
+        A row per person and a column per item.
+    k : int, list, dict by item or "auto"
+        The starting k, as for `fit_fmp`.
     method : {"ml", "fixed", "nuts"}
         With "nuts", the starting model is sampled and edits are fitted by ML.
     max_k : int
@@ -41,6 +48,13 @@ class KSlider(FitWidget):
         What marks the items that gain from a higher k, at first.
     line : Line, optional
         How a magic's user typed the data and the options, for `cell`.
+    **options
+        Other options of `fit_fmp`.
+
+    Examples
+    --------
+    >>> slider = irt.KSlider(ecpe.responses)
+    >>> slider.k, slider.fit, slider.cell
     """
 
     _esm = assets.script("kslider.js")
@@ -48,23 +62,24 @@ class KSlider(FitWidget):
 
     def __init__(
         self,
-        data: Any,
-        k: Any = 0,
+        data: DataLike,
+        k: KLike = 0,
         *,
-        method: str = "ml",
+        method: Literal["ml", "fixed", "nuts"] = "ml",
         max_k: int = 2,
-        criterion: str = "bic",
+        criterion: Literal["bic", "aic"] = "bic",
         line: Line | None = None,
-        **options: Any,
+        **options: Unpack[SliderOptions],
     ) -> None:
-        line = line or Line.of(data, options)
+        keywords: dict[str, Any] = dict(options)
+        line = line or Line.of(data, keywords)
         method = choice("method", method, ("ml", "fixed", "nuts"))
         self._quick = "ml" if method == "nuts" else method
         self._max_k = whole("max_k", max_k, 0, MAX_K)
         self._criterion = choice("criterion", criterion, ("aic", "bic"))
-        self._responses = responses = read_responses(data, **take_reading(options, fit_fmp))
-        self._options, given = options, options.pop("priors", None)
-        text = options.pop("text", None)
+        self._responses = responses = read_responses(data, **take_reading(keywords, fit_fmp))
+        self._options, given = keywords, keywords.pop("priors", None)
+        text = keywords.pop("text", None)
         spec = fmp_spec(k, list(responses.coding["items"]), priors=given, text=text)
         self._priors = spec.priors
         self._modifiers = writable(spec.without(responses.dropped).modifiers)
@@ -77,7 +92,7 @@ class KSlider(FitWidget):
         }
         state = {"k": self._settled(spec.without(responses.dropped)), "method": method}
         line = line.without(["k", "text", "method", "max_k", "criterion"])
-        super().__init__(setup, state, line, options)
+        super().__init__(setup, state, line, keywords)
 
     @property
     def k(self) -> pd.Series:
@@ -85,7 +100,7 @@ class KSlider(FitWidget):
         return pd.Series(self.state["k"], pd.Index(self.setup["items"], name="item"), name="k")
 
     @k.setter
-    def k(self, k: Any) -> None:
+    def k(self, k: KLike) -> None:
         k = self.k.to_dict() | k if isinstance(k, dict) else k
         self.state = {"k": self._settled(fmp_spec(k, self.setup["items"])), "method": self._quick}
 

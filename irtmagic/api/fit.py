@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from irtmagic import __version__
 from irtmagic.api.diagnostics import Diagnostics, GroupsLike
 from irtmagic.api.options import flag
 from irtmagic.api.q_check import QCheck, check_q
@@ -25,6 +24,7 @@ from irtmagic.report.progress import progress_bar
 from irtmagic.storage.archive import write_archive
 from irtmagic.storage.records import FORMAT, VERSION, data_record, solution_record
 from irtmagic.threads import one_blas_thread
+from irtmagic.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -221,6 +221,8 @@ class Fit(Diagnostics):
 
         Examples
         --------
+        After ``import arviz``:
+
         >>> tree = fit.to_datatree()
         >>> arviz.psense_summary(tree, var_names=["a", "b"])
         >>> arviz.plot_ppc_rootogram(tree, var_names="total")

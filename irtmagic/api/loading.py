@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from irtmagic import __version__
 from irtmagic.api.fit import Fit
 from irtmagic.api.results import Results
 from irtmagic.errors import DataError
@@ -16,6 +15,7 @@ from irtmagic.scoring.calibration import Calibration
 from irtmagic.storage.archive import DAMAGE, read_archive, read_header
 from irtmagic.storage.migration import upgraded
 from irtmagic.storage.records import FORMAT, VERSION, data_from, solution_from
+from irtmagic.version import __version__
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic import __version__
 from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import flag
 from irtmagic.api.plots import DIAGNOSTICS, plot_fit
@@ -20,6 +19,7 @@ from irtmagic.model.model import FMP
 from irtmagic.report.figures import MOST_PANELS
 from irtmagic.report.page import REPORT, Section, page, picture
 from irtmagic.threads import one_blas_thread
+from irtmagic.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "pandas", "jax", "numpyro")
 MOST_ROWS = 15  # of a table by pair or by parameter

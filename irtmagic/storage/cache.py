@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from irtmagic import __version__
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError
 from irtmagic.estimation.fitting import Plan
@@ -19,6 +18,7 @@ from irtmagic.model.items import Items
 from irtmagic.model.model import Model
 from irtmagic.storage.archive import DAMAGE, read_archive, write_archive
 from irtmagic.storage.records import VERSION, model_record, solution_from, solution_record
+from irtmagic.version import __version__
 
 FOLDER = ".irtmagic-cache"
 

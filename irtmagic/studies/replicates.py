@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic import __version__
 from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import fit_qmatrix
 from irtmagic.errors import DataError
@@ -20,6 +19,7 @@ from irtmagic.scoring.eap import several_trait_scores
 from irtmagic.spec import QSpec
 from irtmagic.studies.simulation import Simulation
 from irtmagic.threads import one_blas_thread
+from irtmagic.version import __version__
 
 ESTIMATES = ["estimate", "lower", "upper"]
 RAW_DRAWS = 200  # enough to visit every labelling of the traits many times

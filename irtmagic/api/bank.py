@@ -36,6 +36,13 @@ class ItemBank(Bank, Shown):
     Take one from a fit's ``.bank``, `random`, or one of the ``from_`` methods. It never changes:
     its methods return new banks. ``bank[which]`` selects items by name, position, slice or mask.
 
+    Attributes
+    ----------
+    maxncat : int
+        One more than the number of `bmat`'s columns that are intercepts.
+    calibration : Calibration
+        The estimates and the metric that scoring uses.
+
     Examples
     --------
     >>> bank = irt.ItemBank.from_greek(xi=[0.49, -0.87], omega=[0.25, -0.57])
@@ -429,7 +436,7 @@ class ItemBank(Bank, Shown):
         def span(values: np.ndarray) -> str:
             return " to ".join(map(str, np.unique([values.min(), values.max()])))
 
-        count = f"{len(self):,} item{'s' * (len(self) > 1)}"
+        count = f"{len(self):,} item{'s' if len(self) > 1 else ''}"
         headline = f"ItemBank: {count}, {span(self.categories)} categories, k = {span(self.k)}"
         note = ""
         if self.metric.to_items.steps:

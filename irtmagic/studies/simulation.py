@@ -233,8 +233,9 @@ def _draw_slopes(q: np.ndarray, a: Range, mdisc: Range, random: np.random.Genera
     least, most = np.maximum(a[0], mdisc[0] / root), np.minimum(a[1], mdisc[1] / root)
     if (least > most).any():
         count = q.sum(axis=1)[(least > most).argmax()]
+        noun = "slopes" if count > 1 else "slope"
         raise SpecError(
-            f"an item with {count} slope{'s' * int(count > 1)} from {a[0]:g} to {a[1]:g} cannot "
+            f"an item with {count} {noun} from {a[0]:g} to {a[1]:g} cannot "
             f"have an MDISC from {mdisc[0]:g} to {mdisc[1]:g}. Widen mdisc=, or set it to None."
         )
     slopes = q * (least + most) / 2

@@ -44,7 +44,7 @@ def interval(name: str, ends: Any) -> Range:
     values, least = numbers(ends, name), -np.inf if name == "b" else 0
     if not (values.shape == (2,) and np.isfinite(values).all() and least <= values[0] <= values[1]):
         raise SpecError(
-            f"{name} is a range, as (lowest, highest){', from 0 up' * (least == 0)}. "
+            f"{name} is a range, as (lowest, highest){', from 0 up' if least == 0 else ''}. "
             "Give each item's own values as parameters=."
         )
     return values[0], values[1]

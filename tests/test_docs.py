@@ -225,6 +225,28 @@ def test_examples_run(page, reader):
     reader.follow(text, page.name)
 
 
+RELEASE = "a0f6e84"
+RELEASED = [
+    "README",
+    *(f"docs/{name}" for name in ("coming-from-r", "magics", "spec-language", "teaching")),
+]
+RELEASED += [
+    f"docs/api/{name}"
+    for name in ("data", "diagnostics", "fitting", "item-banks", "results", "studies")
+]
+
+
+@pytest.mark.parametrize("page", RELEASED)
+def test_the_examples_of_the_last_release_still_run(page, reader):
+    shown = subprocess.run(
+        ["git", "show", f"{RELEASE}:{page}.md"], cwd=ROOT, capture_output=True, text=True
+    )
+    if shown.returncode:
+        pytest.skip("this checkout lacks the project's history")
+    # The shell commands are those of today's pages, where they are run.
+    reader.follow(FENCE.sub(lambda match: "" if match[2] == "sh" else match[0], shown.stdout), page)
+
+
 @pytest.mark.parametrize(
     ("text", "error"),
     [

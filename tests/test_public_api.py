@@ -1,6 +1,5 @@
 """What Shift+Tab and a type checker show of the public names is complete, and its examples run."""
 
-import ast
 import doctest
 import inspect
 import re
@@ -185,18 +184,16 @@ def test_examples_run(name, small, fit_by, monkeypatch):
 
 
 def test_the_checker_sees_the_names_that_are_loaded_lazily():
-    tree = ast.parse(Path(irt.__file__).read_text("utf-8"))
-    (branch,) = (node for node in tree.body if isinstance(node, ast.If))
-    seen = {}
-    exec(ast.unparse(ast.Module(branch.body)), {}, seen)
-    assert ast.unparse(branch.test) == "TYPE_CHECKING"
+    stub, seen = Path(irt.__file__).with_suffix(".pyi").read_text("utf-8"), {}
+    exec(stub, {"__package__": "irtmagic"}, seen)
+    seen = {name: value for name, value in seen.items() if not name.startswith("_")}
     assert seen == {name: getattr(irt, name) for name in irt.__all__}
     assert dir(irt) == sorted(seen)
     assert Path(irt.__file__).with_name("py.typed").exists()
 
 
 def test_a_misspelt_name_is_an_error():
-    with pytest.raises(AttributeError, match="no attribute 'fit_qmatirx'"):
+    with pytest.raises(AttributeError, match="fit_qmatirx"):
         _ = irt.fit_qmatirx
 
 

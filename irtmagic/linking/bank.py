@@ -349,6 +349,7 @@ class Bank:
     @property
     def greek(self) -> dict[str, np.ndarray]:
         """The arguments of `from_greek`: xi, omega, alpha and tau, each with a row per item."""
+        self.require_partial_credit()
         xi, coefficients = self.bmat_parts
         omega, alpha, tau = map(np.array, zip(*map(greek_parameters, coefficients), strict=True))
         return {"xi": xi, "omega": omega, "alpha": alpha, "tau": tau}

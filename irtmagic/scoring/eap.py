@@ -22,8 +22,8 @@ from irtmagic.scoring.distributions import DistributionLike, from_normal, weight
 from irtmagic.threads import parallel
 
 HELD_NUMBERS = 2**21
-PRIOR_REACH = 7.5  # standard deviations
-NODES_AN_SD = 2.4  # of the sharpest posterior
+REACH = 7  # of the grid, in the prior's normal scores
+NODES_AN_SD = 2.5  # of the sharpest posterior
 
 
 class Scores(NamedTuple):
@@ -63,8 +63,8 @@ def scoring_grid(
         information = (Curves(items, own[None]).information() * items.slopes**2).sum(axis=0)
         sharpest = np.sqrt(1 + (information * np.gradient(own, z) ** 2).max())
         most = 1400 if prior is None else 20_000
-        count = int(np.clip(2 * PRIOR_REACH * NODES_AN_SD * sharpest, 186, most)) | 1
-    nodes, weights = weighted_nodes(prior, metric, "prior", PRIOR_REACH, count)
+        count = int(np.clip(2 * REACH * NODES_AN_SD * sharpest, 175, most)) | 1
+    nodes, weights = weighted_nodes(prior, metric, "prior", REACH, count)
     own = metric.item_theta(items, nodes)[0]
     return Grid(own[None], np.log(weights)), nodes.clip(*metric.limits)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from math import isfinite
-from typing import Literal
+from typing import Any, Literal
 
 from irtmagic.errors import SpecError, suggestion
 from irtmagic.spec.names import ItemNames
@@ -18,7 +18,7 @@ RESERVED = {"auto", "fixed", "free", "na", "start"}
 _NUMBER = re.compile(r"[-+]?(?:(?:\d++\.?+\d*+|\.\d++)(?:e[-+]?\d++)?|inf|infinity|nan)", re.I)
 _LABEL = re.compile(r"\.?[^\W\d][\w.]*")
 
-type FamilyLike = str | Mapping[object, str] | None
+type FamilyLike = str | Mapping[str, str] | Mapping[int, str] | None
 type Kind = Literal["family", "k", "fixed", "label", "start", "prior"]
 type Value = str | int | float | Prior | None
 
@@ -76,7 +76,7 @@ class Modifier:
         return f"{items}: {name}={value}"
 
 
-def family_modifiers(family: Mapping[object, str], columns: Sequence[str]) -> tuple[Modifier, ...]:
+def family_modifiers(family: Mapping[Any, str], columns: Sequence[str]) -> tuple[Modifier, ...]:
     """Read the keyword that gives a family by item. The model checks the families' names.
 
     Parameters

@@ -10,6 +10,7 @@ import pytest
 
 import irtmagic as irt
 from irtmagic.api import fitting
+from irtmagic.storage.archive import read_archive
 
 
 def exam():
@@ -48,25 +49,42 @@ FITS = {
 }
 
 
-@pytest.fixture(scope="module", params=FITS)
+SINCE_VERSION_2 = {
+    "mixed": lambda: irt.fit_qmatrix(
+        survey(),
+        "f: 1*1 s*2 s*3 4; g: 4-6; h: 6-8; correlate: f*g, f*h; 5: k=1; b[1] ~ Normal(0, 3)",
+        family={"1-2": "nominal", "3-5": "graded", "6-8": "rating"},
+        draws=20,
+    ),
+    "options": lambda: irt.fit_qmatrix(survey(), key="1" * 8, family="nominal", method="ml"),
+    "fmp-graded": lambda: irt.fit_fmp(survey(), [0, 1] * 4, family="graded", text="1 3: omega=s"),
+}
+
+
+@pytest.fixture(scope="module", params=FITS | SINCE_VERSION_2)
 def fit(request):
-    return FITS[request.param]()
+    return (FITS | SINCE_VERSION_2)[request.param]()
+
+
+def answers_to(fit):
+    return exam() if "E10" in fit.items.index else survey()
 
 
 def test_a_loaded_fit_does_what_the_original_did(fit, tmp_path):
     fit.save(tmp_path / "fit.irt")
     loaded = irt.load(tmp_path / "fit.irt")
     assert loaded._repr_html_() == fit._repr_html_()
-    new = (exam() if fit.method == "nuts" else survey())[:3]
+    new = answers_to(fit)[:3]
     asks = [
         lambda f: f.summary(),
         lambda f: f.scores(),
         lambda f: f.scores(new),
         lambda f: f.data.item_statistics(),
         lambda f: f.item_fit(),
+        lambda f: f.evidence(),
+        lambda f: f.parameters,
     ]
     asks += [lambda f: f.criteria().to_frame()] * (fit.method == "nuts")
-    asks += [lambda f: f.evidence()] * hasattr(fit, "evidence")
     for ask in asks:
         pd.testing.assert_frame_equal(ask(loaded), ask(fit))
 
@@ -78,7 +96,7 @@ def test_parameters_can_be_shared_without_any_person(fit, tmp_path):
         assert b'"0007"' not in archive.read("irtmagic.json")
     assert all(len(fit.data.scores) not in array.shape for array in arrays)
     shared = irt.load(tmp_path / "items.irt")
-    new = (exam() if fit.method == "nuts" else survey())[:3]
+    new = answers_to(fit)[:3]
     pd.testing.assert_frame_equal(shared.scores(new), fit.scores(new))
     pd.testing.assert_frame_equal(shared.summary(), fit.summary())
     pd.testing.assert_frame_equal(shared.items, fit.items)
@@ -97,6 +115,39 @@ def test_files_of_version_1_still_open(fixtures, name):
     np.testing.assert_allclose(found, list(expected["estimates"].values()), rtol=1e-6, atol=1e-9)
     np.testing.assert_allclose(scores.iloc[:5, 0], expected["scores"], atol=0.02)
     assert list(map(str, scores.index[:5])) == expected["ids"]
+
+
+LATER_FILES = [f"version-1/{name}" for name in ("chosen-pairs", "polynomials")]
+LATER_FILES += [
+    f"version-2/{name}" for name in (*SINCE_VERSION_2, "fmp-fixed", "fmp-nuts", "no-responses")
+]
+
+
+@pytest.mark.parametrize("name", LATER_FILES)
+def test_later_files_open_with_the_same_numbers(fixtures, name):
+    """As above. Beside each file are the numbers that the code which wrote it gave."""
+    loaded = irt.load(fixtures / "saved" / f"{name}.irt")
+    expected = json.loads((fixtures / "saved" / f"{name}.json").read_text())
+    summary = loaded.summary()
+    assert list(summary.index) == expected["names"]
+    np.testing.assert_allclose(summary["estimate"], expected["estimates"], rtol=1e-7, atol=1e-9)
+    errors = np.array(expected["errors"], dtype=float)
+    np.testing.assert_allclose(summary.iloc[:, 1], errors, rtol=0.01)
+    answers = irt.datasets.aggression().responses if "version-1" in name else answers_to(loaded)
+    scores = loaded.scores(answers[list(loaded.items.index)][:5])
+    sampled = len(loaded.traits) > 1  # such scores have Monte Carlo error
+    np.testing.assert_allclose(
+        scores.iloc[:, 0], expected["scores"], atol=0.02 if sampled else 1e-3
+    )
+
+
+def test_files_hold_named_parameters_on_their_natural_scale(tmp_path):
+    fit = FITS["graded"]()
+    fit.save(tmp_path / "fit.irt")
+    (group,) = read_archive(tmp_path / "fit.irt")["groups"]
+    np.testing.assert_array_equal(group["items"]["a"], fit.items[["a_f", "a_g"]])
+    np.testing.assert_array_equal(group["items"]["b"], fit.items[["b1", "b2"]])
+    np.testing.assert_allclose(group["population"]["correlation"], fit.correlation)
 
 
 def test_bad_files_are_explained(fixtures, tmp_path):

@@ -1,6 +1,6 @@
 """What users call. In: their data, model and options. Out: objects that display themselves.
 
-fitting, options               the two fit functions, and the checks of their arguments
+fitting, reading, options      the two fit functions, their data and spec, and their other arguments
 results, fitted,               `Fit`, each part on the one before: what needs no persons, what
     diagnostics, fit           needs them, the methods that judge it, and its outputs
 plots, report_page, datatree   a fit as figures, as an HTML page and for ArviZ

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
@@ -349,12 +350,12 @@ class ItemBank(Bank, Shown):
         >>> bank.score(ecpe.responses, "ml", bounds=(-4, 4))
         """
         method = choice("method", method, list(METHODS))
-        if (bounds if method == "eap" else prior) is not None:
+        options = {n: v for n, v in {"prior": prior, "bounds": bounds}.items() if v is not None}
+        if options.keys() - signature(METHODS[method]).parameters:
             raise SpecError("prior= goes with method='eap', and bounds= with method='ml'.")
         coding = self.calibration.coding
         persons = read_coded(as_scores(data, coding), coding, **reading)
-        option: dict[str, Any] = {"prior": prior} if method == "eap" else {"bounds": bounds}
-        table = score_table(self.calibration, persons, method, **option)
+        table = score_table(self.calibration, persons, method, None, **options)
         return with_notes(
             table.drop(columns=["theta_lower", "theta_upper"], errors="ignore"), persons
         )

@@ -102,7 +102,15 @@ def _require_same_data(fits: dict[str, Fit]) -> None:
 
 def _same_answers(first: Fit, second: Fit) -> bool:
     """Whether every item is scored alike, or reversed, which leaves the likelihood comparable."""
-    ours = first.data.scores
-    theirs = second.data.scores[:, [second.data.items.index(item) for item in first.data.items]]
+    ours = _closed_up(first)
+    theirs = _closed_up(second)[:, [second.data.items.index(item) for item in first.data.items]]
     mirrored = np.where(theirs < 0, theirs, theirs.max(axis=0) - theirs)
     return bool(((ours == theirs).all(axis=0) | (ours == mirrored).all(axis=0)).all())
+
+
+def _closed_up(fit: Fit) -> np.ndarray:
+    """The scores without the categories that nobody chose, which a rating scale keeps."""
+    scores, chosen = fit.data.scores, fit.solution.patterns.totals > 0
+    if chosen.sum() == fit.data.categories.sum():
+        return scores
+    return np.where(scores < 0, -1, np.take_along_axis(chosen.cumsum(axis=0) - 1, scores, axis=0))

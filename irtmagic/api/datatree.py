@@ -37,7 +37,7 @@ def datatree(fit: Fitted, log_likelihood: bool | None, predictive: int | None) -
     drawn = reporting.drawn(model, values)
     names = [name for name in model.blocks if model.table.free(name).any()]
     priors = {name: model.log_prior(values, only=name).sum(axis=-1) for name in names}
-    if model.population.size:
+    if model.population.pairs:
         priors["correlation"] = model.log_prior(values, only="correlation").sum(axis=-1)
     groups = {
         "posterior": group({name: (LEAD + axes[name], v) for name, v in drawn.items()}),

@@ -17,6 +17,7 @@ from irtmagic.diagnostics.sensitivity import prior_influence
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics, statistics
+from irtmagic.model.build import restated
 from irtmagic.model.program import site_values
 from irtmagic.model.reporting import drawn
 from irtmagic.report.display import Display
@@ -40,10 +41,10 @@ class Fitted(Results):
         draws = solution.affordable_draws(3e7 if len(self.traits) == 1 else 1e7, 64, 400)
         return Calibration(solution.estimates, self.data.coding, scoring_draws=draws)
 
-    @property
+    @cached_property
     def spec(self) -> QSpec:
-        """The model as understood; ``str`` gives its text."""
-        return self.solution.model.spec
+        """The model as understood, for `fit_qmatrix`; ``str`` gives its text."""
+        return restated(self.solution.model)
 
     @property
     def q(self) -> pd.DataFrame:
@@ -60,7 +61,7 @@ class Fitted(Results):
     @property
     def traits(self) -> tuple[str, ...]:
         """The traits' names."""
-        return self.spec.traits
+        return self.solution.model.spec.traits
 
     @property
     def seed(self) -> int:
@@ -238,7 +239,7 @@ class Fitted(Results):
         size = f"{len(scores):,} persons × {scores.shape[1]:,} items"
         if missing := np.mean(scores < 0):
             size += f", {missing:.1%} of responses missing"
-        shown, notes = self._described(size), []
+        shown, notes = self._described(self.data.coding, size), []
         place = " at the posterior mean" if self.method == "nuts" else ""
         figures = (
             f"Log-likelihood {self.log_likelihood:.1f}{place}, {self.n_parameters:,} parameters, "

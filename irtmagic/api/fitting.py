@@ -1,9 +1,7 @@
 """The two fit functions. Each reads its own kind of spec, and from there they are one."""
 
-import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Unpack
 
@@ -13,19 +11,18 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
-from irtmagic.api.options import OPENING, check_reading, choice, flag, known_theta, sampling, whole
+from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
+from irtmagic.api.reading import read_model
 from irtmagic.data import (
     DataLike,
-    RawTable,
     ReadingOptions,
     Responses,
-    open_table,
     read_responses,
-    read_table,
 )
-from irtmagic.errors import SpecError, listing
+from irtmagic.errors import SpecError
 from irtmagic.estimation import starts
-from irtmagic.estimation.fitting import Plan, Start, fit_model
+from irtmagic.estimation.fitting import Plan, fit_model
+from irtmagic.estimation.given_start import Start
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import build_model
@@ -44,7 +41,6 @@ from irtmagic.spec import (
     QSpec,
     family_modifiers,
     fmp_spec,
-    q_spec,
 )
 from irtmagic.storage.cache import cached
 from irtmagic.threads import one_blas_thread
@@ -54,20 +50,6 @@ type StartLike = Fit | Calibration | ItemBank
 type CacheLike = bool | str | os.PathLike[str]
 
 ASYMPTOTES = {"none": "", "lower": "c", "upper": "d", "both": "cd"}
-TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".sav",
-    ".dta",
-    ".parquet",
-    ".rds",
-    ".rda",
-    ".rdata",
-)
 
 
 class FitOptions(ReadingOptions, total=False):
@@ -180,6 +162,9 @@ def fit_qmatrix(
     check_reading(reading, fit_qmatrix)
     method_name = choice("method", method, ("nuts", "ml"))
     plan = _plan(method_name, draws, chains, seed, one_population, criterion)
+    if isinstance(q, QSpec):  # a keyword replaces what an earlier fit's spec says
+        replaced = {"family": family is not None, "k": not np.array_equal(k, 0)}
+        q = replace(q, modifiers=tuple(m for m in q.modifiers if not replaced.get(m.kind)))
     responses, spec = read_model(
         data,
         q,
@@ -193,7 +178,7 @@ def fit_qmatrix(
     given = fmp_spec(k, list(responses.coding["items"]))
     degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
     degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
-    items = _Items([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
+    items = _ItemOptions([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
     return _fit(responses, spec, QMATRIX, items, plan, cache, progress)
 
 
@@ -295,7 +280,7 @@ def fit_fmp(
     given = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
     one_trait = np.ones((len(given.items), 1))
     spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
-    items = _Items(given.k, max_k, family, asymptotes, start)
+    items = _ItemOptions(given.k, max_k, family, asymptotes, start)
     return _fit(responses, spec, FMP, items, plan, cache, progress)
 
 
@@ -324,7 +309,7 @@ def surrogates(data: DataLike, **reading: Unpack[ReadingOptions]) -> pd.Series:
     return pd.Series(values, responses.index, name="theta")
 
 
-class _Items(NamedTuple):
+class _ItemOptions(NamedTuple):
     """The options of a fit function that say what the items are."""
 
     k: Sequence[Any]  # None where it is to be chosen
@@ -350,7 +335,7 @@ def _fit(
     responses: Responses,
     spec: QSpec,
     notation: Notation,
-    items: _Items,
+    items: _ItemOptions,
     plan: Plan,
     cache: CacheLike,
     progress: bool | Progress,
@@ -376,87 +361,10 @@ def _fit(
 
 
 def _start(start: StartLike, model: Model) -> Start:
-    """The items of a fit or a bank, in the order of `model` and on its traits."""
     if isinstance(start, ItemBank):  # on its own metric
         xi, coefficients = start.bmat_parts
         start = start.of(start.names, xi, coefficients, start.asymptotes, start.families)
     calibration = getattr(start, "calibration", start)
     if not isinstance(calibration, Calibration):
         raise SpecError("start must be an ItemBank or a fit; see ItemBank.from_bmat.")
-    given, ours = calibration.estimates, model.spec
-    places = {name: place for place, name in enumerate(given.model.spec.items)}
-    if lacking := [item for item in ours.items if item not in places]:
-        raise SpecError(f"start has no values for {listing(lacking)}.")
-    rows = np.array([places[item] for item in ours.items])
-    if (wrong := given.model.categories[rows] != model.categories).any():
-        found = listing(np.array(ours.items)[wrong])
-        raise SpecError(f"start and the responses differ in the number of categories of {found}.")
-    traits, order = calibration.traits, list(range(len(ours.traits)))
-    if set(ours.traits) <= set(traits):
-        order = [traits.index(trait) for trait in ours.traits]
-    elif len(traits) != len(order) or set(traits) & set(ours.traits):
-        raise SpecError(
-            f"start has the traits {listing(traits)}, and this model has {listing(ours.traits)}. "
-            "Give a fit of the same traits."
-        )
-    items = given.items[rows]
-    slopes = np.linalg.solve(given.factor.T, items.slopes.T).T[:, order]
-    # At zero, a slope that is new to the model could be on a saddle.
-    slopes = np.where(given.model.q[rows][:, order], slopes, starts.SMALLEST_SLOPE) * model.q
-    steps = slice(model.categories.max() - 1)
-    thresholds = items.thresholds[:, steps]
-    thresholds = np.where(model.needs_order[:, None], np.sort(thresholds), thresholds)
-    weights = None if items.weights is None else items.weights[:, steps]
-    correlation = np.nan_to_num(calibration.correlation.to_numpy()[np.ix_(order, order)])
-    return Start(replace(items, slopes=slopes, thresholds=thresholds, weights=weights), correlation)
-
-
-def read_model(
-    data: Any, q: Any, reading: dict[str, Any], **options: Any
-) -> tuple[Responses, QSpec]:
-    """The responses and the spec, for the same items. The spec decides which columns are items."""
-    opening = {name: value for name, value in reading.items() if name in OPENING}
-    coding = {name: value for name, value in reading.items() if name not in opening}
-    table = open_table(data, **opening)
-    if is_path(q):
-        q = read_table(q)
-
-    @functools.cache
-    def parse(columns: tuple[str, ...]) -> QSpec:
-        return q_spec(q, columns, **options)
-
-    columns = _item_columns(table, parse)
-    if columns is None:
-        table, coding = open_table(read_responses(table, **coding)), {}
-    spec = parse(columns or table.columns)
-    responses = read_responses(table, items=spec.items, **coding)
-    return responses, spec.without(responses.dropped)
-
-
-def is_path(q: Any) -> bool:
-    if isinstance(q, str) and "\n" not in q:
-        return os.path.isfile(q) or q.rpartition("!")[0 if "!" in q else 2].lower().endswith(
-            TABLE_SUFFIXES
-        )
-    return isinstance(q, os.PathLike)
-
-
-def _item_columns(
-    table: RawTable, parse: Callable[[tuple[str, ...]], QSpec]
-) -> tuple[str, ...] | None:
-    """The columns among which a spec counts; None if the reader must judge which are items.
-
-    A position, a range or "all" never takes in an age or a group: only a name can.
-    """
-
-    def among(columns: tuple[str, ...]) -> QSpec | None:
-        with suppress(SpecError):
-            return parse(columns)
-        return None
-
-    likely = table.likely_items
-    possible = tuple(name for name in table.columns if name in {*likely, *table.doubtful})
-    surest, widest = among(likely), among(possible)
-    if surest is None:
-        return possible if widest else table.columns
-    return None if surest.uses_all or not widest or widest.items != surest.items else likely
+    return Start.of(calibration.estimates, model)

@@ -10,7 +10,7 @@ from irtmagic.api.options import choice, whole
 from irtmagic.api.transformation import FunctionOfTheta, Transformation
 from irtmagic.errors import SpecError
 from irtmagic.linking.links import best_link, common_items, curve_distances
-from irtmagic.model.metric import Chain, Series
+from irtmagic.model.metric import Composition, Series
 from irtmagic.report.shown import Shown
 from irtmagic.scoring.distributions import DistributionLike
 from irtmagic.spec import MAX_K
@@ -79,7 +79,7 @@ class Link(Shown, Transformation):
             f"Common items: {len(self.rimse)}; the largest RIMSE left is {self.rimse.max():.3f} "
             f"({self.rimse.idxmax()}). tvec maps bank 1's metric to bank 2's."
         )
-        tvec = Chain((self._step,)).expanded().coef
+        tvec = Composition((self._step,)).expanded().coef
         return headline, note, pd.DataFrame([tvec], ["tvec"]).add_prefix("t")
 
 

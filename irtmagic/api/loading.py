@@ -41,7 +41,9 @@ class SavedCalibration(Calibration, Results):
         return pd.concat([super().items, self.item_criteria], axis=1)
 
     def _display(self) -> Display:
-        return self._described(f"Calibrated on {self.persons:,} persons, who are not in this file")
+        return self._described(
+            self.coding, f"Calibrated on {self.persons:,} persons, who are not in this file"
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:

@@ -11,14 +11,16 @@ from irtmagic.diagnostics.q_evidence import evidence, refitted, revised
 from irtmagic.errors import SpecError
 from irtmagic.estimation.empirical_priors import WithDefaults
 from irtmagic.estimation.fitting import Plan, mode_under
-from irtmagic.estimation.polynomial_search import Search
+from irtmagic.estimation.search import Search
 from irtmagic.estimation.solution import Solution
 from irtmagic.model.default_priors import ASYMPTOTES
+from irtmagic.model.families import family_named
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import FMP
 from irtmagic.progress import Progress, Tick
 from irtmagic.report.display import Display, Displayed, Table
-from irtmagic.spec import QSpec
+from irtmagic.spec import Modifier, QSpec
+from irtmagic.spec.modifiers import narrowed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +39,8 @@ class QCheck[AnyFit: Fitted](Displayed):
     bic_gain : float
         How much the changes lower BIC.
     notes : tuple of str
+    spec : QSpec
+        The revised model for `fit_qmatrix`, with its correlations, families and constraints.
         Any ways in which the model was changed for the tests.
     """
 
@@ -45,16 +49,12 @@ class QCheck[AnyFit: Fitted](Displayed):
     fit: AnyFit
     bic_gain: float
     notes: tuple[str, ...]
+    spec: QSpec
 
     @property
     def q(self) -> pd.DataFrame:
         """The revised Q-matrix."""
         return self.fit.q
-
-    @property
-    def spec(self) -> QSpec:
-        """The revised model, correlations included, for `fit_qmatrix`; ``str`` gives its text."""
-        return self.fit.spec
 
     def _display(self) -> Display:
         if self.table.empty:
@@ -93,24 +93,32 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
     table.insert(2, "action", np.where(given.q.ravel()[changed], "drop", "add"))
     tests = _cells(given.spec, before.columns())
     tests.insert(2, "q", given.q.ravel().astype(int))
-    return QCheck(table, tests, replace(fit, solution=last), first.bic - last.bic, tuple(notes))
+    spec, modifiers = last.model.spec, list[Modifier]()
+    for each in fit.spec.modifiers:  # what was said of a slope goes with its cell
+        kept = spec.frame[each.column] if isinstance(each.column, str) else spec.frame.any(axis=1)
+        modifiers += narrowed([each], set(kept.index[kept == 1]))
+    spec, gain = replace(spec, modifiers=tuple(modifiers)), first.bic - last.bic
+    return QCheck(table, tests, replace(fit, solution=last), gain, tuple(notes), spec)
 
 
 def _maximum(solution: Solution, progress: Progress) -> Solution:
     """The ML fit with free slopes on which the tests rest. Only asymptotes keep their prior."""
     given = solution.model
-    modifiers = tuple(
-        each
-        for each in given.spec.modifiers
+    spec, types = given.spec, given.types
+    changing = set(np.array(spec.items)[given.items_where("one_threshold")])
+    modifiers = [
+        narrowed([each], set(spec.items) - changing) if each.parameter == "b" else (each,)
+        for each in spec.modifiers
         if each.parameter != "a" and (each.kind != "prior" or each.parameter in ASYMPTOTES)
-    )
-    families = np.where(given.items_where("equal_slopes"), "gpcm", given.types.families)
-    if given.items_where("one_threshold").any():  # its one threshold becomes several
-        modifiers = tuple(each for each in modifiers if each.parameter != "b")
+    ]
+    families = [
+        family.free_slopes if (family := family_named(name)).equal_slopes else name
+        for name in types.families
+    ]
     model = replace(
         given,
-        spec=replace(given.spec, modifiers=modifiers),
-        types=replace(given.types, families=tuple(families.tolist())),
+        spec=replace(spec, modifiers=sum(modifiers, ())),
+        types=replace(types, families=tuple(families)),
         priors={name: prior for name, prior in given.priors.items() if name in ASYMPTOTES},
     )
     if reason := why_unidentified(model):

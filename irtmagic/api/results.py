@@ -6,7 +6,7 @@ from typing import Unpack
 import pandas as pd
 
 from irtmagic.api.bank import ItemBank
-from irtmagic.data import DataLike, ScoringOptions
+from irtmagic.data import Coding, DataLike, ScoringOptions
 from irtmagic.errors import SpecError
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
@@ -99,7 +99,7 @@ class Results(Displayed):
     def _errors(self) -> Values:
         return self._statistics["sd" if self.method == "nuts" else "se"]
 
-    def _described(self, data: str) -> Display:
+    def _described(self, coding: Coding, data: str) -> Display:
         """The display, given a line about the `data`."""
         solution, model = self.solution, self.solution.model
         facts = {"Data": data} | description.assumptions(solution)
@@ -107,6 +107,6 @@ class Results(Displayed):
             description.title(model),
             estimation.problems(solution.result, model.spec.items),
             facts | estimation.facts(solution.result, model.penalised, solution.seed),
-            description.notes(solution),
-            description.tables(solution, self._errors, self._item_criteria),
+            description.notes(solution, coding),
+            description.tables(solution, coding, self._errors, self._item_criteria),
         )

@@ -13,7 +13,7 @@ from irtmagic.errors import SpecError
 from irtmagic.linking.bank import Bank, Selection
 from irtmagic.linking.rescaling import metric_values, regressions
 from irtmagic.model.arguments import numbers
-from irtmagic.model.metric import Chain, Series, read_tvec
+from irtmagic.model.metric import Composition, Series, read_tvec
 from irtmagic.report.shown import Shown, number
 from irtmagic.threads import one_blas_thread
 
@@ -53,7 +53,7 @@ class Transformation:
                 f"as coefficients of powers, this polynomial of degree {2 * self.k + 1} would be "
                 "lost to rounding. Use .bank, .forward and .inverse, or a lower k."
             )
-        tvec = Chain((self._step,)).expanded().coef
+        tvec = Composition((self._step,)).expanded().coef
         return np.pad(tvec, (0, len(self._step) - len(tvec)))
 
     @property
@@ -79,7 +79,7 @@ class Transformation:
         >>> irt.Transformation([-5, 0.1]).forward([40, 50, 60])
         """
         values = numbers(theta_star, "theta*")
-        return np.where(np.isinf(values), values, Chain((self._step,)).forward(values))[()]
+        return np.where(np.isinf(values), values, Composition((self._step,)).forward(values))[()]
 
     def inverse(self, theta: ArrayLike) -> np.ndarray:
         """Convert values from the old metric to the new: flexmet's ``inv_poly``.
@@ -98,7 +98,7 @@ class Transformation:
         --------
         >>> irt.Transformation([-5, 0.1]).inverse([-1, 0, 1])
         """
-        return Chain((self._step,)).inverse(numbers(theta, "theta"))[()]
+        return Composition((self._step,)).inverse(numbers(theta, "theta"))[()]
 
     def __repr__(self) -> str:
         return f"Transformation([{', '.join(map(number, self.tvec))}])"
@@ -106,7 +106,7 @@ class Transformation:
 
 def has_tvec(step: Series) -> bool:
     """Whether `step` survives rounding when it is written as coefficients of powers."""
-    return Chain((step,)).expands(step.linspace()[0])
+    return Composition((step,)).expands(step.linspace()[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,7 +19,6 @@ from irtmagic.data.coding import (
     omitted_rule,
     right_or_wrong,
 )
-from irtmagic.data.distractors import by_option
 from irtmagic.data.keys import read_key, right_answers
 from irtmagic.data.options import (
     ColumnLike,
@@ -31,6 +30,7 @@ from irtmagic.data.options import (
     select,
     values_by_item,
 )
+from irtmagic.data.recoding import by_option
 from irtmagic.data.reshaping import refuse_uncounted
 from irtmagic.data.responses import Responses, from_table
 from irtmagic.data.roles import off_scale

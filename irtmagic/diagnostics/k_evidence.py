@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from irtmagic.estimation.polynomial_search import Alternatives, Search, State
+from irtmagic.estimation.search import Alternatives, Search, State
 from irtmagic.estimation.separable import KnownTraits
 from irtmagic.estimation.solution import Solution
 

@@ -1,8 +1,9 @@
 """A model and response patterns in; a `Solution` out. Start reading at `fitting`.
 
 checks, direction, forms    refuse data that the model would get wrong
-empirical_priors, starts    default priors and start values
-mode, polynomial_search     maximum likelihood, through `optimizer`; and the choice of k
+empirical_priors            default priors
+starts, given_start         start values from the data, and from given items
+search, mode, optimizer     maximum likelihood: k by k, round by round, and step by step
 nuts                        the posterior, through `chains`, `targets` and `mass_matrix`
 results, summary            what is kept of either, and its standard errors or intervals
 

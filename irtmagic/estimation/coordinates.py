@@ -7,7 +7,6 @@ straightest: the data fix an item's proportion correct and its standardised main
 thresholds and main slope are measured in units that grow with its other slopes.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,12 +14,11 @@ import numpy as np
 
 from irtmagic.model.arrays import Array, Values, namespace
 from irtmagic.model.items import Items
-from irtmagic.model.model import FMP, Model
+from irtmagic.model.model import Model
 from irtmagic.model.priors import EXACT, POSITIVE, REAL, ROOMY, constrain, unconstrain
 
 LOGISTIC_VARIANCE = 1.7**2  # of the normal curve nearest to the logistic
 SMALLEST_STEEPNESS = 1e-3  # at zero, by whose powers a polynomial's coefficients are divided
-START_ASYMPTOTES = np.array([[0.1, 0.97]])
 
 
 class Point(NamedTuple):
@@ -34,9 +32,10 @@ class Point(NamedTuple):
 class CoordinateMap:
     """The map between the coordinates of `model` and its values.
 
-    Given the `signs` (item,) of the slopes, an item with one trait and a polynomial has its slope
-    as a coordinate of that polynomial, unless a prior or a constraint is in the way. Otherwise a
-    curve that flattens at zero sends its coefficients to infinity, and a search stalls.
+    Given the `signs` (item,) of the slopes, some are *folded*: the slope of an item with one trait
+    and a polynomial becomes a coordinate of that polynomial, unless a prior or a constraint is in
+    the way. Otherwise a curve that flattens at zero sends its coefficients to infinity, and a
+    search stalls.
     """
 
     def __init__(self, model: Model, signs: np.ndarray | None = None) -> None:
@@ -45,11 +44,13 @@ class CoordinateMap:
         self._own = own = self.table.named(self.layout.own)
         self._value = self.table.named(self.table.value)
         self._free = self.table.named(self.layout.free)
-        self._scaled = "a" in model.priors
+        self._scaled = "a" in model.priors  # whether units grow with the slopes
         q = model.q
+        # An item's main slope is that on its widest trait.
         widest = np.arange(q.shape[1]) == np.argmax(q * q.sum(axis=0), axis=1)[:, None]
         self._main, self._others = widest & own["a"], q & ~widest & own["a"] & self._scaled
-        # Thresholds under a constraint are their own coordinates. The likelihood orders them.
+        # Items are plain if no constraint is on their thresholds. The others' thresholds are their
+        # own coordinates, which the likelihood keeps in order.
         exists = model.blocks[self._thresholds].exists
         self._plain = (own[self._thresholds] == exists).all(axis=1, keepdims=True)
         self._gaps = model.needs_order[:, None] & self._plain
@@ -128,7 +129,7 @@ class CoordinateMap:
         return cells
 
     def _width(self, name: str) -> float:
-        return self.model.width if name == "a" else 1.0
+        return self.model.slope_error if name == "a" else 1.0
 
     def _bounded(self, name: str, cells: Array) -> tuple[Array, Array]:
         """A block's values within their supports, and the log-Jacobian by item."""
@@ -152,7 +153,7 @@ class CoordinateMap:
             unit = self._unit(slopes, self._plain)
             cells, jacobian = cells * unit, xp.where(own, xp.log(unit), 0).sum(axis=-1)
         if self._gaps.any():
-            gaps, stretch = constrain(cells[..., 1:], POSITIVE, self.model.width)
+            gaps, stretch = constrain(cells[..., 1:], POSITIVE, self.model.slope_error)
             steps = xp.concat([cells[..., :1], self.model.notation.sign * gaps], axis=-1)
             cells = xp.where(self._gaps, xp.cumsum(steps, axis=-1), cells)
             jacobian += xp.where(self._gaps & own[:, 1:], stretch, 0).sum(axis=-1)
@@ -174,7 +175,7 @@ class CoordinateMap:
                 blocks[name] = self._unbounded(name, values[name], margin)
         thresholds, sign = blocks[self._thresholds], model.notation.sign
         if self._gaps.any():
-            gaps = unconstrain(sign * np.diff(thresholds), POSITIVE, model.width, margin)
+            gaps = unconstrain(sign * np.diff(thresholds), POSITIVE, model.slope_error, margin)
             thresholds = np.where(self._gaps, np.hstack([thresholds[:, :1], gaps]), thresholds)
         if self._scaled:
             thresholds = thresholds / self._unit(values["a"], self._plain)
@@ -188,71 +189,7 @@ class CoordinateMap:
             cells = np.where(among, unconstrain(cells, support, self._width(name), margin), cells)
         return cells
 
-    def start(self, items: Items, correlation: np.ndarray | None = None) -> np.ndarray:
-        """Coordinates near `items`, whose slopes are on the spec's traits, under the constraints.
-
-        Their polynomials, if any, must be of no higher degree than the model's.
-        """
-        model, values = self.model, dict[str, Array]()
-        items = replace(items, thresholds=np.where(model.types.steps, items.thresholds, 0))
-        for family, members in model.families.items():
-            items, own = family.start(items, model.types, members)
-            values |= own
-        values |= self._slopes_and_polynomials(items)
-        values[self._thresholds] = model.notation.sign * items.thresholds
-        bounds = np.broadcast_to(START_ASYMPTOTES, (len(model.q), 2))
-        if items.asymptotes is not None:
-            bounds = np.where(items.asymptotes == (0, 1), bounds, items.asymptotes)
-        values |= {"c": bounds[:, :1], "d": bounds[:, 1:]}
-        cells = self._obeying(self.table.cells(values))
-        if correlation is not None:
-            # Zeros among the correlations could leave the others impossible, unless they are small.
-            pairs, most = correlation[model.population.places], model.population.traits - 1
-            complete = 2 * len(pairs) == most * (most + 1)
-            values = model.population.values(pairs * (0.95 if complete else 0.9 / most))
-        return self.of(values | self.table.named(cells), ROOMY)
-
-    def _slopes_and_polynomials(self, items: Items) -> Values:
-        """An item's steepness goes to its slopes or to its polynomial, as the notation has it."""
-        model, slopes = self.model, items.slopes
-        coefficients = np.eye(1, model.polynomials.powers.shape[1]) + 0 * slopes[:, :1]
-        if items.polynomial is not None:
-            given = items.polynomial[:, : coefficients.shape[1]]
-            coefficients[:, : given.shape[1]] = given
-            coefficients *= model.polynomials.powers
-        powers = np.arange(1, coefficients.shape[1] + 1)
-        if model.notation == FMP:
-            coefficients = coefficients * np.abs(slopes) ** powers
-        else:
-            steepness = np.maximum(coefficients[:, :1], 0.02)
-            slopes, coefficients = slopes * steepness, coefficients / steepness**powers
-            coefficients[:, 0] = 1
-            # A trait is turned to agree with its fixed slopes.
-            slopes = slopes * np.where((slopes * self._value["a"]).sum(axis=0) < 0, -1, 1)
-        values = {"a": slopes, self._polynomial: coefficients}
-        if "tau" in model.blocks:
-            values |= model.polynomials.to_greek(coefficients)
-            values |= {"omega": values["omega"].clip(-20), "tau": values["tau"].clip(-8)}
-        return values
-
-    def _obeying(self, guess: np.ndarray) -> np.ndarray:
-        """Cells like the `guess`, with the user's starts, fixed values and equalities."""
-        free, index = self.layout.free, self.layout.index
-        cells = np.where(np.isnan(self.table.start), guess, self.table.start)
-        if self.layout.own_size < self.layout.item_size:
-            means = np.bincount(index[free], cells[free]) / np.bincount(index[free])
-            cells = means[index]
-        cells = np.where(free, cells, self.table.value)
-        # A graded item's free thresholds make way for its others.
-        columns, sign = self.table.columns[self._thresholds], self.model.notation.sign
-        for item in np.flatnonzero(self.model.needs_order & ~self._plain[:, 0]):
-            count = self.model.categories[item] - 1
-            held = ~self._own[self._thresholds][item, :count]
-            steps = cells[item, columns][:count]
-            before = np.sort(sign * guess[item, columns][:count]) + 0.01 * np.arange(count)
-            shifts = sign * steps[held] - before[held]
-            steps[:] = sign * (before + np.interp(before, before[held], shifts))
-        return cells
+    # From one model to another
 
     def carried(self, old: CoordinateMap, coordinates: np.ndarray, rest: np.ndarray) -> np.ndarray:
         """Another model's `coordinates` where it has the same cells, and elsewhere the `rest`."""

@@ -6,7 +6,7 @@ test, sound items correlate negatively. So the slopes of a fitted model decide.
 
 import numpy as np
 
-from irtmagic.errors import DataError, listing
+from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import information
@@ -16,7 +16,7 @@ from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import choose_quadrature
 from irtmagic.model.default_priors import WIDE_PRIORS
 from irtmagic.model.families.family import ItemTypes
-from irtmagic.model.model import FMP, Model
+from irtmagic.model.model import Model
 from irtmagic.progress import Tick
 from irtmagic.spec import QSpec, parse_prior
 
@@ -32,24 +32,34 @@ def require_rising(model: Model, patterns: Patterns, tick: Tick, sampled: bool) 
     Under the default prior they must if the model is `sampled`. Among correlated traits a falling
     item may be explained by another of its traits, so there it must fall with all of them.
     """
-    tied = model.items_where("equal_slopes")
-    rising = model.table.named(model.table.value)["a"] > 0
+    tied, fixed = model.items_where("equal_slopes"), model.table.named(model.table.value)["a"]
+    rising = np.zeros(fixed.shape, dtype=bool)
     for prior, cells in model.priors_of("a"):
         rising |= cells & ((prior.support[0] >= 0 if prior else sampled) | tied[:, None])
     ordered = model.q & ~model.items_where("unordered")[:, None]
     against = np.zeros(rising.shape, dtype=bool)
-    for trait in np.flatnonzero((rising & ordered).any(axis=0)):
-        members = ordered[:, trait]
+    for trait, members in enumerate(ordered.T):
+        signs = (np.sign(fixed) + rising)[members, trait]
+        if not rising[:, trait].any():
+            if model.table.free("a")[:, trait].any():  # the trait can turn to suit a fixed slope
+                continue
+            signs *= -1 if signs.sum() < 0 else 1
         within = patterns.correlations.matrix[np.ix_(members, members)]
-        if members.sum() > 1 and (patterns.gapped or (leading_loadings(within) < 0).any()):
+        if len(signs) > 1 and (patterns.gapped or (leading_loadings(within) * signs < 0).any()):
             own = patterns.of_items(members).thinned(ENOUGH_ANSWERS)
-            against[members, trait] = _falling(own, tick) & rising[members, trait]
+            against[members, trait] = _against(own, signs, tick)
+    if (wrong := (against & (fixed < 0)).any(axis=1)).any():
+        raise SpecError(
+            f"the slope of {listing(np.array(model.spec.items)[wrong])} is fixed below zero, but "
+            "the answers rise with those to items whose slopes must be positive. Change its sign, "
+            "or allow negative slopes with the prior a ~ Normal(0, 1)."
+        )
     falling = (against == model.q).all(axis=1) if model.spec.correlated else against.any(axis=1)
     if falling.any():
         found = [model.spec.items[item] for item in np.flatnonzero(falling).tolist()]
         verb, them = ("runs", "it") if len(found) == 1 else ("run", "them")
         remedy = "; or allow negative slopes with the prior a ~ Normal(0, 1)"
-        if model.notation == FMP or tied[falling].any():
+        if tied[falling].any() or not model.table.free("a").any():
             remedy = ""
         raise DataError(
             f"{listing(found, 30)} {verb} against the other items of the same trait, and this "
@@ -58,8 +68,8 @@ def require_rising(model: Model, patterns: Patterns, tick: Tick, sampled: bool) 
         )
 
 
-def _falling(patterns: Patterns, tick: Tick) -> np.ndarray:
-    """Which items have a clearly negative slope on one trait, turned to suit most of them."""
+def _against(patterns: Patterns, signs: np.ndarray, tick: Tick) -> np.ndarray:
+    """Which items' slopes on one trait, turned to suit most of them, clearly lack their `signs`."""
     count = len(patterns.categories)
     spec = QSpec(tuple(map(str, range(count))), ("trait",), np.ones((count, 1), bool), (), {}, ())
     mapping = CoordinateMap(Model(spec, ItemTypes.of(patterns.categories), priors=EITHER_SIGN))
@@ -69,7 +79,7 @@ def _falling(patterns: Patterns, tick: Tick) -> np.ndarray:
     items = mapping.items(mode)
     slopes = items.slopes[:, 0]
     slopes = slopes * np.sign(np.sign(slopes).sum() or slopes.sum())
-    falling = slopes * patterns.correlations.sds < -CLEAR_LOADING
+    falling = signs * slopes * patterns.correlations.sds < -CLEAR_LOADING
     if falling.any():
         matrix = information(chain, mode, choose_quadrature(items, patterns, 0), patterns)
         variances = mapping.layout.split(np.diag(np.linalg.pinv(matrix, hermitian=True)))[0][:, 0]

@@ -69,7 +69,8 @@ def _following(
     names, coordinates = model.prior_names, None
     asymptotes = [name for name in ASYMPTOTES if name in names]
     wide = WIDE_PRIORS | ({"a": SIGNED_SLOPES} if signed else {})
-    for family in model.families:
+    for family, members in model.families.items():
+        wide |= dict.fromkeys(family.blocks(model.types, members), WIDE_PRIORS["b"])
         wide |= {name: parse_prior(text) for name, text in family.wide_priors.items()}
 
     def estimated(distances: dict[str, float]) -> Values:

@@ -10,23 +10,16 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.direction import require_rising
 from irtmagic.estimation.empirical_priors import WithDefaults, with_default_priors
 from irtmagic.estimation.forms import require_one_population
-from irtmagic.estimation.polynomial_search import Search, State
-from irtmagic.estimation.results import Estimate
+from irtmagic.estimation.given_start import Start, coordinates_near
+from irtmagic.estimation.results import Maximum
+from irtmagic.estimation.search import Search, State
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.starts import linear_start, surrogates, with_extremes
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.default_priors import ASYMPTOTES
-from irtmagic.model.items import Items
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.polynomials import degrees
 from irtmagic.progress import Progress
-
-
-class Start(NamedTuple):
-    """A user's start values."""
-
-    items: Items  # with slopes on the model's own traits
-    correlation: np.ndarray | None = None
 
 
 class Plan(NamedTuple):
@@ -95,7 +88,7 @@ def _maximum(model: Model, search: Search, plan: Plan, progress: Progress) -> So
     solution = mode_under(
         with_default_priors(model, patterns, tick, ASYMPTOTES), search, plan, progress
     )
-    assert isinstance(solution.result, Estimate)
+    assert isinstance(solution.result, Maximum)
     if solution.result.runaway and model.notation.slopes not in model.priors:
         return mode_under(
             with_default_priors(model, patterns, tick, signed=True), search, plan, progress
@@ -125,10 +118,10 @@ def _near_mode(found: WithDefaults, k: np.ndarray, search: Search, plan: Plan) -
         polynomial = plan.start.items.polynomial
         lower = 0 * k if polynomial is None else np.minimum(degrees(polynomial) // 2, k)
         mapping = CoordinateMap(model.with_k(lower))
-        return search.grown(State(mapping, mapping.start(*plan.start)).signed(), k)
+        return search.grown(State(mapping, coordinates_near(mapping, *plan.start)).signed(), k)
     mapping = CoordinateMap(model.linear())
     if found.items is not None and "a" in model.priors and model.priors["a"].support[0] >= 0:
-        start = mapping.start(found.items)  # whose slopes are positive too
+        start = coordinates_near(mapping, found.items)  # whose slopes are positive too
     else:
         start = linear_start(mapping, search.patterns, search.tick, thorough=plan.method != "nuts")
     return search.grown(State(mapping, start), k)

@@ -6,8 +6,8 @@ import numpy as np
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
-from irtmagic.estimation.optimizer import Maximum, maximize
-from irtmagic.estimation.results import Estimate
+from irtmagic.estimation.optimizer import Ascent, maximize
+from irtmagic.estimation.results import Maximum
 from irtmagic.integration.adaptive import AdaptiveQuadrature
 from irtmagic.integration.grid import ROUNDING
 from irtmagic.integration.patterns import Patterns
@@ -17,21 +17,23 @@ from irtmagic.model.curves import Curves
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.progress import Tick
 
-type Chain = ChainRule[CoordinateMap]
-
 MOST_ROUNDS = 25
 ROUGH_ANSWERS = 1500  # to each item, in the first search
 RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or rising from there on
 
 
-def approach(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
+def approach(
+    chain: ChainRule[CoordinateMap], patterns: Patterns, start: np.ndarray, tick: Tick
+) -> np.ndarray:
     """A point nearer the mode, from a few steps on a coarse quadrature and a sample."""
     sample = patterns.thinned(ROUGH_ANSWERS)
     quadrature = choose_quadrature(chain.mapping.items(start), sample, -1)
     return _maximize_on(quadrature, chain, sample, start, 1.0, 12, tick).coordinates
 
 
-def rough_mode(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) -> np.ndarray:
+def rough_mode(
+    chain: ChainRule[CoordinateMap], patterns: Patterns, start: np.ndarray, tick: Tick
+) -> np.ndarray:
     """A point near the mode, on an unchecked quadrature."""
     start = approach(chain, patterns, start, tick)
     quadrature = choose_quadrature(chain.mapping.items(start), patterns, 0)
@@ -40,13 +42,13 @@ def rough_mode(chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick) 
 
 def _maximize_on(
     quadrature: Quadrature,
-    chain: Chain,
+    chain: ChainRule[CoordinateMap],
     patterns: Patterns,
     start: np.ndarray,
     precision: float,
     steps: int,
     tick: Tick,
-) -> Maximum:
+) -> Ascent:
     noise = ROUNDING * patterns.answers.sum() + (
         quadrature.tolerance if isinstance(quadrature, AdaptiveQuadrature) else 0
     )
@@ -55,8 +57,8 @@ def _maximize_on(
 
 
 def find_mode(
-    chain: Chain, patterns: Patterns, start: np.ndarray, tick: Tick
-) -> tuple[np.ndarray, Estimate]:
+    chain: ChainRule[CoordinateMap], patterns: Patterns, start: np.ndarray, tick: Tick
+) -> tuple[np.ndarray, Maximum]:
     """The mode's coordinates, and the result. Each round renews quadrature and preconditioner."""
     level = 0
     coordinates, items = start, chain.mapping.items(start)
@@ -84,7 +86,7 @@ def find_mode(
             or isinstance(quadrature, AdaptiveQuadrature)
         )
     coordinates = chain.mapping.oriented(coordinates)
-    return coordinates, Estimate(
+    return coordinates, Maximum(
         parameters=chain.mapping.parameters(coordinates),
         log_likelihood=float(values @ patterns.counts),
         settled=settled,

@@ -10,7 +10,7 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import information
 from irtmagic.estimation.mass_matrix import first_scale, rescaling, stretching_slow_directions
 from irtmagic.estimation.mode import rough_mode
-from irtmagic.estimation.results import SMALLEST_ESS, Mixing, Sample, mixing
+from irtmagic.estimation.results import MOST_DIVERGENT, SMALLEST_ESS, Mixing, Sample, mixing
 from irtmagic.estimation.targets import joint_target, marginal_target
 from irtmagic.integration.grid import Grid, shaped_grid
 from irtmagic.integration.patterns import Patterns
@@ -26,6 +26,8 @@ FIRST_DRAWS = 500
 MOST_DRAWS = 10_000  # a chain, when the number is left to the sampler
 WARM_UP = (60, 100, 160)  # stages; the later ones run only while the mass matrix is still changing
 ACCEPTANCE = 0.8
+CAUTIOUS_ACCEPTANCE = 0.95  # for a second try with shorter steps, if too many diverged
+RETUNING = 100
 MOST_NODES = 2500  # a larger grid is slower than sampling the traits
 GRID_TOLERANCE = 0.3
 """How much the grid's error in the log-likelihood may vary over the posterior, as an SD.
@@ -64,6 +66,11 @@ def sample_posterior(
         sampler.place(starts, centre, scale)
         warm_up = _warm_up(sampler, progress)
         kept, diagnosis = _sample(sampler, mapping, centre, draws, progress)
+        if draws is None and kept.diverging.mean() > MOST_DIVERGENT:
+            progress.stage("warming up", chains * RETUNING)
+            sampler.run(RETUNING, CAUTIOUS_ACCEPTANCE)
+            kept, diagnosis = _sample(sampler, mapping, centre, draws, progress)
+            warm_up += RETUNING
         probes = thinned(kept.coordinates, 24)
         error = _GridCheck(items, mapping.items(probes), patterns).error(grid) if grid else 0.0
         if grid is None or error <= GRID_TOLERANCE:

@@ -120,7 +120,7 @@ Objective = Callable[[Items], tuple[float, np.ndarray]]
 """A log-likelihood, and its gradient for the packed items."""
 
 
-class Maximum(NamedTuple):
+class Ascent(NamedTuple):
     coordinates: np.ndarray
     gain: float
     slope: float  # the largest entry of the gradient: about the standard errors left to go
@@ -142,7 +142,7 @@ def maximize(
     steps: int,
     tick: Tick,
     noise: float | None = None,
-) -> Maximum:
+) -> Ascent:
     """Maximise `objective` and the prior for at most `steps`, or until the slope is `precision`.
 
     An objective that integrates over the traits comes with the `noise` of its values. Near the top
@@ -177,4 +177,4 @@ def maximize(
     options = {"maxiter": steps, "gtol": length * precision, "ftol": 1e-9, "maxcor": 30, "maxls": 8}
     with np.errstate(all="ignore"):  # a trial step may overflow; the line search backs off
         minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options)
-    return Maximum(start + units.move(best.step), -best.loss, float(np.abs(best.slope).max()))
+    return Ascent(start + units.move(best.step), -best.loss, float(np.abs(best.slope).max()))

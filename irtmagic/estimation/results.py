@@ -53,7 +53,7 @@ MOST_DIVERGENT = 0.01  # the share of transitions
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Maximum:
     """A maximum of a likelihood or of a posterior."""
 
     parameters: np.ndarray  # (size,), on their natural scale

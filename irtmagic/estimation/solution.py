@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from irtmagic.estimation.coordinates import CoordinateMap
-from irtmagic.estimation.results import Estimate, Sample
+from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import log_likelihoods
 from irtmagic.model.estimates import Estimates
@@ -18,7 +18,7 @@ from irtmagic.model.model import Model
 class Solution:
     model: Model
     patterns: Patterns
-    result: Estimate | Sample
+    result: Maximum | Sample
     seed: int = 0
     priors_from_data: tuple[str, ...] = ()  # the parameters whose default priors follow the data
     chosen_by: str = ""  # the criterion, if k was chosen from the data
@@ -66,7 +66,7 @@ class Solution:
 
     @property
     def log_likelihood(self) -> float:
-        if isinstance(self.result, Estimate):
+        if isinstance(self.result, Maximum):
             return self.result.log_likelihood
         return float(self.log_likelihoods @ self.patterns.counts)
 

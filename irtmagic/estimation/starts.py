@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.given_start import coordinates_near
 from irtmagic.estimation.mode import ROUGH_ANSWERS, approach, rough_mode
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import choose_quadrature
@@ -33,7 +34,10 @@ def linear_start(
     Slopes start from the items' correlations. Where those can mislead, or if `thorough` where
     several maxima are likely, other starts compete.
     """
-    starts = [mapping.start(guess) for guess in _guesses(mapping.model, patterns, tick, thorough)]
+    starts = [
+        coordinates_near(mapping, guess)
+        for guess in _guesses(mapping.model, patterns, tick, thorough)
+    ]
     if len(starts) == 1:
         return starts[0]
     sample = patterns.thinned(2 * ROUGH_ANSWERS)
@@ -78,7 +82,7 @@ def _equal_slopes(model: Model, patterns: Patterns, first: Items, tick: Tick) ->
     types = replace(ItemTypes.of(model.categories), families=families)
     spec = replace(model.spec, correlated=(), modifiers=())
     held = CoordinateMap(Model(spec, types, priors=priors))
-    start = held.start(replace(first, slopes=slope * model.q))
+    start = coordinates_near(held, replace(first, slopes=slope * model.q))
     found = held.items(approach(ChainRule(held), patterns, start, tick))
     return replace(found, weights=first.weights)
 

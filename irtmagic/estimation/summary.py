@@ -9,7 +9,7 @@ from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import fixed_information, information
 from irtmagic.estimation.mode import rough_mode
-from irtmagic.estimation.results import Estimate, Sample
+from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.estimation.separable import KnownTraits
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.quadrature import choose_quadrature
@@ -53,7 +53,7 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
     return found
 
 
-def _off_the_bound(solution: Solution, estimate: Estimate) -> Solution:
+def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
     """The mode under a prior that only just keeps correlations from 1 and -1.
 
     At that bound the likelihood is still rising, and its curvature there gives far too narrow an
@@ -83,7 +83,7 @@ def _posterior(model: Model, sample: Sample) -> Statistics:
     }
 
 
-def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
+def observed_information(solution: Solution, estimate: Maximum) -> np.ndarray:
     chain, patterns = ChainRule(solution.mapping), solution.patterns
     if estimate.theta is not None:
         return fixed_information(chain, solution.mode, KnownTraits(patterns, estimate.theta))
@@ -91,7 +91,7 @@ def observed_information(solution: Solution, estimate: Estimate) -> np.ndarray:
     return information(chain, solution.mode, quadrature, patterns)
 
 
-def _standard_errors(solution: Solution, estimate: Estimate) -> Values:
+def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
     """By the delta method; NaN on an edge, and along a direction without information."""
     model, matrix = solution.model, observed_information(solution, estimate)
     unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))

@@ -11,7 +11,7 @@ from irtmagic.errors import SpecError
 from irtmagic.linking.bank import Bank
 from irtmagic.linking.monotone import monotone_fits, rising_line
 from irtmagic.model.arguments import numbers
-from irtmagic.model.metric import Chain
+from irtmagic.model.metric import Composition
 
 
 def _at_each(function: Any, theta: np.ndarray) -> Any:
@@ -60,7 +60,7 @@ def regressions(
 
     steps = list(islice(monotone_fits(values, loss, rising_line(values, theta, weights)), most + 1))
     residuals = np.abs([step(values) - theta for step in steps])
-    errors = np.abs([Chain((step,)).inverse(theta).clip(*limits) - values for step in steps])
+    errors = np.abs([Composition((step,)).inverse(theta).clip(*limits) - values for step in steps])
     table = {
         "degree": 2 * np.arange(most + 1) + 1,
         "mean_residual": residuals.mean(axis=1),

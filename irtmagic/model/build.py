@@ -1,12 +1,12 @@
 """From a spec and the responses to a `Model`, or to an error that shows the line at fault."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from irtmagic.data import Responses, by_option
+from irtmagic.data import Responses, by_option, on_common_scales
 from irtmagic.errors import SpecError, alternatives, listing, suggestion
 from irtmagic.model.families import FAMILIES, family_named
 from irtmagic.model.families.family import ItemTypes
@@ -17,13 +17,15 @@ from irtmagic.spec import Modifier, QSpec
 from irtmagic.spec.source import Token
 
 NEEDS = {  # what gives a model each of the parameters that it may lack
-    "c": "family '3pl'",
-    "d": "family '4pl'",
+    "c": "family '3pl' or '4pl', or asymptotes='lower',",
+    "d": "family '4pl', or asymptotes='upper',",
     "alpha": "k above 0",
     "tau": "k above 0",
     "scoring": "family 'nominal' and over two categories",
     "offset": "family 'rating' and over two categories",
 }
+PLAIN_FAMILIES = ("2pl", "3pl", "gpcm")  # whose binary items differ only in their asymptotes
+LARGEST_FIXED = {"a": 10, "b": 100, "xi": 100, "omega": 10}
 
 
 def build_model(
@@ -52,6 +54,10 @@ def build_model(
         j for j, name in zip(spec.items, names, strict=True) if family_named(name).unordered
     ]
     responses = by_option(responses, unordered)
+    rated = [
+        j for j, name in zip(spec.items, names, strict=True) if family_named(name).one_threshold
+    ]
+    responses = on_common_scales(responses, rated)
     categories = responses.categories
     names = _suited(names, chosen, spec.items, categories)
     scales: dict[frozenset, int] = {}
@@ -59,7 +65,7 @@ def build_model(
         ItemTypes.of(categories),
         families=tuple(names),
         k=tuple(k),
-        asymptotes=_asymptotes(spec, names, categories, asymptotes, notation),
+        asymptotes=_asymptotes(spec, names, categories, asymptotes, notation, chosen),
         scales=tuple(scales.setdefault(frozenset(own), len(scales)) for own in responses.labels),
     )
     model = Model(spec, types, notation, spec.priors, slope_error(len(responses.scores)))
@@ -68,6 +74,8 @@ def build_model(
             raise SpecError(
                 f"there is a prior on {name}, which only a model with {NEEDS[name]} has."
             )
+        if spec.modifiers:
+            raise SpecError(f"every {name} is fixed, so the prior on it has no effect. Remove one.")
     model = model.with_priors({n: spec.priors[n] for n in model.prior_names if n in spec.priors})
     _check_modifiers(model)
     return model, responses
@@ -108,23 +116,44 @@ def _suited(
 
 
 def _asymptotes(
-    spec: QSpec, families: list[str], categories: np.ndarray, asked: str, notation: Notation
+    spec: QSpec,
+    families: list[str],
+    categories: np.ndarray,
+    asked: str,
+    notation: Notation,
+    named: Container[str],
 ) -> tuple[str, ...]:
-    """Each item's asymptotes. In an FMP model, to mention one is to ask for it."""
+    """Each item's asymptotes. Those `asked` of all are not for items `named` with a family.
+
+    In an FMP model, to mention an asymptote is to ask for it.
+    """
     mentioned = set()
     if notation == FMP:
         asked += "".join(name for name in "cd" if name in spec.priors)
         mentioned = {(item, each.parameter) for each in spec.modifiers for item in each.items}
     if asked and (categories > 2).all():
         raise SpecError("asymptotes are for items scored 0 and 1, and there is no such item.")
-    return tuple(
-        "".join(
-            n for n in "cd" if n in asked + family_named(own).asymptotes or (item, n) in mentioned
-        )
-        if count == 2
-        else ""
-        for item, own, count in zip(spec.items, families, categories.tolist(), strict=True)
-    )
+    found = []
+    for item, family, count in zip(spec.items, families, categories.tolist(), strict=True):
+        wanted = family_named(family).asymptotes + ("" if item in named else asked)
+        own = [name for name in "cd" if name in wanted or (item, name) in mentioned]
+        found.append("".join(own) if count == 2 else "")
+    return tuple(found)
+
+
+def restated(model: Model) -> QSpec:
+    """The model's spec, with the families and k that were given apart from it, or chosen."""
+    spec, types, by_value = model.spec, model.types, dict[tuple, list[str]]()
+    for item, family, bounds, k in zip(
+        spec.items, types.families, types.asymptotes, types.k, strict=True
+    ):
+        if family in PLAIN_FAMILIES:
+            family = {"c": "3pl", "cd": "4pl"}.get(bounds, family)
+        for kind, value in ("family", family), ("k", k):
+            if value not in (0, "2pl", "gpcm"):
+                by_value.setdefault((kind, value), []).append(item)
+    stated = (Modifier(kind, tuple(items), value) for (kind, value), items in by_value.items())
+    return replace(spec, modifiers=(*stated, *(each for each in spec.modifiers if each.parameter)))
 
 
 def _check_modifiers(model: Model) -> None:
@@ -150,8 +179,14 @@ def _require_cells(model: Model, applied: Applied) -> None:
         if name in NEEDS or name == "a":
             remedy = f"That takes {NEEDS.get(name, 'a 1 in the Q-matrix')}."
         if name in ("c", "d"):
-            remedy = f"That takes two categories and {NEEDS[name]}."
+            remedy = f"That takes {NEEDS[name]} and two categories."
         raise modifier.source.error(f"there is no {full} in {listing(lacking)}. {remedy}")
+    most = LARGEST_FIXED.get(name, np.inf)
+    if modifier.kind == "fixed" and np.abs(model.table.value[rows, columns]).max() > most:
+        raise modifier.source.error(
+            "this value makes the curve a step, or puts it beyond every person. Values are on the "
+            "logit scale, for traits with an SD of 1."
+        )
     if modifier.from_mirt and not model.needs_order[rows].all():
         raise modifier.source.error(
             "in mirt's partial credit items, d2, d3, ... are sums of steps, and only single steps "

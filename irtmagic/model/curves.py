@@ -152,7 +152,6 @@ def _horner(coefficients: Array, x: Array) -> Array:
 Range = tuple[float, float]
 
 SWEEPS = 100
-HELD_NUMBERS = 2**17
 
 
 def categories_at(curves: Curves, uniform: np.ndarray) -> np.ndarray:

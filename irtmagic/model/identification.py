@@ -28,7 +28,7 @@ def why_unidentified(model: Model) -> str | None:
             )
     if not undetermined:
         return None
-    remedy = ", or let fewer of them correlate" if model.population.size else ""
+    remedy = ", or let fewer of them correlate" if model.population.pairs else ""
     return (
         f"the slopes on {listing(traits[d] for d in undetermined)} can change together "
         f"without changing the fit. Give these traits items of their own{remedy}"
@@ -57,8 +57,7 @@ def _undetermined_traits(model: Model, index: np.ndarray, fixed: np.ndarray) -> 
         return [0] if count > measures.sum() * (measures.sum() - 1) // 2 else []
     rng, (first, second) = np.random.default_rng(0), model.population.places
     slopes = np.where(free, rng.uniform(0.5, 1.5, count + 1)[index], fixed)
-    correlation = np.eye(index.shape[1])
-    correlation[first, second] = correlation[second, first] = rng.uniform(0.1, 0.6, len(first))
+    correlation = model.population.matrix(rng.uniform(0.1, 0.6, len(first)))
     # Random quadratic forms of the covariances off the diagonal stand in for all item pairs.
     item, trait = np.nonzero(free)
     u = rng.normal(size=(count + len(first) + 20, len(index)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from irtmagic.model.arrays import Array, namespace
-from irtmagic.model.links import ADJACENT, Link
+from irtmagic.model.links import ADJACENT, LinkFunction
 
 ARRAYS = ("slopes", "thresholds", "polynomial", "asymptotes", "weights")
 UNUSED = 1e30
@@ -28,7 +28,7 @@ class Items:
         Coefficients of the powers 1, 2, ... Without them the predictor is the composite itself.
     asymptotes : (item, 2), optional
         Lower and upper; 0 and 1 for an item with more than two categories.
-    link : Link
+    link : LinkFunction
         What turns the steps into probabilities.
     weights : (item, category - 1), optional
         By default 1. A nominal item's are the differences of its scoring coefficients.
@@ -38,7 +38,7 @@ class Items:
     thresholds: Array
     polynomial: Array | None = None
     asymptotes: Array | None = None
-    link: Link = ADJACENT
+    link: LinkFunction = ADJACENT
     weights: Array | None = None
 
     @property

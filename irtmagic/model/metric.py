@@ -23,7 +23,7 @@ SATURATED = 16.0  # logits from a threshold at which an item has all but stopped
 
 
 @dataclass(frozen=True)
-class Chain:
+class Composition:
     """Monotone polynomials, applied in turn.
 
     They are never multiplied out for evaluation: the product's terms cancel to nothing in floating
@@ -79,14 +79,14 @@ class Metric:
         The lowest and highest score that can be reported, such as 0 and 100.
     """
 
-    to_items: Chain = Chain()
-    to_normal: Chain = Chain()
+    to_items: Composition = Composition()
+    to_normal: Composition = Composition()
     label: str = "θ"
     limits: tuple[float, float] = (-np.inf, np.inf)
 
     def before(self, step: Series, **changes: Any) -> Metric:
         """The metric of the values that `step` turns into this one's."""
-        chains = [Chain((step, *chain.steps)) for chain in (self.to_items, self.to_normal)]
+        chains = [Composition((step, *chain.steps)) for chain in (self.to_items, self.to_normal)]
         return replace(Metric(chains[0], chains[1], "θ*"), **changes)
 
     def span(self, points: int = 201) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The model behind both magics and every item bank.
 
-Step x of item j has the log-odds ``weights[j, x] * m_j(sum_d a[j, d] theta[d]) - steps[j, x]``,
+Step x of item j has the logit ``weights[j, x] * m_j(sum_d a[j, d] theta[d]) - thresholds[j, x]``,
 where m_j is a monotone polynomial. With a Q-matrix, m_j has the slope 1 at zero (da Silva, Liu,
 Huggins-Manley and Bazán, doi:10.1177/0013164418814898). In the FMP model, `a` is 1 and m_j has a
 slope of its own (Feuerstahler, doi:10.3390/psych3030031).
@@ -23,7 +23,7 @@ from irtmagic.model.arrays import Array, Values, namespace
 from irtmagic.model.families import family_named
 from irtmagic.model.families.family import Family, ItemTypes
 from irtmagic.model.items import UNUSED, Items
-from irtmagic.model.links import Link, joint_link
+from irtmagic.model.links import LinkFunction, joint_link
 from irtmagic.model.polynomials import MonotonePolynomials
 from irtmagic.model.population import NormalPopulation
 from irtmagic.model.priors import REAL, Support, constrain, log_density
@@ -51,15 +51,15 @@ FMP = Notation("fmp", "xi", -1, "b", "omega")
 class Model:
     """Items of these `types` on the traits of `spec`, under `priors` by parameter.
 
-    The spec gives the Q-matrix, the correlations and the modifiers. `width` is a slope's rough
-    standard error, which only shapes the coordinates.
+    The spec gives the Q-matrix, the correlations and the modifiers. `slope_error` is a slope's
+    rough standard error, which only shapes the coordinates.
     """
 
     spec: QSpec
     types: ItemTypes
     notation: Notation = QMATRIX
     priors: Mapping[str, Prior] = field(default_factory=dict)
-    width: float = 0.1
+    slope_error: float = 0.1
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -73,7 +73,7 @@ class Model:
         table, priors = self.table, tuple(sorted(self.priors.items()))
         arrays = table.exists, table.layout.index, table.value, *(own for _, own in table.priors)
         by_item = tuple(prior for prior, _ in table.priors), *(array.tobytes() for array in arrays)
-        return self.types, self.notation, self.population, priors, self.width, by_item
+        return self.types, self.notation, self.population, priors, self.slope_error, by_item
 
     def with_priors(self, priors: Mapping[str, Prior]) -> Model:
         return replace(self, priors=dict(priors))
@@ -111,7 +111,7 @@ class Model:
         return np.any(found, axis=0)
 
     @cached_property
-    def link(self) -> Link:
+    def link(self) -> LinkFunction:
         links = [family_named(name).link for name in self.types.families]
         return joint_link(links, self.categories)
 
@@ -147,7 +147,8 @@ class Model:
                 exists = np.array([name in own for own in types.asymptotes])
                 blocks[name] = Block("", exists[:, None], float(bound))
         for family, members in self.families.items():
-            blocks |= family.blocks(types, members)
+            for name, block in family.blocks(types, members).items():
+                blocks[name] = blocks[name].joined(block, members) if name in blocks else block
         return blocks | self.polynomials.blocks(by_trait[:, :1])
 
     @cached_property
@@ -215,12 +216,13 @@ class Model:
         return self.layout.join(cells, population)
 
     def derived(self, values: Values) -> Values:
-        """The blocks' `values`, with what follows from them: steps, weights and coefficients."""
+        """The blocks' `values`, with what follows from them, such as weights and coefficients."""
         name, sign = self.notation.thresholds, self.notation.sign
         signed = values[name] if sign > 0 else -values[name]
-        values = values | {"steps": namespace(signed).where(self.types.steps, signed, UNUSED)}
+        values = values | {"thresholds": namespace(signed).where(self.types.steps, signed, UNUSED)}
         for family, members in self.families.items():
-            values |= family.derive(values, self.types, members)
+            for key, new in family.derive(values, self.types, members).items():
+                values[key] = namespace(new).where(members[:, None], new, values.get(key, 1))
         if "tau" in values:
             values[self.notation.polynomial] = self.polynomials.of_greek(values)
         return values
@@ -231,7 +233,7 @@ class Model:
         bounds = xp.concat([values["c"], values["d"]], axis=-1) if "c" in values else None
         polynomial = values.get(self.notation.polynomial)
         return Items(
-            values["a"], values["steps"], polynomial, bounds, self.link, values.get("weights")
+            values["a"], values["thresholds"], polynomial, bounds, self.link, values.get("weights")
         )
 
     def items(self, values: Values) -> Items:
@@ -260,7 +262,7 @@ class Model:
             names[1:1] = GREEK if scale.any() else GREEK[1:]
         elif self.k.any():
             names += GREEK[1:]
-        if self.population.size:
+        if self.population.pairs:
             names.insert(2, "correlation")
         return tuple(names)
 
@@ -307,7 +309,7 @@ class Model:
             if only in ("", name) and not (name in without and prior is self.priors[name]):
                 density = log_density(prior, xp.where(cells, values[name], inside))
                 total += xp.where(cells, density, 0).sum(axis=-1)
-        if self.population.size and "correlation" in self.priors and only in ("", "correlation"):
+        if self.population.pairs and "correlation" in self.priors and only in ("", "correlation"):
             density = self.population.log_prior(values, self.priors["correlation"])
             total += density[..., None] / len(self.q)
         return total

@@ -73,9 +73,15 @@ class NormalPopulation:
         """The inverse of `parameters`."""
         if not self.pairs:
             return {}
-        matrix = np.zeros((*parameters.shape[:-1], self.traits, self.traits))
-        matrix[..., *self.places] = parameters * (1 - ROUNDING * self.traits)
-        return {"factor": np.linalg.cholesky(matrix + matrix.mT + np.eye(self.traits))}
+        return {
+            "factor": np.linalg.cholesky(self.matrix(parameters * (1 - ROUNDING * self.traits)))
+        }
+
+    def matrix(self, correlations: np.ndarray) -> np.ndarray:
+        """The whole matrix (..., trait, trait) of the pairs' `correlations` (..., pair)."""
+        upper = np.zeros((*correlations.shape[:-1], self.traits, self.traits))
+        upper[..., *self.places] = correlations
+        return upper + upper.mT + np.eye(self.traits)
 
     def correlation(self, values: Values) -> np.ndarray:
         return values["factor"] @ values["factor"].mT

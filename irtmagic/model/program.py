@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from irtmagic.errors import SpecError
 from irtmagic.model.arrays import Values
-from irtmagic.model.links import ADJACENT, MixedLink
+from irtmagic.model.links import ADJACENT, MixedLinks
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.priors import constructor
 from irtmagic.spec import Prior
@@ -132,6 +132,8 @@ class _Program:
         """Declare `array` above the function, unless it is there already; return its name."""
         text = repr((array.astype(int) if array.dtype == bool else array).tolist())
         text = text.replace("inf", "np.inf") + (", dtype=bool" if array.dtype == bool else "")
+        if name in self.constants.values():
+            name += f"_{len(self.constants) + 1}"
         return self.constants.setdefault(text, name)
 
     def _distribution(self, site: Site) -> str:
@@ -190,12 +192,12 @@ class _Program:
     def _traits(self) -> Iterator[str]:
         population = self.model.population
         normal = f"dist.Normal(0, 1).expand([{population.traits}]).to_event()"
-        if population.size:
+        if population.pairs:
             yield from self._correlation()
-        name = "z" if population.size else "theta"
+        name = "z" if population.pairs else "theta"
         yield 'with numpyro.plate("person", persons):'
         yield f'    {name} = numpyro.sample("{name}", {normal})'
-        if population.size:
+        if population.pairs:
             yield _call("theta", "deterministic", "theta", "z @ jnp.linalg.cholesky(correlation).T")
 
     def _correlation(self) -> Iterator[str]:
@@ -271,7 +273,9 @@ class _Program:
         else:
             weights = "weights * " if "weights" in model.values(np.zeros(model.size)) else ""
             yield f"logits = {weights}predictor[..., None] - steps"
-            first, *others = link.members.items() if isinstance(link, MixedLink) else [(link, None)]
+            first, *others = (
+                link.members.items() if isinstance(link, MixedLinks) else [(link, None)]
+            )
             yield f"chances = {first[0].code}"
             for other, members in others:
                 mask = self.constant(other.name.upper(), np.isin(range(len(model.q)), members))

@@ -10,7 +10,7 @@ from irtmagic.model.arrays import Values
 from irtmagic.model.curves import Curves
 from irtmagic.model.model import FMP, GREEK, Model
 
-MONITORED_THETA = np.linspace(-2, 2, 5)[None]
+MONITORED_THETA = np.array([[-2.0, -1, 1, 2]])  # at 0 an item's curve is that of its intercepts
 
 
 def labels(model: Model) -> dict[str, Sequence[Hashable]]:
@@ -37,7 +37,7 @@ def axes(model: Model) -> dict[str, tuple[str, ...]]:
 def whole(model: Model, values: Values) -> Values:
     """Whole arrays. An absent step is NaN, and any other absent entry has its neutral value."""
     polynomial, steps = model.notation.polynomial, model.types.steps
-    thresholds = np.where(steps, values["steps"], np.nan)
+    thresholds = np.where(steps, values["thresholds"], np.nan)
     if model.notation == FMP:
         found = {"xi": -thresholds, "b": values["b"]}
     else:  # an ordered item's b is the mean of its steps
@@ -53,7 +53,7 @@ def whole(model: Model, values: Values) -> Values:
         found[polynomial] = values[polynomial]
     found["MDISC"] = np.sqrt((values["a"] ** 2).sum(axis=-1))  # Equation 4 of the M2PL-Q paper
     found["MDIFF"] = found["b"] / found["MDISC"]  # Equation 5
-    if model.population.size:
+    if model.population.pairs:
         found["correlation"] = model.population.correlation(values)
     return found
 

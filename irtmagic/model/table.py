@@ -5,7 +5,7 @@ As in lavaan and mirt there is an entry for each parameter. Here the entries for
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,6 +28,17 @@ class Block:
     fixed: np.ndarray | bool = False
     equal: np.ndarray | int = -1  # cells with the same number from 0 up are one parameter
     implied: np.ndarray | bool = False  # no parameters, but reported: the family derives them
+
+    def joined(self, other: Block, rows: np.ndarray) -> Block:
+        """With the items `rows` (item,) from `other`, whose equalities stay apart from these."""
+        apart = replace(
+            other, equal=np.where(other.equal < 0, -1, other.equal + np.max(self.equal) + 1)
+        )
+        arrays = (each.name for each in fields(self)[1:])
+        return replace(
+            self,
+            **{n: np.where(rows[:, None], getattr(apart, n), getattr(self, n)) for n in arrays},
+        )
 
 
 class Layout:

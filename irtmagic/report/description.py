@@ -5,6 +5,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from irtmagic.data.cells import fold
+from irtmagic.data.coding import Coding, ItemCoding
 from irtmagic.errors import listing
 from irtmagic.estimation.checks import why_undetermined
 from irtmagic.estimation.solution import Solution
@@ -46,7 +48,7 @@ def assumptions(solution: Solution) -> dict[str, str]:
     return facts | {"Priors": _priors(solution)}
 
 
-def notes(solution: Solution) -> list[str]:
+def notes(solution: Solution, coding: Coding) -> list[str]:
     model = solution.model
     found = [
         f"{listing(model.spec.traits[d] for d in group)} have the same items, so their labels can "
@@ -56,10 +58,17 @@ def notes(solution: Solution) -> list[str]:
     sampled = solution.method == "nuts"
     if sampled and not found and (reason := why_undetermined(model, solution.patterns)):
         found.append(f"The priors, and not only the data, decide some estimates: {reason}.")
+    ends = zip(model.spec.items, model.types.highest, strict=True)
+    if doubted := [name for name, top in ends if _is_distractor(coding["items"][name], top)]:
+        found.append(
+            f"Check the key of {listing(doubted)}: the ablest persons chose another option."
+        )
     return [*found, *model.spec.notes]
 
 
-def tables(solution: Solution, errors: Values, criteria: pd.DataFrame | None) -> list[Table]:
+def tables(
+    solution: Solution, coding: Coding, errors: Values, criteria: pd.DataFrame | None
+) -> list[Table]:
     """The estimates with their `errors`, and the items' own `criteria` if they have any."""
     model, values = solution.model, solution.estimates.means(free_only=False)
     kind = "posterior mean (SD)" if solution.method == "nuts" else "estimate (standard error)"
@@ -70,12 +79,15 @@ def tables(solution: Solution, errors: Values, criteria: pd.DataFrame | None) ->
         shaded = [f"a_{trait}" for trait in np.array(model.spec.traits)[~model.switching]]
     if model.notation == FMP or np.ptp(model.k):
         shown.insert(0, "k", model.k)
+    if (unordered := model.items_where("unordered")).any():
+        labels = [", ".join(map(str, coding["items"][name]["labels"])) for name in shown.index]
+        shown.insert(0, "categories", np.where(unordered, labels, ""))
     if len(model.families) > 1:
         shown.insert(0, "family", model.types.families)
     if not model.q.all():
         caption += "; blank where Q is 0"
     found = [Table(caption, shown, by_item(model, errors), tuple(shaded))]
-    if model.population.size:
+    if model.population.pairs:
         traits = list(model.spec.traits)
         matrix, spread = (
             pd.DataFrame(v["correlation"].T, traits, traits) for v in (values, errors)
@@ -84,6 +96,12 @@ def tables(solution: Solution, errors: Values, criteria: pd.DataFrame | None) ->
         if not matrix.empty:
             found.append(Table(f"Correlations: {kind}", matrix, spread))
     return found
+
+
+def _is_distractor(item: ItemCoding, category: int) -> bool:
+    return bool(item.get("by_option")) and fold(item["labels"][category]) not in map(
+        fold, item["key"]
+    )
 
 
 def _counted(count: int, noun: str) -> str:

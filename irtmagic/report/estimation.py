@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from irtmagic.errors import listing
-from irtmagic.estimation.results import LARGEST_RHAT, SMALLEST_ESS, Estimate, Sample
+from irtmagic.estimation.results import LARGEST_RHAT, SMALLEST_ESS, Maximum, Sample
 
 UNCONVERGED = "This fit has not converged, so do not rely on its numbers."
 
 
-def problems(result: Estimate | Sample, items: Sequence[str]) -> list[str]:
+def problems(result: Maximum | Sample, items: Sequence[str]) -> list[str]:
     """What is wrong and what to do about it; nothing for a fit that converged."""
     if result.converged:
         return []
@@ -62,13 +62,13 @@ def _sampler_problem(sample: Sample) -> str:
     )
 
 
-def facts(result: Estimate | Sample, penalised: bool, seed: int) -> dict[str, str]:
+def facts(result: Maximum | Sample, penalised: bool, seed: int) -> dict[str, str]:
     verdict = "Converged" if result.converged else "Not converged"
-    if isinstance(result, Estimate) and result.theta is not None:
+    if isinstance(result, Maximum) and result.theta is not None:
         kind = "posterior mode (MAP)" if penalised else "maximum likelihood"
         method = f"Fixed effects: {kind}, with each person's θ taken as known"
         return {"Method": method, "Convergence": verdict}
-    if isinstance(result, Estimate):
+    if isinstance(result, Maximum):
         return {
             "Method": "Marginal posterior mode (MAP)"
             if penalised

@@ -63,10 +63,8 @@ class Calibration:
     def correlation(self) -> pd.DataFrame:
         """The traits' correlation matrix."""
         matrix, population = np.eye(len(self.traits)), self.estimates.model.population
-        if population.size:
-            first, second = population.places
-            estimates = self.estimates.means()["correlation"][first, second]
-            matrix[first, second] = matrix[second, first] = estimates
+        if population.pairs:
+            matrix = population.matrix(self.estimates.means()["correlation"][population.places])
         return pd.DataFrame(matrix, self.traits, self.traits)
 
     @property

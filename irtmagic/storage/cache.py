@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ def cached(
         return solution_from(read_archive(path), data)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()  # better to fail now than after the fit
     except OSError as error:
         raise SpecError(f"cannot use '{folder}' as the cache: {error.strerror}.") from None
     result = fit()

@@ -7,7 +7,6 @@ and so shares no numerics with the estimators, which are free to change.
 import numpy as np
 from scipy.special import expit
 
-from irtmagic.model.polynomials import square_coefficients
 from irtmagic.storage.records import VERSION, Record, prior_from
 
 type Support = tuple[float, float]
@@ -138,8 +137,10 @@ def _polynomial(model: Record, name: str, cells: np.ndarray) -> Record:
     if model["priors"].keys() & {"omega", "alpha", "tau"}:
         greek = {"omega": scale, "alpha": first, "tau": second}
         return {letter: _bounded(v, _support(model, letter)) for letter, v in greek.items()}
-    real, imaginary = np.concatenate([scale, first], -1), np.concatenate([0 * scale, second], -1)
-    return {name: square_coefficients(real, imaginary)}
+    q, derivative = np.concatenate([scale, first + 1j * second], axis=-1), 0 * cells
+    for power in range(q.shape[-1]):  # the derivative is the squared modulus of q
+        derivative[..., power : power + q.shape[-1]] += (q[..., power, None] * q.conj()).real
+    return {name: derivative / np.arange(1, cells.shape[-1] + 1)}
 
 
 def _correlation(coordinates: np.ndarray, pairs: list[list[int]], traits: int) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The parts of a fit as records: dicts and lists of JSON values, arrays and DataFrames.
 
 These are what a saved fit holds. Parameters are whole arrays by name, on their natural scale, so
-the numerics can change freely. A change to any record needs a new `VERSION` and a step in
-`migration`. A new key with a default for older files does not.
+the numerics can change freely. The fields of `ItemTypes`, `Maximum` and `Sample` are saved under
+their own names. To rename or reinterpret anything needs a new `VERSION` and a step in `migration`;
+to add a key with a default for older files does not.
 """
 
 from dataclasses import asdict, fields
@@ -14,7 +15,7 @@ import pandas as pd
 from irtmagic.data import Responses
 from irtmagic.data.cells import Cells
 from irtmagic.errors import SpecError
-from irtmagic.estimation.results import Estimate, Mixing, Sample
+from irtmagic.estimation.results import Maximum, Mixing, Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import slope_error
@@ -48,12 +49,12 @@ def solution_record(solution: Solution) -> Record:
 def solution_from(record: Record, data: Responses) -> Solution:
     model, status = _model_from(record["model"], data), record["status"]
     parameters = _parameters(model, record["groups"])
-    result: Estimate | Sample
+    result: Maximum | Sample
     if "mode" in record:
         status = status | {"mixing": Mixing(**status["mixing"])}
         result = Sample(parameters, _parameters(model, record["mode"]), **status)
     else:
-        result = Estimate(parameters, **status | {"runaway": tuple(status["runaway"])})
+        result = Maximum(parameters, **status | {"runaway": tuple(status["runaway"])})
     rest = (
         record["seed"],
         tuple(record["priors_from_data"]),
@@ -68,9 +69,7 @@ def _groups(model: Model, parameters: np.ndarray) -> list[Record]:
     cells, correlations = model.layout.split(parameters)
     blocks = model.table.named(np.where(model.layout.free, cells, model.table.value))
     items = {name: blocks[name] for name, block in model.blocks.items() if block.exists.any()}
-    traits, (first, second) = model.population.traits, model.population.places
-    matrix = np.eye(traits) + np.zeros((*parameters.shape[:-1], 1, 1))
-    matrix[..., first, second] = matrix[..., second, first] = correlations
+    matrix = model.population.matrix(correlations)
     return [{"name": None, "items": items, "population": {"kind": "normal", "correlation": matrix}}]
 
 

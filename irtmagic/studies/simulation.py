@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ByItem
-from irtmagic.api.options import choice, whole
+from irtmagic.api.options import whole
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
 from irtmagic.linking.bank import NamesLike, SeedLike
@@ -183,19 +183,19 @@ def simulate(
     if items is None and isinstance(parameters, pd.DataFrame) and isinstance(q, str | dict):
         items = len(parameters) if isinstance(parameters.index, pd.RangeIndex) else parameters.index
     spec = inputs.spec_without_data(q, items, add_global=add_global)
-    if spec.modifiers and parameters is None:
+    if parameters is None and (others := [m for m in spec.modifiers if m.kind != "family"]):
         raise SpecError(
-            f"random items cannot follow '{spec.modifiers[0]}'. Give their values as parameters=, "
+            f"random items cannot follow '{others[0]}'. Give their values as parameters=, "
             "or give simulate the Q-matrix alone."
         )
     spec, matrix = inputs.with_correlation(spec, correlation)
     seeds = np.random.SeedSequence(whole("seed", seed, 0, 2**64 - 1)).spawn(2)
-    family = family and choice("family", family, ("2pl", "3pl", "4pl", "gpcm", "graded"))
+    asked = inputs.stated_family(spec, family, parameters is None)
     if parameters is None:
-        ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if family == "3pl" else {})
+        ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if asked == "3pl" else {})
         parameters = _drawn(spec, categories, ranges, np.random.default_rng(seeds[0]))
     table = inputs.item_table(spec, parameters)
-    implied = inputs.family_of(table, family)
+    implied = inputs.family_of(table, asked)
     traits = list(spec.traits)
     if theta is None:
         theta = pd.DataFrame(np.empty((0, len(traits))), columns=traits)

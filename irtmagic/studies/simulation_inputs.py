@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtmagic.api.fitting import is_path
-from irtmagic.api.options import whole
+from irtmagic.api.options import choice, whole
+from irtmagic.api.reading import is_path
 from irtmagic.data import limits, read_table
 from irtmagic.errors import SpecError, listing
 from irtmagic.model.arguments import item_names, numbers
 from irtmagic.spec import QSpec, q_spec
 
 type Range = tuple[float, float]
+
+IN_THE_TABLE = {None, "1pl", "2pl", "3pl", "4pl", "gpcm", "rating"}  # parameters say all of these
 
 
 def spec_without_data(q: Any, items: Any = None, **options: Any) -> QSpec:
@@ -106,6 +108,20 @@ def item_table(spec: QSpec, parameters: Any) -> pd.DataFrame:
     table = a.assign(b=b.mean(axis=1)).join(b if b.shape[1] > 1 else [])
     mdisc = np.linalg.norm(a, axis=1)
     return table.assign(MDISC=mdisc, MDIFF=table["b"] / mdisc).join(rest)
+
+
+def stated_family(spec: QSpec, family: str | None, random: bool) -> str | None:
+    """The one family that the keyword or else the spec asks for, where it makes a difference."""
+    by_item = {item: m.value for m in spec.modifiers if m.kind == "family" for item in m.items}
+    stated = {by_item.get(item) for item in spec.items}
+    if family is None and (random or not stated <= IN_THE_TABLE):
+        if len(stated) > 1:
+            raise SpecError("simulate takes one family for all items. Draw a mix from fit.model.")
+        family = str(by_item[spec.items[0]]) if by_item else None
+    family = family and choice("family", family, ("2pl", "3pl", "4pl", "gpcm", "graded"))
+    if family == "4pl" and random:
+        raise SpecError("family '4pl' needs the items' values, as parameters=.")
+    return family
 
 
 def family_of(table: pd.DataFrame, family: str | None) -> str:

@@ -10,8 +10,9 @@ import pandas as pd
 from traitlets import Dict, Unicode
 
 from irtmagic.api.fit import Fit
-from irtmagic.api.fitting import FitOptions, fit_qmatrix, read_model
+from irtmagic.api.fitting import FitOptions, fit_qmatrix
 from irtmagic.api.options import choice
+from irtmagic.api.reading import read_model
 from irtmagic.data import DataLike, Responses
 from irtmagic.errors import SpecError, UserError
 from irtmagic.spec import MAX_TRAITS, CorrelatedLike, KLike, QMatrixLike, QSpec

@@ -145,6 +145,10 @@ class KSlider(FitWidget):
 
     def _curves(self, items: Items, model: Model) -> list[dict[str, Any]]:
         """Each item in the form that the browser draws."""
+        if model.items_where("unordered").any():
+            raise SpecError(
+                "the sliders cannot draw nominal items. Choose k with k='auto' instead."
+            )
         bank = ItemBank.of_items(items, model)
         if others := set(bank.families) - {"gpcm", "graded"}:
             raise SpecError(f"the sliders cannot draw family {listing(others)}. Use k=auto.")

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from irtmagic.model.curves import Curves
 from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
-from irtmagic.model.links import ADJACENT, MixedLink
+from irtmagic.model.links import ADJACENT, MixedLinks
 
 GRADED = family_named("graded").link
-LINKS = {False: ADJACENT, True: GRADED, "mixed": MixedLink((ADJACENT, GRADED, ADJACENT))}
+LINKS = {False: ADJACENT, True: GRADED, "mixed": MixedLinks((ADJACENT, GRADED, ADJACENT))}
 
 
 def random_items(seed, categories, graded, curved=False, bounded=False):

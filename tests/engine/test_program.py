@@ -14,6 +14,7 @@ from random_models import ITEMS, random_model
 
 import irtmagic as irt
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.given_start import coordinates_near
 from irtmagic.model import program, reporting
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
@@ -21,7 +22,9 @@ from irtmagic.model.items import Items
 
 def random_point(model, rng):
     mapping, steps = CoordinateMap(model), model.types.steps.shape[1]
-    start = mapping.start(Items(1.0 * model.q, np.tile(np.linspace(-1, 1, steps), (6, 1))))
+    start = coordinates_near(
+        mapping, Items(1.0 * model.q, np.tile(np.linspace(-1, 1, steps), (6, 1)))
+    )
     return mapping.parameters(start + 0.1 * rng.normal(size=model.size))
 
 

@@ -158,3 +158,33 @@ def test_the_sampler_keeps_the_constraints(ordered):
 def test_impossible_constraints_are_refused_with_their_line(ordered, text, line, message, method):
     with pytest.raises(irt.SpecError, match=f"(?s)^line {line}: .*{message}.*\\^"):
         irt.fit_qmatrix(ordered, text, method=method)
+
+
+@pytest.mark.parametrize(
+    "text", ["f: start(0)*all", "f: start(50)*E1 E2-E12", "one; E1: b=start(99)"]
+)
+def test_a_poor_start_still_finds_the_maximum(binary, text):
+    assert ml(binary, text).log_likelihood == pytest.approx(ml(binary).log_likelihood, abs=0.01)
+
+
+def test_a_fixed_slope_against_the_data(binary):
+    turned = binary.assign(E1=1 - binary.E1)
+    assert (ml(turned, "f: 1*E1 E2-E12").items.a_f[1:] < 0).all()
+    with pytest.raises(irt.DataError, match=r"'E1' runs against.*leave it out\.$"):
+        ml(turned, "f: 1*all")
+    with pytest.raises(irt.SpecError, match="'E4' is fixed below zero"):
+        irt.fit_qmatrix(binary, "f: -1*E4 E1-E3 E5-E12")
+    with pytest.raises(irt.SpecError, match="makes the curve a step"):
+        ml(binary, "f: 50*E1 E2-E12")
+
+
+def test_a_fixed_intercept_is_no_stuck_chain(binary):
+    assert irt.fit_fmp(binary.iloc[:300, :5], text="E3: xi=0.5", method="nuts").converged
+
+
+def test_a_fits_spec_and_its_checks_spec_are_the_whole_model(ordered):
+    fit = ml(ordered, "f: 1.5*u s*v s*w x-z; u: b1=-1", family="graded", k={"z": 1})
+    for spec in fit.spec, str(fit.spec), fit.check_q(progress=False).spec:
+        assert ml(ordered, spec).log_likelihood == pytest.approx(fit.log_likelihood)
+    assert "Graded" not in repr(ml(ordered, fit.spec, family="gpcm"))
+    assert irt.simulate(fit.spec, 10, parameters=fit.items).family == "graded"

@@ -198,9 +198,9 @@ def test_k_is_chosen_under_a_q_matrix(traits):
     """Two traits are integrated on a grid, and five around each person."""
     rng = np.random.default_rng(0)
     theta = rng.multivariate_normal(np.zeros(traits), 0.4 + 0.6 * np.eye(traits), 4000)
-    q = np.eye(traits, dtype=int).repeat(7, axis=0)
+    q = np.eye(traits, dtype=int).repeat(9, axis=0)
     z, curved = 1.5 * theta @ q.T, np.isin(range(len(q)), [2, 9])
-    logits = np.where(curved, (z + 0.3) ** 3, z) - rng.uniform(-0.7, 0.7, len(q))
+    logits = np.where(curved, (z - 1) ** 3 / 4 + 0.5, z) - rng.uniform(-0.7, 0.7, len(q))
     fit = ml(rng.random(z.shape) < expit(logits), q, correlated=True, k="auto", max_k=1)
     assert fit.converged and fit.k.tolist() == curved.tolist()
     assert "chosen by BIC" in repr(fit)
@@ -230,3 +230,29 @@ def test_a_start_chooses_the_maximum_that_it_is_near(ecpe):
         )
     with pytest.raises(irt.SpecError, match="start has the traits 'theta'"):
         ml(data, ecpe.q, start=curved)
+
+
+@pytest.mark.parametrize("reverse", [None, ["item1"]])
+def test_a_rating_item_keeps_a_category_that_nobody_chose(reverse):
+    rng, offsets = np.random.default_rng(0), np.array([-2.5, 0.5, 2])
+    steps = np.array([-1.2, -0.5, 0, 0.3, 0.5])[:, None] + offsets
+    scores = brute_force.simulate(300, np.full((5, 1), 0.6), steps)[0]
+    scores[:, 0] = np.where(scores[:, 0] == 0, rng.integers(1, 3, 300), scores[:, 0])
+    given = np.c_[3 - scores[:, 0], scores[:, 1:]] if reverse else scores
+    fit = ml(given, family="rating", reverse=reverse)
+    assert fit.n_parameters == 8 and "nobody chose: 'item1'" in repr(fit)
+    exact = brute_force.log_likelihood(scores, *brute_force.parameters(fit), points=61)
+    assert fit.converged and fit.log_likelihood == pytest.approx(exact, abs=0.01)
+    assert len(irt.compare(fit, ml(given, reverse=reverse))) == 2
+
+
+def test_a_wrong_key_of_a_nominal_item_is_noted():
+    answers, key, _, slopes = multiple_choice(1000)
+    assert "Check the key" not in repr(ml(answers, key=key, family="nominal"))
+    key[4] = "ABCD"[slopes[4].argmin()]
+    assert "Check the key of 'Q5':" in repr(ml(answers, key=key, family="nominal"))
+
+
+def test_asymptotes_for_all_leave_named_items_alone(ecpe):
+    fit = ml(ecpe.responses.iloc[:500, :8], family={"E1-E3": "2pl"}, asymptotes="lower")
+    assert (fit.items.c > 0).tolist() == [False] * 3 + [True] * 5

@@ -252,3 +252,20 @@ def test_the_saved_stand_in_has_the_slopes_and_keeps_names_as_text(scores):
     assert f"<td>{slope:.2f}</td>" in html
     assert "<img>" not in html
     assert "<th>&lt;b&gt;</th>" in html
+
+
+def test_constraints_and_families_survive_edits_and_reach_the_cell():
+    data = irt.datasets.aggression().responses.iloc[:, :8].set_axis(list("stuvwxyz"), axis=1)
+    text = "f: 1*s e*t e*u v w; g: w-z; x y: family=nominal; b[z] ~ Normal(0, 1)"
+    editor = irt.QMatrixEditor(data, text)
+    first, q = editor.fit, editor.q.copy()
+    q.loc["s"] = 0, 1
+    editor.q = q
+    again = irt.fit_qmatrix(data, editor.cell.partition("\n")[2], method="ml")
+    assert again.log_likelihood == pytest.approx(editor.fit.log_likelihood)
+    assert editor.fit.n_parameters == first.n_parameters + 1  # the slope of s is not fixed on g
+    editor.q = first.q
+    assert editor.fit.items.a_f["s"] == 1
+    editor.q = "z: family=graded"
+    assert "Graded response, 1 item" in repr(editor.fit) and "Nominal" in repr(editor.fit)
+    editor.close()

@@ -9,7 +9,7 @@ import numpy as np
 
 from irtmagic.model.arrays import Values
 from irtmagic.model.items import Items
-from irtmagic.model.links import ADJACENT, Link
+from irtmagic.model.links import ADJACENT, LinkFunction
 from irtmagic.model.table import Block
 
 type Constant = Callable[[str, np.ndarray], str]
@@ -18,7 +18,7 @@ type Constant = Callable[[str, np.ndarray], str]
 
 @dataclass(frozen=True)
 class ItemTypes:
-    """What kind of item each one is. Every field has an entry for each item."""
+    """What kind of item each one is. Every field has an entry for each item, and is saved."""
 
     families: tuple[str, ...]
     categories: tuple[int, ...]
@@ -47,29 +47,30 @@ class ItemTypes:
 class Family:
     """By default an item has its own slopes, a threshold for each step, and nothing else.
 
-    Step x of any item has the log-odds ``weights[x] * predictor - steps[x]``, which its `link`
+    Step x of any item has the logit ``weights[x] * predictor - thresholds[x]``, which its `link`
     turns into probabilities. A family with parameters of its own lists them in `blocks`, and says
-    in `derive`, `start` and `code` how they make the `weights` or the `steps`. In every method,
+    in `derive`, `start` and `code` how they make the weights or the thresholds. In every method,
     `members` (item,) marks the items of this family.
     """
 
     title: ClassVar[str]  # in the heading of a fit
-    link: ClassVar[Link] = ADJACENT
+    link: ClassVar[LinkFunction] = ADJACENT
     equation: ClassVar[str] = "{predictor} {minus} {b}[x]"  # of step x
     remark: ClassVar[str] = ""  # shown under the equation
     binary: ClassVar[bool] = False  # it is only for items with two categories
     unordered: ClassVar[bool] = False  # categories have no order; keyed items keep their options
     equal_slopes: ClassVar[bool] = False  # all such items of a trait have one slope
+    free_slopes: ClassVar[str] = "gpcm"  # if so, the family in which check_q tests each slope
     one_threshold: ClassVar[bool] = False  # an item has one, however many its steps
     asymptotes: ClassVar[str] = ""  # those that are parameters
-    wide_priors: ClassVar[Mapping[str, str]] = {}  # of its blocks; the defaults narrow them
+    wide_priors: ClassVar[Mapping[str, str]] = {}  # of its blocks, if not as a threshold's
 
     def blocks(self, types: ItemTypes, members: np.ndarray) -> dict[str, Block]:
         """The family's own parameters, by name."""
         return {}
 
     def derive(self, values: Values, types: ItemTypes, members: np.ndarray) -> Values:
-        """New ``"steps"`` or ``"weights"`` (..., item, step), from `values` in NumPy or JAX."""
+        """The members' ``"thresholds"`` or ``"weights"`` (..., item, step), in NumPy or JAX."""
         return {}
 
     def start(self, items: Items, types: ItemTypes, members: np.ndarray) -> tuple[Items, Values]:
@@ -77,5 +78,8 @@ class Family:
         return items, {}
 
     def code(self, types: ItemTypes, members: np.ndarray, constant: Constant) -> list[str]:
-        """`derive` as lines of the NumPyro program, where each block is a variable."""
+        """`derive` as lines of the NumPyro program, where each block is a variable.
+
+        So are the thresholds, as ``steps``. The lines may change those, or define ``weights``.
+        """
         return []

@@ -47,4 +47,4 @@ class Nominal(Family):
         return replace(items, slopes=items.slopes * unit), {"scoring": scoring / unit}
 
     def code(self, types: ItemTypes, members: np.ndarray, constant: Constant) -> list[str]:
-        return ["weights = jnp.diff(scoring, axis=1)"]
+        return ["weights = jnp.diff(scoring, axis=1)"]  # which are 1 for all other items

@@ -5,7 +5,6 @@ for all items whose answers have the same labels.
 """
 
 from dataclasses import replace
-from types import MappingProxyType
 
 import numpy as np
 
@@ -21,7 +20,6 @@ class RatingScale(Family):
     remark = "Items with the same answer labels share their offsets, which sum to 0"
     equal_slopes = True
     one_threshold = True
-    wide_priors = MappingProxyType({"offset": "Normal(0, 10)"})
 
     def blocks(self, types: ItemTypes, members: np.ndarray) -> dict[str, Block]:
         steps, last = _steps(types, members)
@@ -39,8 +37,8 @@ class RatingScale(Family):
         (steps, last), offset = _steps(types, members), values["offset"]
         xp = namespace(offset)
         offset = xp.where(last, -offset.sum(axis=-1, keepdims=True), offset)
-        thresholds = xp.where(steps, values["steps"][..., :1] + offset, values["steps"])
-        return {"steps": thresholds, "offset": offset}
+        thresholds = xp.where(steps, values["thresholds"][..., :1] + offset, values["thresholds"])
+        return {"thresholds": thresholds, "offset": offset}
 
     def start(self, items: Items, types: ItemTypes, members: np.ndarray) -> tuple[Items, Values]:
         location = items.thresholds.mean(axis=1, where=types.steps, keepdims=True)

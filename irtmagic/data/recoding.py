@@ -1,7 +1,9 @@
-"""Keep the options of multiple-choice items apart, as the nominal response model needs them."""
+"""Responses coded as a family needs them: by option if nominal, and on common scales if rated."""
 
 from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from irtmagic.data.coding import (
 )
 from irtmagic.data.responses import Responses
 from irtmagic.errors import DataError, listing, suggestion
+
+RARE = 0.05  # a share of an item's answers
 
 
 def by_option(responses: Responses, items: Collection[str]) -> Responses:
@@ -77,6 +81,42 @@ def by_option(responses: Responses, items: Collection[str]) -> Responses:
     scores = encode(coding, answers, len(responses.index), notes)
     scores = np.ascontiguousarray(scores[:, [not item["dropped"] for item in known.values()]])
     return replace(responses, scores=scores, coding=coding, source_notes=tuple(notes))
+
+
+def on_common_scales(responses: Responses, items: Collection[str]) -> Responses:
+    """Give `items` back the categories of their rating scale that nobody chose.
+
+    An item is taken to be on a longer scale of the others if it has over two categories, and each
+    one that it lacks is rare in some item of that scale too.
+    """
+    labels = dict(zip(responses.items, responses.labels, strict=True))
+    columns, coding = dict(zip(labels, responses.scores.T, strict=True)), responses.coding
+    ways = {name: -1 if coding["items"][name]["reversed"] else 1 for name in items}
+    rare: dict[tuple[Value, ...], set[int]] = {}  # the rare scores of each scale, as it was asked
+    for name, way in ways.items():
+        counts = np.bincount(columns[name] + 1, minlength=len(labels[name]) + 1)[1:]
+        few = np.flatnonzero(counts <= max(RARE * counts.sum(), 3))
+        rare.setdefault(labels[name][::way], set()).update(few.tolist())
+    longer = {}
+    for (name, way), scale in product(ways.items(), sorted(rare, key=len)):
+        own, full = labels[name], scale[::way]
+        lacking = {score for score, label in enumerate(full) if label not in own}
+        within = tuple(label for label in full if label in own) == own
+        if within and len(own) > 2 and lacking and lacking <= rare[scale]:
+            longer[name] = list(full)
+    if not longer:
+        return responses
+    coding, scores = deepcopy(coding), responses.scores.copy()
+    for name, whole in longer.items():
+        coding["items"][name]["labels"] = whole
+        places = np.array([*map(whole.index, labels[name]), -1])
+        scores[:, responses.items.index(name)] = places[columns[name]]
+    note = (
+        f"Kept on the others' rating scale, with a category that nobody chose: {listing(longer)}."
+    )
+    return replace(
+        responses, scores=scores, coding=coding, source_notes=(*responses.source_notes, note)
+    )
 
 
 def _refuse_unsuited(name: str, item: ItemCoding, cells: Cells, options: list[Value]) -> None:

@@ -1,6 +1,6 @@
-"""The way to the mode when items have polynomials, and the choice of their k.
+"""The way from start values to the maximum, and the choice of k.
 
-Each k starts from the fit of the k below it, so the likelihood never falls as k grows.
+With polynomials, each k starts from the fit of the k below, so the likelihood never falls.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import approach, find_mode, rough_mode, runaway_items
 from irtmagic.estimation.optimizer import maximize
-from irtmagic.estimation.results import Estimate
+from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.separable import EVERY, KnownTraits, OthersHeld, Separable
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import log_likelihoods
@@ -89,7 +89,7 @@ class Search:
 
     def __init__(self, patterns: Patterns, theta: np.ndarray | None, tick: Tick) -> None:
         self.patterns, self.theta, self.tick = patterns, theta, tick
-        self.known = None if theta is None else KnownTraits(patterns, theta)
+        self.known_traits = None if theta is None else KnownTraits(patterns, theta)
 
     def grown(self, state: State, k: np.ndarray) -> State:
         """From `state` to the fit with these `k`, one step of k at a time."""
@@ -115,7 +115,7 @@ class Search:
 
     def selected(
         self, state: State, open_items: np.ndarray, most: int, cost: float
-    ) -> tuple[State, Estimate, Alternatives]:
+    ) -> tuple[State, Maximum, Alternatives]:
         """Choose the k of `open_items`, where a parameter must gain `cost` in log-likelihood.
 
         Choosing and refitting alternate until the choice stands.
@@ -131,15 +131,15 @@ class Search:
             state = self._settled(found.taken(state, k))
         return state, estimate, found
 
-    def finished(self, state: State) -> tuple[State, Estimate]:
+    def finished(self, state: State) -> tuple[State, Maximum]:
         """The maximum next to `state`, to full precision and with its integration checked."""
         mapping, start, patterns = state.mapping, state.coordinates, self.patterns
         chain = ChainRule(mapping)
-        if self.known:
-            coordinates, settled = self._maximized(chain, start, self.known, 0.002, 20)
+        if self.known_traits:
+            coordinates, settled = self._maximized(chain, start, self.known_traits, 0.002, 20)
             items, parameters = mapping.items(coordinates), mapping.parameters(coordinates)
             marginal = float(log_likelihoods(items, patterns) @ patterns.counts)
-            estimate = Estimate(
+            estimate = Maximum(
                 parameters, marginal, settled, runaway_items(items), theta=self.theta
             )
             return State(mapping, coordinates, True), estimate
@@ -155,15 +155,17 @@ class Search:
         return State(mapping, coordinates, True), estimate
 
     def _separable(self, state: State, among: np.ndarray | slice = EVERY) -> Separable:
-        return self.known or OthersHeld(state.items, self.patterns, among)
+        return self.known_traits or OthersHeld(state.items, self.patterns, among)
 
     def _settled(self, state: State) -> State:
         mapping, start = state.mapping, state.coordinates
         if state.is_near_mode:
             return state
-        if self.known:
+        if self.known_traits:
             return State(
-                mapping, self._maximized(ChainRule(mapping), start, self.known, 0.05, 3)[0], True
+                mapping,
+                self._maximized(ChainRule(mapping), start, self.known_traits, 0.05, 3)[0],
+                True,
             )
         chain = ChainRule(mapping, jacobian=bool(mapping.model.supports["a"]))
         return State(mapping, rough_mode(chain, self.patterns, start, self.tick), True)
@@ -185,13 +187,13 @@ class Search:
         return start, slope <= max(precision, 0.05)
 
     def _best(
-        self, state: State, k: np.ndarray, objective: Separable, known: State | None = None
+        self, state: State, k: np.ndarray, objective: Separable, present: State | None = None
     ) -> tuple[State, np.ndarray]:
         """Each item's best fit at `k` from several starts, and its log-likelihood."""
         sides = (-1, 1) if (k > state.model.k).any() else (0,)
         starts = [state.with_k(k, side) for side in sides]
-        if known is not None and (same := known.model.k == k).any():
-            starts.append(starts[0].mixed(known.with_k(k), same))
+        if present is not None and (same := present.model.k == k).any():
+            starts.append(starts[0].mixed(present.with_k(k), same))
         chain = ChainRule(mapping := starts[0].mapping, own_only=True)
         found = [self._maximized(chain, each.coordinates, objective, 0.03, 3)[0] for each in starts]
         if not mapping.model.polynomials.greek:  # the lower k itself, so that no item can lose

@@ -1,0 +1,78 @@
+"""Reading responses and a Q-matrix together, since the spec decides which columns are items."""
+
+import functools
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from irtmagic.api.options import OPENING
+from irtmagic.data import RawTable, Responses, open_table, read_responses, read_table
+from irtmagic.errors import SpecError
+from irtmagic.spec import QSpec, q_spec
+
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".sav",
+    ".dta",
+    ".parquet",
+    ".rds",
+    ".rda",
+    ".rdata",
+)
+
+
+def read_model(
+    data: Any, q: Any, reading: dict[str, Any], **options: Any
+) -> tuple[Responses, QSpec]:
+    """The responses and the spec, for the same items."""
+    opening = {name: value for name, value in reading.items() if name in OPENING}
+    coding = {name: value for name, value in reading.items() if name not in opening}
+    table = open_table(data, **opening)
+    if is_path(q):
+        q = read_table(q)
+
+    @functools.cache
+    def parse(columns: tuple[str, ...]) -> QSpec:
+        return q_spec(q, columns, **options)
+
+    columns = _item_columns(table, parse)
+    if columns is None:
+        table, coding = open_table(read_responses(table, **coding)), {}
+    spec = parse(columns or table.columns)
+    responses = read_responses(table, items=spec.items, **coding)
+    return responses, spec.without(responses.dropped)
+
+
+def is_path(q: Any) -> bool:
+    if isinstance(q, str) and "\n" not in q:
+        return os.path.isfile(q) or q.rpartition("!")[0 if "!" in q else 2].lower().endswith(
+            TABLE_SUFFIXES
+        )
+    return isinstance(q, os.PathLike)
+
+
+def _item_columns(
+    table: RawTable, parse: Callable[[tuple[str, ...]], QSpec]
+) -> tuple[str, ...] | None:
+    """The columns among which a spec counts; None if the reader must judge which are items.
+
+    A position, a range or "all" never takes in an age or a group: only a name can.
+    """
+
+    def among(columns: tuple[str, ...]) -> QSpec | None:
+        with suppress(SpecError):
+            return parse(columns)
+        return None
+
+    likely = table.likely_items
+    possible = tuple(name for name in table.columns if name in {*likely, *table.doubtful})
+    surest, widest = among(likely), among(possible)
+    if surest is None:
+        return possible if widest else table.columns
+    return None if surest.uses_all or not widest or widest.items != surest.items else likely

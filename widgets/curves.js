@@ -28,9 +28,11 @@ function partialCredit(item, theta) {
   return odds.map((each) => each / total(odds));
 }
 
+const aboveEach = (item, theta) =>
+  item.xi.map((xi) => 1 / (1 + Math.exp(-predictor(item, theta) - xi)));
+
 function graded(item, theta) {
-  const m = predictor(item, theta);
-  const above = [1, ...item.xi.map((xi) => 1 / (1 + Math.exp(-m - xi))), 0];
+  const above = [1, ...aboveEach(item, theta), 0];
   return range(item.xi.length + 1).map((c) => above[c] - above[c + 1]);
 }
 
@@ -46,13 +48,17 @@ const mean = (shares) => total(shares.map((share, score) => share * score));
 
 export const expectedScore = (item, theta) => mean(probabilities(item, theta));
 
-/** Of a binary or a partial credit item. */
 export function information(item, theta) {
   const bare = partialCredit(item, theta);
   const slope = horner(
     item.b.map((value, n) => value * (n + 1)),
     theta,
   );
+  if (item.family === "graded") {
+    const density = [0, ...aboveEach(item, theta).map((p) => p * (1 - p)), 0];
+    const terms = graded(item, theta).map((p, c) => (density[c] - density[c + 1]) ** 2 / (p + 1e-15));
+    return slope ** 2 * total(terms);
+  }
   const variance = total(bare.map((share, score) => share * (score - mean(bare)) ** 2));
   if (bare.length > 2) return slope ** 2 * variance;
   const [wrong, right] = probabilities(item, theta);

@@ -49,7 +49,8 @@ def _maximize_on(
     steps: int,
     tick: Tick,
 ) -> Ascent:
-    noise = ROUNDING * patterns.answers.sum() + (
+    # A change is the difference of two rounded values.
+    noise = 2 * ROUNDING * patterns.answers.sum() + (
         quadrature.tolerance if isinstance(quadrature, AdaptiveQuadrature) else 0
     )
     objective = partial(quadrature.expectation, patterns=patterns)

@@ -1,5 +1,10 @@
 """The k sliders and the curve explorer, from the kernel's side."""
 
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,3 +71,18 @@ def test_the_explorer_cell_makes_the_same_item(run, k, categories):
     pd.testing.assert_frame_equal(run("item").to_frame(), explorer.bank.to_frame())
     assert explorer.bank.has_asymptotes == (categories == 2)
     assert len(figure.axes[0].lines) == explorer.setup["curves"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="it runs the browser's formulas in Node.js")
+@pytest.mark.parametrize("family", ["gpcm", "graded"])
+def test_the_browser_draws_the_banks_curves(family):
+    data = irt.datasets.aggression().responses.iloc[:, :5]
+    slider = irt.KSlider(data, 1, max_k=1, family=family)
+    bank, item = slider.fit.bank, slider.view["fit"]["items"][0]["curves"][1]
+    slider.close()
+    module = (Path(__file__).parents[2] / "widgets" / "curves.js").as_uri()
+    script = f"""import * as curves from "{module}"; const item = {json.dumps(item)};
+    console.log(JSON.stringify([...curves.probabilities(item, 0.7), curves.information(item, 0.7)]))"""
+    found = subprocess.check_output(["node", "--input-type=module", "-e", script])
+    expected = [*bank.probabilities(0.7)[0, 0], bank.information(0.7)[0, 0]]
+    assert json.loads(found) == pytest.approx(expected)

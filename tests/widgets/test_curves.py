@@ -82,7 +82,8 @@ def test_the_browser_draws_the_banks_curves(family):
     slider.close()
     module = (Path(__file__).parents[2] / "widgets" / "curves.js").as_uri()
     script = f"""import * as curves from "{module}"; const item = {json.dumps(item)};
-    console.log(JSON.stringify([...curves.probabilities(item, 0.7), curves.information(item, 0.7)]))"""
+    const found = [...curves.probabilities(item, 0.7), curves.information(item, 0.7)];
+    console.log(JSON.stringify(found))"""
     found = subprocess.check_output(["node", "--input-type=module", "-e", script])
     expected = [*bank.probabilities(0.7)[0, 0], bank.information(0.7)[0, 0]]
     assert json.loads(found) == pytest.approx(expected)

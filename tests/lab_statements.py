@@ -100,13 +100,13 @@ def curves(s: SimpleNamespace) -> Statements:
     )
     yield "wiggly has the higher likelihood", s.wiggly.log_likelihood > s.stiff.log_likelihood
     yield "wiggly is further from the truth than stiff", s.error > s.errors.mean()
-    yield "most slopes are from about 1 to 2.5", s.is_linear.items.b1.between(1, 2.5).mean() > 0.5
+    yield "most slopes are from about 1 to 2.5", s.straight.items.b1.between(1, 2.5).mean() > 0.5
     yield "BIC misses one item, which is bent", list(true_k[s.missed]) == [1]
     near = irt.rimse(s.chosen.bank, truth)[[*s.missed, *true_k.index[true_k == 0]]]
     yield "its curve, like the 2PL items', is within a few points of the truth", near.max() < 0.05
     yield "scores move a small part of their error", s.shift < s.chosen.scores().theta_sd.mean() / 3
     theta = np.linspace(-0.6, 0.6, 25)
-    true, assumed = (bank[s.bent].information(theta) for bank in (truth, s.is_linear.bank))
+    true, assumed = (bank[s.bent].information(theta) for bank in (truth, s.straight.bank))
     yield "the 2PL overstates the information on a shelf", (true.min(0) < assumed.min(0) / 5).all()
 
 

@@ -88,6 +88,24 @@ def on_common_scales(responses: Responses, items: Collection[str]) -> Responses:
 
     An item is taken to be on a longer scale of the others if it has over two categories, and each
     one that it lacks is rare in some item of that scale too.
+
+    Parameters
+    ----------
+    responses : Responses
+        Data in which each item has only the categories that somebody chose.
+    items : collection of str
+        The names of the items that share rating scales.
+
+    Returns
+    -------
+    Responses
+        The same persons and items.
+
+    Examples
+    --------
+    >>> survey = read_responses({"A1": [1, 2, 3, 4], "A2": [1, 2, 4, 4]})
+    >>> on_common_scales(survey, ["A1", "A2"]).labels
+    ((1, 2, 3, 4), (1, 2, 3, 4))
     """
     labels = dict(zip(responses.items, responses.labels, strict=True))
     columns, coding = dict(zip(labels, responses.scores.T, strict=True)), responses.coding

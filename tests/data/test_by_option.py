@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from irtmagic.api.saving.records import data_from, data_record
 
 from irtmagic.data import by_option, limits, read_coded, read_responses
 from irtmagic.errors import DataError
+from irtmagic.storage.records import data_from, data_record
 
 ANSWERS = pd.DataFrame(
     {

@@ -7,6 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from tqdm import tqdm
 
 import irtmagic as irt
 
@@ -147,6 +148,10 @@ def test_the_progress_bar_counts_draws_and_erases_itself(data, monkeypatch):
     stream = io.StringIO()
     for name in "stdout", "stderr":
         monkeypatch.setattr(f"sys.{name}", stream)
+    # Without its delays, so that a fast machine shows it too.
+    monkeypatch.setattr(
+        "irtmagic.report.progress.tqdm", lambda **own: tqdm(**own | {"delay": 0, "mininterval": 0})
+    )
     irt.fit_qmatrix(data.iloc[:, 3:], draws=2000)
     *shown, last = stream.getvalue().rstrip("\r").split("\r")
     assert any("/4000" in line for line in shown)

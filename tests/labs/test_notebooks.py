@@ -115,7 +115,7 @@ SLIPS = [
     (3, "worst", lambda s: s.misfit.p.idxmax(), "fits best"),
     (3, "bent", lambda s: s.bent[:1], "You lack"),
     (3, "bent", lambda s: s.misfit.index, "AIC"),
-    (3, "chosen", lambda s: s.is_linear, "No item is bent"),
+    (3, "chosen", lambda s: s.straight, "No item is bent"),
     (3, "chosen", lambda s: s.wiggly, "other data than lab.responses"),
     (3, "extra", lambda s: 28, "adds two"),
     (3, "error", lambda s: s.error * 14, "take the mean"),

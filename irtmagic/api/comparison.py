@@ -9,6 +9,7 @@ from irtmagic.api.fit import Fit
 from irtmagic.api.options import choice
 from irtmagic.diagnostics.criteria import NAMES
 from irtmagic.errors import DataError, SpecError
+from irtmagic.integration.groups import pooled
 from irtmagic.threads import one_blas_thread
 
 
@@ -110,7 +111,7 @@ def _same_answers(first: Fit, second: Fit) -> bool:
 
 def _closed_up(fit: Fit) -> np.ndarray:
     """The scores without the categories that nobody chose, which a rating scale keeps."""
-    scores, chosen = fit.data.scores, fit.solution.patterns.totals > 0
+    scores, chosen = fit.data.scores, pooled(fit.solution.patterns).totals > 0
     if chosen.sum() == fit.data.categories.sum():
         return scores
     return np.where(scores < 0, -1, np.take_along_axis(chosen.cumsum(axis=0) - 1, scores, axis=0))

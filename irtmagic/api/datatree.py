@@ -7,6 +7,7 @@ from irtmagic.api.fitted import Fitted
 from irtmagic.api.options import flag, whole
 from irtmagic.diagnostics.criteria import draw_log_likelihoods
 from irtmagic.diagnostics.predictive import replicate
+from irtmagic.integration.groups import group_of
 from irtmagic.model import reporting
 from irtmagic.threads import one_blas_thread
 
@@ -36,9 +37,8 @@ def datatree(fit: Fitted, log_likelihood: bool | None, predictive: int | None) -
     values, axes = model.values(sample.parameters), reporting.axes(model)
     drawn = reporting.drawn(model, values)
     names = [name for name in model.blocks if model.table.free(name).any()]
+    names += model.population.prior_names
     priors = {name: model.log_prior(values, only=name).sum(axis=-1) for name in names}
-    if model.population.pairs:
-        priors["correlation"] = model.log_prior(values, only="correlation").sum(axis=-1)
     groups = {
         "posterior": group({name: (LEAD + axes[name], v) for name, v in drawn.items()}),
         "sample_stats": group({name: (LEAD, v.copy()) for name, v in sample.statistics.items()}),
@@ -53,7 +53,8 @@ def datatree(fit: Fitted, log_likelihood: bool | None, predictive: int | None) -
     if kept.size:
         items = model.items(model.values(sample.parameters[:, kept].reshape(-1, model.size)))
         rng, answered = np.random.default_rng(fit.seed), scores.T >= 0
-        again = np.array([replicate(each, answered, rng).T for each in items])
+        members = group_of(fit.solution.patterns)
+        again = np.array([replicate(each, answered, members, rng).T for each in items])
         replicates = _responses(again.reshape(chains, kept.size, *scores.shape), LEAD)
         groups["posterior_predictive"] = group(replicates, draw=kept)
     return DataTree.from_dict(groups)

@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from irtmagic.api.fitted import Fitted
+from irtmagic.api.grouping import anchor_items, linked
 from irtmagic.api.options import whole
 from irtmagic.data import ItemsLike, Responses
+from irtmagic.data.groups import GroupLike, by_id
 from irtmagic.data.options import select
 from irtmagic.diagnostics import k_evidence
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
+from irtmagic.integration.groups import pooled
 from irtmagic.spec import MAX_K
 from irtmagic.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from irtmagic.diagnostics.context import DiagnosticContext
-
-type GroupsLike = str | pd.Series | ArrayLike  # a column's name, a Series by ID, or a value a row
 
 MOST_GROUPS = 20
 MOST_REPLICATES = 10_000
@@ -191,25 +191,37 @@ class Diagnostics(Fitted):
         return whole("replicates", replicates, 20, MOST_REPLICATES), seed
 
     @one_blas_thread()
-    def dif(self, groups: GroupsLike, anchors: ItemsLike | None = None) -> pd.DataFrame:
+    def dif(
+        self, groups: GroupLike | None = None, anchors: ItemsLike | None = None
+    ) -> pd.DataFrame:
         """Test each item for working differently in groups of persons with the same traits.
+
+        A fit with groups compares those, by likelihood ratio and on all of an item's parameters.
+        Other `groups` get quicker tests, of a shift and a slope.
 
         Parameters
         ----------
-        groups : str, Series or array
+        groups : str, Series or array, optional
             The name of a column of ``.data.extra``, a Series indexed by the persons' IDs, or a
-            value for each row. Persons without a group are left out.
+            value for each row. Persons without a group are left out. By default, the fit's groups.
         anchors : list of items or "all", optional
             The items that are taken to be fair, and so put the groups on one scale. By default
-            they are chosen from the data. With "all", each item is tested against all the others.
+            they are chosen from the data, unless the fit names some. With "all", each item is
+            tested against all the others.
 
         Returns
         -------
         DataFrame
-            ``chi2``, ``df`` and ``p`` test for any DIF, and ``p_uniform`` and ``p_nonuniform``
-            for its two kinds. The sizes are ``delta_R2`` (Nagelkerke's) and ``log_odds``, by
-            which the group that the item ``favours`` leads the last. The column ``anchor``
-            marks the anchors, and ``.attrs["anchors"]`` lists them.
+            ``chi2``, ``df`` and ``p`` test for any DIF. The column ``anchor`` marks the anchors,
+            and ``.attrs["anchors"]`` lists them.
+
+            For the fit's groups, ``signed`` is how far the expected score of a ``group`` is above
+            the reference's at the same traits, and ``unsigned`` the mean distance. The group is
+            the one that differs most. ``.attrs["test"]`` has both for each group's total score.
+
+            For other groups, ``p_uniform`` and ``p_nonuniform`` test the two kinds of DIF. The
+            sizes are ``delta_R2`` (Nagelkerke's) and ``log_odds``, by which the group that the
+            item ``favours`` leads the last.
 
         Examples
         --------
@@ -218,9 +230,47 @@ class Diagnostics(Fitted):
         >>> fit.dif("gender", anchors="E1-E10")
         """
         from irtmagic.diagnostics.dif import dif
+        from irtmagic.diagnostics.invariance import likelihood_ratios, likely_anchors
 
+        solution, chosen = self.solution, _anchors(anchors, self)
+        if groups is None:
+            own = self._groups("dif() without groups=")
+            if chosen is None:
+                named = any(own.anchors) and not all(own.anchors)
+                chosen = np.array(own.anchors) if named else likely_anchors(solution, own)
+            linked(solution.model.with_groups(own := own.with_anchors(chosen)))
+            return likelihood_ratios(solution, own)
         codes, labels = _group_codes(groups, self.data)
-        return dif(self._context, codes, labels, _anchors(anchors, self))
+        if solution.model.groups:
+            self._shared("a test of other groups than the fit's")
+        items = solution.estimates.for_scoring(0).items if solution.model.groups else None
+        patterns, names = pooled(solution.patterns), self.data.items
+        return dif(items or self._context.items, patterns, names, codes, labels, chosen)
+
+    @one_blas_thread()
+    def invariance(self) -> pd.DataFrame:
+        """Test whether the fit's groups share the items' slopes, and then their thresholds too.
+
+        If the fit names anchors, only those are held equal, which is partial invariance.
+
+        Returns
+        -------
+        DataFrame
+            The models ``configural`` (nothing equal), ``metric`` (all but the thresholds) and
+            ``scalar`` (everything), each with its ``log_likelihood``, ``parameters``, ``AIC`` and
+            ``BIC``. ``chi2``, ``df`` and ``p`` test a row against the one above.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, method="ml", group=["am", "pm"] * 1461).invariance()
+        """
+        from irtmagic.diagnostics.invariance import invariance
+
+        groups = self._groups("invariance()")
+        if not any(groups.anchors):
+            groups = groups.with_anchors(anchor_items("all", self.data))
+        linked(self.solution.model.with_groups(groups))
+        return invariance(self.solution, groups)
 
     @one_blas_thread()
     def prior_sensitivity(self) -> pd.DataFrame:
@@ -281,7 +331,7 @@ def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
             )
         groups = data.extra[groups]
     elif isinstance(groups, pd.Series):
-        groups = _by_id(groups, data.index)
+        groups = by_id(groups, data.index, "groups")
     if np.shape(groups) != (len(data.index),):
         raise DataError(
             f"groups needs one value for each of the {len(data.index):,} persons, and has the "
@@ -310,17 +360,3 @@ def _anchors(anchors: Any, fit: Fitted) -> np.ndarray | None:
             "Name an anchor for every trait, or leave anchors= out to have them chosen."
         )
     return chosen
-
-
-def _by_id(groups: pd.Series, index: pd.Index) -> pd.Series:
-    """IDs are compared as text, since a file's may have been read either way."""
-    groups, wanted = groups.set_axis(groups.index.map(str)), index.map(str)
-    if groups.index.has_duplicates:
-        repeated = groups.index[groups.index.duplicated()].unique()
-        raise DataError(f"groups has more than one value for {listing(repeated)}.")
-    if len(absent := wanted.difference(groups.index)):
-        raise DataError(
-            f"groups is matched by its index, which lacks the IDs {listing(absent, 4)}. Give those "
-            "persons NaN to leave them out, or pass groups.to_numpy() to match by position."
-        )
-    return groups.loc[wanted]

@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from irtmagic.api.diagnostics import Diagnostics, GroupsLike
+from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import flag
 from irtmagic.api.q_check import QCheck, check_q
 from irtmagic.data import ItemsLike
+from irtmagic.data.groups import GroupLike
 from irtmagic.diagnostics.observed import curves_and_band
+from irtmagic.errors import SpecError
 from irtmagic.estimation.empirical_priors import with_default_priors
+from irtmagic.integration.groups import group_of
 from irtmagic.model import program
 from irtmagic.model.arguments import numbers
 from irtmagic.model.model import Model
@@ -39,6 +42,8 @@ type PlotKind = Literal[
     "information",
     "trace",
     "k",
+    "groups",
+    "dif",
     "local_dependence",
     "predictive_checks",
     "parallel_analysis",
@@ -67,6 +72,10 @@ class Fit(Diagnostics):
     @one_blas_thread()
     def _with_all_priors(self) -> Model:
         """The model, with the defaults for any parameters that have no prior."""
+        if self.solution.model.groups:
+            raise SpecError(
+                "a fit with groups has no NumPyro program. .parameters lists its model."
+            )
         return with_default_priors(self.solution.model, self.solution.patterns, lambda: None).model
 
     @property
@@ -115,14 +124,21 @@ class Fit(Diagnostics):
         -------
         DataFrame
             The ``probability`` by theta, item and score. For NUTS, ``lower`` and ``upper`` give a
-            95% band.
+            95% band. Where items differ by group, the index starts with the group.
 
         Examples
         --------
         >>> fit.curves([-1, 0, 1])
         """
-        theta, rows = numbers(theta, "theta").ravel(), np.arange(len(self.data.items))
-        mean, band = curves_and_band(self.solution, rows, theta, lambda at: at.probabilities)
+        theta, model = numbers(theta, "theta").ravel(), self.solution.model
+        if not (model.groups and model.differs_by_group):
+            return self._curves(0, theta)
+        tables = {name: self._curves(n, theta) for n, name in enumerate(model.groups.names)}
+        return pd.concat(tables, names=["group"])
+
+    def _curves(self, group: int, theta: np.ndarray) -> pd.DataFrame:
+        own, rows = self.solution.estimates.of_group(group), np.arange(len(self.data.items))
+        mean, band = curves_and_band(own, rows, theta, lambda at: at.probabilities)
         columns = {"probability": mean} | (
             {} if band is None else {"lower": band[0], "upper": band[1]}
         )
@@ -147,6 +163,9 @@ class Fit(Diagnostics):
             - "information": each item's information.
             - "trace": the draws of the parameters that mix worst. NUTS only.
             - "k": the `evidence` for each k.
+            - "groups": each group's mean and SD.
+            - "dif": each group's expected scores. Where no item differs in the fit, those are the
+              curves that `dif` finds.
             - "local_dependence", "predictive_checks", "parallel_analysis", "reliability": the
               diagnostic of that name. The last two take no `items`.
         items : str or list of str, optional
@@ -169,7 +188,7 @@ class Fit(Diagnostics):
         self,
         path: str | PathLike[str],
         persons: bool = False,
-        groups: GroupsLike | None = None,
+        groups: GroupLike | None = None,
         anchors: ItemsLike | None = None,
     ) -> Path:
         """Write the fit, its diagnostics and their plots as one HTML page.
@@ -182,9 +201,9 @@ class Fit(Diagnostics):
             Whether to add each person's ID, scores, fit and other columns. Otherwise the page
             holds nothing about any one person.
         groups : str, Series or array, optional
-            The persons' groups, as for `dif`. With them, the page has its tests.
+            The persons' groups, as for `dif`. By default, any of the fit.
         anchors : list of items or "all", optional
-            The anchor items, as for `dif`. They need `groups`.
+            The anchor items, as for `dif`. They need groups.
 
         Returns
         -------
@@ -275,6 +294,8 @@ class Fit(Diagnostics):
         record |= {"format": FORMAT, "version": VERSION, "written_by": __version__}
         if flag("responses", responses):
             record["data"] = data_record(self.data)
+            if self.solution.model.groups:
+                record["data"]["group"] = group_of(self.solution.patterns)
         else:
             record["data"] = {"coding": self.data.coding}
             record["calibration"] = {

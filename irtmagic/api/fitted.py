@@ -7,9 +7,10 @@ from typing import Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from irtmagic.api.options import choice
+from irtmagic.api.options import choice, whole
 from irtmagic.api.results import Results
 from irtmagic.data import DataLike, Responses, ScoringOptions, read_coded
+from irtmagic.data.groups import GroupLike
 from irtmagic.data.new_persons import with_notes
 from irtmagic.diagnostics.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
 from irtmagic.diagnostics.k_evidence import item_criteria
@@ -17,14 +18,18 @@ from irtmagic.diagnostics.sensitivity import prior_influence
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics, statistics
+from irtmagic.integration.groups import group_of, pooled
 from irtmagic.model.build import restated
 from irtmagic.model.program import site_values
 from irtmagic.model.reporting import drawn
 from irtmagic.report.display import Display
 from irtmagic.report.estimation import prior_note
-from irtmagic.scoring.calibration import Calibration, person_table
+from irtmagic.scoring.calibration import Calibration, groups_of, person_table
+from irtmagic.scoring.plausible import plausible_values
 from irtmagic.spec import QSpec
 from irtmagic.threads import one_blas_thread
+
+MOST_PLAUSIBLE = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,17 +91,19 @@ class Fitted(Results):
 
         Either has any asymptotes ``c`` and ``d``, a nominal item's ``scoring0``, ``scoring1``, ...
         and a rating scale's ``offset1``, ``offset2``, ...
+
+        Where items differ by group, there is a row for each group and item.
         """
         return pd.concat([self.calibration.items, self._item_criteria], axis=1)
 
     @property
     def correlation(self) -> pd.DataFrame:
-        """The traits' correlation matrix."""
+        """The traits' correlation matrix; with groups, each one's under another."""
         return self.calibration.correlation
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """The parameter table: a row for each parameter of each item, and for each correlation.
+        """The parameter table: a row for each parameter of each item, and of the traits.
 
         The columns are ``group``, ``item``, ``trait``, ``name``, ``value``, ``free``, ``label``,
         ``prior`` and ``number``. Rows with the same ``number`` are equal, and a fixed one has 0.
@@ -147,7 +154,9 @@ class Fitted(Results):
         """
         model, parameters = self.solution.model, self._sample("'.draws'").parameters
         values = model.values(parameters)
-        return drawn(model, values) | site_values(model, parameters, values)
+        return drawn(model, values) | (
+            {} if model.groups else site_values(model, parameters, values)
+        )
 
     @cached_property
     def _known_criteria(self) -> dict[str, Criteria]:
@@ -191,17 +200,27 @@ class Fitted(Results):
 
     @cached_property
     def _own_scores(self) -> pd.DataFrame:
-        return person_table(self.calibration, self.data, self.solution.patterns)
+        patterns = self.solution.patterns
+        group = group_of(patterns) if self.solution.model.differs_by_group else None
+        return person_table(self.calibration, self.data, pooled(patterns), group)
 
     def scores(
-        self, new_data: DataLike | None = None, **reading: Unpack[ScoringOptions]
+        self,
+        new_data: DataLike | None = None,
+        *,
+        group: GroupLike | None = None,
+        **reading: Unpack[ScoringOptions],
     ) -> pd.DataFrame:
         """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
+
+        The same answers get the same score in every group, unless an item differs by group.
 
         Parameters
         ----------
         new_data : path, DataFrame or array, optional
             Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        group : str, Series or array, optional
+            The groups of `new_data`, where items differ by group. By default, the fit's column.
         **reading
             For `new_data`: the options ``items``, ``id``, ``long``, ``counts``, ``format``,
             ``encoding``, ``missing``, ``wrong`` and ``omitted`` of `read_responses`.
@@ -219,14 +238,46 @@ class Fitted(Results):
         """
         if new_data is not None:
             persons = read_coded(new_data, self.data.coding, **reading)
-            table = person_table(self.calibration, persons)
+            members = groups_of(self.calibration, persons, group, new_data)
+            table = person_table(self.calibration, persons, group=members)
             return with_notes(table, persons, self.data.source_notes)
-        if reading:
+        if given := [*reading, *["group"] * (group is not None)]:
             raise SpecError(
-                f"scores of the fitted persons take no option {listing(reading)}. Its options say "
+                f"scores of the fitted persons take no option {listing(given)}. Its options say "
                 "how to read new data, as in scores('new.csv', missing=99)."
             )
         return self._own_scores.copy()
+
+    @one_blas_thread()
+    def plausible_values(self, n: int = 10, seed: int = 0) -> pd.DataFrame:
+        """Draw each person's traits at random, given their answers and their group.
+
+        Scores are drawn towards the middle, so they understate spreads and gaps. Plausible values
+        do not: use them to describe populations, and never to judge one person.
+
+        Parameters
+        ----------
+        n : int
+            How many values to draw for each person and trait, up to 100.
+        seed : int
+            The same seed gives the same values.
+
+        Returns
+        -------
+        DataFrame
+            By person, ``<trait>_1`` to ``<trait>_n``. Compute a statistic on each column, and
+            average the results.
+
+        Examples
+        --------
+        >>> fit.plausible_values(5).quantile(0.9).mean()
+        """
+        count, solution = whole("n", n, 1, MOST_PLAUSIBLE), self.solution
+        seed = whole("seed", seed, 0, 2**64 - 1)
+        values = plausible_values(solution.estimates, solution.patterns, count, seed)
+        values[:, solution.model.switching] = np.nan
+        names = [f"{trait}_{number + 1}" for trait in self.traits for number in range(count)]
+        return pd.DataFrame(values.reshape(len(values), -1), self.data.index, names)
 
     @cached_property
     @one_blas_thread()

@@ -11,14 +11,17 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
+from irtmagic.api.grouping import GroupOptions, grouped
 from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
-from irtmagic.api.reading import read_model
+from irtmagic.api.reading import opened, read_model
 from irtmagic.data import (
     DataLike,
+    ItemsLike,
     ReadingOptions,
     Responses,
     read_responses,
 )
+from irtmagic.data.groups import GroupLike
 from irtmagic.errors import SpecError
 from irtmagic.estimation import starts
 from irtmagic.estimation.fitting import Plan, fit_model
@@ -83,6 +86,9 @@ def fit_qmatrix(
     priors: PriorsLike = None,
     settings: str | None = None,
     start: StartLike | None = None,
+    group: GroupLike | None = None,
+    anchors: ItemsLike | None = None,
+    reference: str | float | None = None,
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
@@ -128,9 +134,16 @@ def fit_qmatrix(
         Priors, ``correlate:`` and lines about items, to go with a `q` that is not text.
     start : Fit, Calibration or ItemBank, optional
         Start values, matched by item and trait. It must have every item.
+    group : str, Series or array, optional
+        Each person's group: a column's name, a Series by ID, or a value for each row. Every group
+        gets its own distribution of the traits; see `Fit.groups`.
+    anchors : str or list of str, optional
+        The items that are equal in all groups: all by default, names and ranges, or "none".
+    reference : str or number, optional
+        The group whose traits have means 0 and SDs 1. By default the first, in sorted order.
     one_population : bool
-        Take the persons as one population even if they took forms that nothing links, or whose
-        common items show that their groups differ in ability. Such data are otherwise refused.
+        Take the persons as one population, whichever forms they took. Otherwise forms whose persons
+        differ in ability become groups, and forms that nothing links are refused.
     draws : int, optional
         Draws a chain. By default, until R-hat <= 1.01 and bulk ESS >= 400, or 10,000.
     chains : int
@@ -169,6 +182,7 @@ def fit_qmatrix(
         data,
         q,
         dict(reading),
+        group=group,
         correlated=correlated,
         add_global=flag("add_global", add_global),
         bifactor=flag("bifactor", bifactor),
@@ -179,7 +193,8 @@ def fit_qmatrix(
     degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
     degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
     items = _ItemOptions([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
-    return _fit(responses, spec, QMATRIX, items, plan, cache, progress)
+    groups = GroupOptions(group, anchors, reference, data)
+    return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress)
 
 
 def fit_fmp(
@@ -195,6 +210,9 @@ def fit_fmp(
     asymptotes: Asymptotes | None = None,
     theta: ArrayLike | pd.Series | None = None,
     start: StartLike | None = None,
+    group: GroupLike | None = None,
+    anchors: ItemsLike | None = None,
+    reference: str | float | None = None,
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
@@ -237,9 +255,16 @@ def fit_fmp(
         The fixed effects, on about a standard scale; by default `surrogates`.
     start : Fit, Calibration or ItemBank, optional
         Start values, matched by item. It must have every item.
+    group : str, Series or array, optional
+        Each person's group: a column's name, a Series by ID, or a value for each row. Every group
+        gets its own distribution of the traits; see `Fit.groups`.
+    anchors : str or list of str, optional
+        The items that are equal in all groups: all by default, names and ranges, or "none".
+    reference : str or number, optional
+        The group whose traits have means 0 and SDs 1. By default the first, in sorted order.
     one_population : bool
-        Take the persons as one population even if they took forms that nothing links, or whose
-        common items show that their groups differ in ability. Such data are otherwise refused.
+        Take the persons as one population, whichever forms they took. Otherwise forms whose persons
+        differ in ability become groups, and forms that nothing links are refused.
     draws : int, optional
         Draws a chain. By default, until R-hat <= 1.01 and bulk ESS >= 400, or 10,000.
     chains : int
@@ -273,7 +298,8 @@ def fit_fmp(
     plan = _plan(method_name, draws, chains, seed, one_population, criterion)
     if theta is not None and plan.method == "nuts":
         raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
-    responses = read_responses(data, **reading)
+    table, coding = opened(data, dict(reading), group)
+    responses = read_responses(table, **coding)
     if theta is not None:
         plan = plan._replace(theta=known_theta(theta, responses))
     columns = list(responses.coding["items"])
@@ -281,7 +307,8 @@ def fit_fmp(
     one_trait = np.ones((len(given.items), 1))
     spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
     items = _ItemOptions(given.k, max_k, family, asymptotes, start)
-    return _fit(responses, spec, FMP, items, plan, cache, progress)
+    groups = GroupOptions(group, anchors, reference, data)
+    return _fit(responses, spec, FMP, items, groups, plan, cache, progress)
 
 
 def surrogates(data: DataLike, **reading: Unpack[ReadingOptions]) -> pd.Series:
@@ -336,6 +363,7 @@ def _fit(
     spec: QSpec,
     notation: Notation,
     items: _ItemOptions,
+    groups: GroupOptions,
     plan: Plan,
     cache: CacheLike,
     progress: bool | Progress,
@@ -350,14 +378,15 @@ def _fit(
     asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
     degrees = [most if k is None else k for k in items.k]
     model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
+    model, patterns = grouped(model, responses, groups, plan)
     if items.start is not None:
         plan = plan._replace(start=_start(items.start, model))
 
     def solution() -> Solution:
         with progress_bar(progress) as bar:
-            return fit_model(model, Patterns(responses.scores, responses.categories), plan, bar)
+            return fit_model(model, patterns, plan, bar)
 
-    return Fit(responses, cached(cache, solution, responses, model, plan))
+    return Fit(responses, cached(cache, solution, responses, patterns, model, plan))
 
 
 def _start(start: StartLike, model: Model) -> Start:

@@ -14,7 +14,7 @@ from irtmagic.report.display import Display
 from irtmagic.scoring.calibration import Calibration
 from irtmagic.storage.archive import DAMAGE, read_archive, read_header
 from irtmagic.storage.migration import upgraded
-from irtmagic.storage.records import FORMAT, VERSION, data_from, solution_from
+from irtmagic.storage.records import FORMAT, VERSION, data_from, patterns_from, solution_from
 from irtmagic.version import __version__
 
 
@@ -71,7 +71,8 @@ def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:
             raise KeyError("format")
         if header["version"] <= VERSION:
             record = upgraded(read_archive(path))
-            solution = solution_from(record, data := data_from(record["data"]))
+            data = data_from(record["data"])
+            solution = solution_from(record, data, patterns_from(record["data"], data))
             if "calibration" not in record:
                 return Fit(data, solution)
             kept = record["calibration"]

@@ -4,6 +4,7 @@ The plot of a diagnostic takes its table, if the caller has that already.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,18 @@ from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.data import ItemsLike
 from irtmagic.data.options import select
-from irtmagic.diagnostics.context import WHY_ADAPTIVE
+from irtmagic.diagnostics.context import WHY_ADAPTIVE, score_moment
 from irtmagic.diagnostics.dependence import square
-from irtmagic.diagnostics.observed import Observed, curves_and_band, observed_proportions
+from irtmagic.diagnostics.invariance import Refit
+from irtmagic.diagnostics.observed import Observed, curves_and_band, observed_in_groups
 from irtmagic.diagnostics.predictive import COUNTS, PAIRS, pair_name
 from irtmagic.diagnostics.reliability import conditional_errors
 from irtmagic.errors import SpecError
+from irtmagic.model.curves import Curves
+from irtmagic.model.estimates import Estimates
 from irtmagic.model.model import FMP
 from irtmagic.model.reporting import axes, by_entry
-from irtmagic.report import diagnostic_figures, plots
+from irtmagic.report import diagnostic_figures, group_plots, plots
 from irtmagic.report.item_curves import item_curves
 from irtmagic.threads import one_blas_thread
 
@@ -33,6 +37,7 @@ TRACES = 8
 def plot_fit(fit: Diagnostics, kind: str | None, items: ItemsLike | None) -> Figure:
     kinds = ({} if fit.solution.model.notation == FMP else Q_KINDS) | KINDS | DIAGNOSTICS
     default = "q" if len(fit.traits) > 1 else "curves"
+    default = "dif" if fit.solution.model.differs_by_group else default
     names = fit.data.items if items is None else select(items, fit.data.items, "items")
     rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
     if not rows.size:
@@ -45,14 +50,14 @@ def _names(fit: Diagnostics, rows: np.ndarray) -> list[str]:
 
 
 def _intervals(fit: Diagnostics, name: str, *index: np.ndarray | int) -> plots.Intervals:
+    fit._shared("this plot")
     lower, upper = (fit._statistics[end][name][index] for end in ("lower", "upper"))
     return fit.solution.estimates.means(free_only=False)[name][index], lower, upper
 
 
 def _q(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    slopes = pd.DataFrame(
-        fit.solution.estimates.means(free_only=False)["a"][rows], _names(fit, rows), fit.traits
-    )
+    means = fit._shared("this plot").means(free_only=False)
+    slopes = pd.DataFrame(means["a"][rows], _names(fit, rows), fit.traits)
     return plots.heat_map(slopes, "Slopes where Q is 1", fit.spec.matrix[rows])
 
 
@@ -94,25 +99,38 @@ def _persons(fit: Diagnostics, rows: np.ndarray) -> Figure:
     return plots.persons(fit.scores()[shown])
 
 
+def _theta(fit: Diagnostics) -> np.ndarray:
+    """`THETA`, widened to take in every group."""
+    means = (
+        fit.solution.estimates.means(False)["mean"] if fit.solution.model.groups else np.zeros(1)
+    )
+    return np.linspace(
+        min(THETA[0], means.min() - 2.5), max(THETA[-1], means.max() + 2.5), len(THETA)
+    )
+
+
 def _axis(fit: Diagnostics) -> str:
     return "θ" if len(fit.traits) == 1 else "θ, in the direction that each item measures"
 
 
 def _curves(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    solution = fit.solution
-    probabilities, band = curves_and_band(solution, rows, THETA, lambda at: at.probabilities)
-    observed = observed_proportions(solution.items, solution.patterns, fit._context.adaptive)
+    shared, theta = fit._shared("this plot"), _theta(fit)
+    probabilities, band = curves_and_band(shared, rows, theta, lambda at: at.probabilities)
+    observed = observed_in_groups(fit.solution, fit._context.adaptive)
     labels = {fit.data.items[row]: fit.data.labels[row] for row in rows}
     chosen = Observed(*(part[:, rows] for part in observed))
-    return item_curves(THETA, probabilities, labels, band, chosen, _axis(fit))
+    return item_curves(theta, probabilities, labels, band, chosen, _axis(fit))
 
 
 def _information(fit: Diagnostics, rows: np.ndarray) -> Figure:
     mean, band = curves_and_band(
-        fit.solution, rows, THETA, lambda c: (c.information() * c.items.slopes**2)[None]
+        fit._shared("this plot"),
+        rows,
+        _theta(fit),
+        lambda c: (c.information() * c.items.slopes**2)[None],
     )
     labels = dict.fromkeys(_names(fit, rows), ("",))
-    return item_curves(THETA, mean, labels, band, None, _axis(fit), "Information")
+    return item_curves(_theta(fit), mean, labels, band, None, _axis(fit), "Information")
 
 
 def _trace(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -121,16 +139,46 @@ def _trace(fit: Diagnostics, rows: np.ndarray) -> Figure:
     ess = fit._statistics["ess_bulk"]
     names = [name for name in fit._statistics["estimate"] if name not in ("MDISC", "MDIFF")]
     chosen = np.isin(range(len(fit.data.items)), rows)
-    by_item = {
-        n: np.where(chosen, ess[n].T, np.nan).T if axes(model)[n][0] == "item" else ess[n]
-        for n in names
-    }
+    by_item = {n: np.where(_along_items(chosen, axes(model)[n]), ess[n], np.nan) for n in names}
     flat = np.concatenate([draws[n].reshape(*draws[n].shape[:2], -1) for n in names], axis=2)
     table = by_entry(model, {"estimate": by_item})["estimate"]
     worst = np.argsort(table.to_numpy())[: min(TRACES, table.count())]
     return plots.traces(
         {f"{table.index[p]}, ESS {table.iloc[p]:,.0f}": flat[..., p] for p in worst}
     )
+
+
+def _along_items(chosen: np.ndarray, names: tuple[str, ...]) -> np.ndarray | bool:
+    """`chosen` (item,), for an array whose axes have these `names`."""
+    return chosen.reshape([-1 if n == "item" else 1 for n in names]) if "item" in names else True
+
+
+def _groups(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    _whole_test(fit, rows)
+    names, values = fit._groups("this plot").names, fit.solution.estimates.means(free_only=False)
+    means = np.stack(
+        [values["mean"], *(fit._statistics[end]["mean"] for end in ("lower", "upper"))]
+    )
+    return group_plots.distributions(names, fit.traits, means, values["sd"])
+
+
+def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
+    groups, estimates = fit._groups("this plot"), fit.solution.estimates
+    if groups.share_items:
+        table = fit.dif() if table is None else table
+        groups = groups.with_anchors(table["anchor"].to_numpy())
+        refit = Refit.of(fit.solution, groups)
+        estimates = Estimates(refit.state.model, refit.result.parameters)
+    theta = _theta(fit)
+    scores = np.full((len(groups), len(rows), len(theta)), np.nan)
+    for number, taken in enumerate(np.array(groups.taken)[:, rows]):
+        # Every group's slopes are measured against the reference's traits.
+        own = estimates.of_group(number)
+        slopes = np.linalg.solve(own.factor.T, own.items.slopes.T).T @ estimates.factor[0]
+        curves = Curves(replace(own.items, slopes=slopes).along_own_direction()[rows], theta[None])
+        scores[number, taken] = score_moment(curves.probabilities)[taken]
+    titles = [fit.data.items[row] + " (anchor)" * groups.anchors[row] for row in rows]
+    return group_plots.curves_by_group(theta, scores, groups.names, titles, _axis(fit))
 
 
 def _dependence(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
@@ -164,8 +212,8 @@ def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None 
     if not shown.any():
         raise SpecError("every trait's label can switch, so there are no errors to plot.")
     titles = [f"{t}\nreliability {r:.2f}" for t, r in table["reliability"][shown].items()]
-    errors = conditional_errors(fit.solution, THETA)[shown]
-    return diagnostic_figures.conditional_errors(THETA, errors, titles)
+    errors = conditional_errors(fit.solution, _theta(fit))[shown]
+    return diagnostic_figures.conditional_errors(_theta(fit), errors, titles)
 
 
 def _whole_test(fit: Diagnostics, rows: np.ndarray) -> None:
@@ -190,4 +238,6 @@ KINDS: dict[str, Callable[..., Figure]] = {
     "information": _information,
     "trace": _trace,
     "k": _evidence,
+    "groups": _groups,
+    "dif": _dif,
 }

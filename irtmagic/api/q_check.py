@@ -75,6 +75,8 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
     given = fit.solution.model
     if given.notation == FMP:
         raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
+    if given.groups:
+        raise SpecError("Q cannot be checked in a fit with groups. Check it in each group alone.")
     progress.stage("checking Q")
     first, notes = _maximum(fit.solution, progress), []
     if (given.table.named(given.layout.own)["a"] != given.q).any():

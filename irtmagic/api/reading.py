@@ -8,6 +8,7 @@ from typing import Any
 
 from irtmagic.api.options import OPENING
 from irtmagic.data import RawTable, Responses, open_table, read_responses, read_table
+from irtmagic.data.groups import without_group
 from irtmagic.errors import SpecError
 from irtmagic.spec import QSpec, q_spec
 
@@ -27,13 +28,18 @@ TABLE_SUFFIXES = (
 )
 
 
-def read_model(
-    data: Any, q: Any, reading: dict[str, Any], **options: Any
-) -> tuple[Responses, QSpec]:
-    """The responses and the spec, for the same items."""
+def opened(data: Any, reading: dict[str, Any], group: Any) -> tuple[RawTable, dict[str, Any]]:
+    """The table, and the options of `reading` that are left for coding its answers."""
     opening = {name: value for name, value in reading.items() if name in OPENING}
     coding = {name: value for name, value in reading.items() if name not in opening}
-    table = open_table(data, **opening)
+    return without_group(open_table(data, **opening), group), coding
+
+
+def read_model(
+    data: Any, q: Any, reading: dict[str, Any], group: Any = None, **options: Any
+) -> tuple[Responses, QSpec]:
+    """The responses and the spec, for the same items."""
+    table, coding = opened(data, reading, group)
     if is_path(q):
         q = read_table(q)
 

@@ -72,9 +72,10 @@ PARTS = {
     "dif": (
         "Differential item functioning",
         "items",
-        "Whether an item has another shift or slope in some group, among persons with the same "
+        "Whether an item has another curve in some group, among persons with the same "
         "traits. The anchors put the groups on one scale, and each is tested against the others. "
-        "The sizes are the gain in R² and the gap in log-odds.",
+        "The sizes are the signed and unsigned gaps in expected score or, for other groups than "
+        "the fit's, the gain in R² and the gap in log-odds.",
     ),
     "prior_sensitivity": (
         "Prior sensitivity",
@@ -95,10 +96,14 @@ def write_report(fit: Diagnostics, path: Path, persons: bool, groups: Any, ancho
 
 def _report(fit: Diagnostics, persons: bool, groups: Any, anchors: Any) -> str:
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
-    if groups is None and anchors is not None:
+    is_grouped = groups is not None or fit.solution.model.groups
+    if anchors is not None and not is_grouped:
         raise SpecError("anchors= is for the tests of DIF, which need groups= too.")
-    dif = None if groups is None else fit.dif(groups, anchors)
-    tables["dif"] = lambda: _required(dif)
+    if groups is not None or not is_grouped:
+        dif = None if groups is None else fit.dif(groups, anchors)
+        tables["dif"] = lambda: _required(dif)
+    else:
+        tables["dif"] = lambda: fit.dif(anchors=anchors)
     sections = [_estimates(fit), *(_diagnostic(fit, name, make) for name, make in tables.items())]
     if persons:
         sections.append(_persons(fit))
@@ -116,15 +121,19 @@ def _required(dif: pd.DataFrame | None) -> pd.DataFrame:
 def _estimates(fit: Diagnostics) -> Section:
     section, items = Section("Plots of the estimates"), fit.data.items
     kinds: dict[str, str] = {}
-    if fit.solution.model.notation != FMP:
+    differs = fit.solution.model.differs_by_group
+    if fit.solution.model.groups:
+        kinds["groups"] = "Each group's mean and SD"
+    if fit.solution.model.notation != FMP and not differs:
         kinds |= {"discrimination": "Discrimination by item", "difficulty": "Difficulty by item"}
     if not fit.solution.model.switching.all():
         kinds["persons"] = "The distribution of the scores"
     if fit.method == "nuts":
         kinds["trace"] = "Traces of the parameters that mix worst"
     section.pictures = [picture(plot_fit(fit, kind, None), text) for kind, text in kinds.items()]
-    curves = plot_fit(fit, "curves", items[:MOST_PANELS])
-    section.pictures.append(picture(curves, "Item curves over the observed proportions"))
+    curves = plot_fit(fit, "dif" if differs else "curves", items[:MOST_PANELS])
+    caption = "Item curves " + ("by group" if differs else "over the observed proportions")
+    section.pictures.append(picture(curves, caption))
     if len(items) > MOST_PANELS:
         section.remarks.append(f"The curves are those of the first {MOST_PANELS} items.")
     return section

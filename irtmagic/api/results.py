@@ -7,12 +7,15 @@ import pandas as pd
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.data import Coding, DataLike, ScoringOptions
+from irtmagic.data.groups import GroupLike
 from irtmagic.errors import SpecError
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics
 from irtmagic.model.arrays import Values
-from irtmagic.model.reporting import by_entry
+from irtmagic.model.estimates import Estimates
+from irtmagic.model.groups import Groups
+from irtmagic.model.reporting import by_entry, by_group
 from irtmagic.report import description, estimation
 from irtmagic.report.display import Display, Displayed
 from irtmagic.report.export import export_table
@@ -32,7 +35,11 @@ class Results(Displayed):
         raise NotImplementedError
 
     def scores(
-        self, new_data: DataLike | None = None, **reading: Unpack[ScoringOptions]
+        self,
+        new_data: DataLike | None = None,
+        *,
+        group: GroupLike | None = None,
+        **reading: Unpack[ScoringOptions],
     ) -> pd.DataFrame:
         raise NotImplementedError
 
@@ -49,7 +56,35 @@ class Results(Displayed):
     @property
     def bank(self) -> ItemBank:
         """The items of a one-trait fit, for curves, scoring and linking."""
-        return ItemBank.of_items(self.solution.items, self.solution.model)
+        shared = self._shared("a bank")
+        return ItemBank.of_items(shared.items, shared.model)
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """By group: its ``persons``, and each trait's mean and SD, with their errors as ``_se``.
+
+        The reference group comes first. Its means and SDs are fixed, and have no errors.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, method="ml", group=["am", "pm"] * 1461).groups
+        """
+        self._groups("'.groups'")
+        return by_group(self.solution.model, self.solution.estimates.means(False), self._errors)
+
+    def _groups(self, wanted: str) -> Groups:
+        if not self.solution.model.groups:
+            raise SpecError(f"{wanted} is for a fit with groups. Name them with group= in the fit.")
+        return self.solution.model.groups
+
+    def _shared(self, wanted: str) -> Estimates:
+        """The estimates of the items, provided that they are the same in any groups."""
+        if self.solution.model.differs_by_group:
+            raise SpecError(
+                f"{wanted} needs items that are the same in all groups, and some of these differ. "
+                "See .items and .plot('dif'), or fit without anchors=."
+            )
+        return self.solution.estimates.of_group(0)
 
     def summary(self) -> pd.DataFrame:
         """List the estimated parameters, each with its uncertainty.
@@ -71,6 +106,8 @@ class Results(Displayed):
         self,
         path: str | PathLike[str],
         new_data: DataLike | None = None,
+        *,
+        group: GroupLike | None = None,
         **reading: Unpack[ScoringOptions],
     ) -> None:
         """Write `scores` to a .csv or .xlsx file, in which IDs and names stay text.
@@ -81,6 +118,8 @@ class Results(Displayed):
             The file to write. An existing file is replaced only if it is such a table of scores.
         new_data : path, DataFrame or array, optional
             Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        group : str, Series or array, optional
+            The groups of `new_data`, as for `scores`.
         **reading
             Options for reading `new_data`, as for `scores`.
 
@@ -88,7 +127,7 @@ class Results(Displayed):
         --------
         >>> fit.export_scores("scores.xlsx")
         """
-        export_table(path, lambda: self.scores(new_data, **reading))
+        export_table(path, lambda: self.scores(new_data, group=group, **reading))
 
     def _sample(self, wanted: str) -> Sample:
         if not isinstance(self.solution.result, Sample):

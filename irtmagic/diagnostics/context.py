@@ -13,6 +13,7 @@ from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.grid import shaped_grid
+from irtmagic.integration.groups import AnyPatterns, Part, by_group, parts_of, pooled
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import MOST_NODES, person_quadrature
@@ -59,14 +60,17 @@ def _slope_sizes(items: Items) -> np.ndarray:
     return lengths if items.polynomial is None else lengths * np.abs(items.polynomial)
 
 
-def _nearest_maximum(mapping: CoordinateMap, patterns: Patterns, start: np.ndarray) -> np.ndarray:
+def _nearest_maximum(
+    mapping: CoordinateMap, patterns: AnyPatterns, start: np.ndarray
+) -> np.ndarray:
     """The maximum of the likelihood, with the slopes of seldom answered items drawn together.
 
     Those scatter so widely that M2 would reject a true model in one class of 40 out of five.
     Drawing them to their own median leaves the trait's scale alone, and fades as answers grow.
     """
     found = find_mode(Unpenalised(mapping), patterns, start, lambda: None)[0]
-    weights = np.maximum(1 - patterns.answers / ENOUGH_ANSWERS, 0)
+    totals = np.resize(pooled(patterns).answers, len(patterns.answers))  # over any groups
+    weights = np.maximum(1 - totals / ENOUGH_ANSWERS, 0) * patterns.answers / np.maximum(totals, 1)
     if not weights.any():
         return found
     typical = max(float(np.median(_slope_sizes(mapping.items(found))[:, 0])), 0.5)
@@ -81,8 +85,12 @@ class DiagnosticContext:
     solution: Solution
 
     @property
-    def patterns(self) -> Patterns:
+    def patterns(self) -> AnyPatterns:
         return self.solution.patterns
+
+    @property
+    def parts(self) -> list[Part]:
+        return parts_of(self.patterns)
 
     @property
     def names(self) -> list[str]:
@@ -96,7 +104,7 @@ class DiagnosticContext:
     def linear(self) -> Linearization:
         """The model at the maximum next to the fit, and how its coordinates move the items."""
         result, coordinates = self.solution.result, self.solution.mode
-        few = self.patterns.answers.min() < ENOUGH_ANSWERS
+        few = pooled(self.patterns).answers.min() < ENOUGH_ANSWERS
         if isinstance(result, Sample) or self.solution.model.penalised or result.runaway or few:
             coordinates = _nearest_maximum(self.solution.mapping, self.patterns, coordinates)
         return self.chain.linearize(coordinates)
@@ -107,26 +115,29 @@ class DiagnosticContext:
 
     @cached_property
     def adaptive(self) -> bool:
-        """Whether who answered an item depends on the trait, or on the answers to other items.
+        return any(_is_adaptive(*own) for own in by_group(self.items, self.patterns))
 
-        Those who answered are compared with those who did not, by Welch's test of their estimates
-        of what the item measures. Random booklets leave those equal.
-        """
-        patterns = self.patterns
-        gapped = np.minimum(patterns.answers, patterns.persons - patterns.answers) > 1
-        if not gapped.any():
-            return False
-        theta, slopes = trait_estimates(self.items, patterns), self.items.slopes
-        counts = patterns.counts * (patterns.scores >= 0).any(axis=1)
-        for item in np.flatnonzero(gapped):
-            own = theta @ slopes[item] / max(np.linalg.norm(slopes[item]), 1e-9)
-            answered = patterns.scores[:, item] >= 0
-            inside, outside = _moments(own, counts * answered), _moments(own, counts * ~answered)
-            p = ttest_ind_from_stats(*inside, *outside, equal_var=False).pvalue
-            size = abs(inside[0] - np.average(own, weights=counts))
-            if p * gapped.sum() < SELECTION_LEVEL and size > SELECTION_SIZE:
-                return True
+
+def _is_adaptive(items: Items, patterns: Patterns) -> bool:
+    """Whether who answered an item depends on the trait, or on the answers to other items.
+
+    Those who answered are compared with those who did not, by Welch's test of their estimates
+    of what the item measures. Random booklets leave those equal.
+    """
+    gapped = np.minimum(patterns.answers, patterns.persons - patterns.answers) > 1
+    if not gapped.any():
         return False
+    theta, slopes = trait_estimates(items, patterns), items.slopes
+    counts = patterns.counts * (patterns.scores >= 0).any(axis=1)
+    for item in np.flatnonzero(gapped):
+        own = theta @ slopes[item] / max(np.linalg.norm(slopes[item]), 1e-9)
+        answered = patterns.scores[:, item] >= 0
+        inside, outside = _moments(own, counts * answered), _moments(own, counts * ~answered)
+        p = ttest_ind_from_stats(*inside, *outside, equal_var=False).pvalue
+        size = abs(inside[0] - np.average(own, weights=counts))
+        if p * gapped.sum() < SELECTION_LEVEL and size > SELECTION_SIZE:
+            return True
+    return False
 
 
 def _moments(values: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:

@@ -17,6 +17,7 @@ from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.adaptive import adaptive_quadrature, laplace
 from irtmagic.integration.grid import shaped_grid
+from irtmagic.integration.groups import Part, parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
 from irtmagic.model.items import Items
@@ -49,15 +50,16 @@ def pareto_k_limit(draws: int) -> float:
 
 
 def _quadratures(
-    solution: Solution, sample: Sample, patterns: Patterns
+    solution: Solution, sample: Sample, part: Part, patterns: Patterns
 ) -> Callable[[Items], Quadrature]:
-    """For each draw, a quadrature a little finer than the sampler's, or importance sampling."""
-    at_mode = solution.model.items(solution.model.values(sample.mode))
-    if sample.nodes and (
-        grid := shaped_grid(at_mode, solution.patterns, sample.level + 0.5, 10**5)
-    ):
+    """For each draw, a quadrature a little finer than the sampler's, or importance sampling.
+
+    It is for some of the `patterns` of one group's `part`.
+    """
+    at_mode = part.own(solution.model.items(solution.model.values(sample.mode)))
+    if sample.nodes and (grid := shaped_grid(at_mode, part.patterns, sample.level + 0.5, 10**5)):
         return lambda items: grid
-    start, _ = laplace(solution.items, patterns)
+    start, _ = laplace(part.own(solution.items), patterns)
     return lambda items: adaptive_quadrature(items, patterns, 0, start=start)
 
 
@@ -71,28 +73,36 @@ def _log_likelihoods(
 def draw_log_likelihoods(solution: Solution, sample: Sample) -> np.ndarray:
     """The marginal log-likelihood (pattern, draw) under every draw."""
     draws = solution.estimates.draws(sample.parameters.size)[0].astype(np.float32)
-    return _log_likelihoods(
-        draws, solution.patterns, _quadratures(solution, sample, solution.patterns)
+    return np.vstack(
+        [
+            _log_likelihoods(
+                p.own(draws), p.patterns, _quadratures(solution, sample, p, p.patterns)
+            )
+            for p in parts_of(solution.patterns)
+        ]
     )
 
 
 def criteria(solution: Solution, sample: Sample, unit: str) -> Criteria:
-    patterns, by_person = solution.patterns, unit == "person"
+    by_person = unit == "person"
     count = solution.affordable_draws(3e8 if by_person and sample.nodes else 1e7, 200, 1000)
-    draws = list(solution.estimates.draws(count)[0].astype(np.float32))
-    held = len(draws) * (1 if by_person else patterns.scores.shape[1])
-    limits = pareto_k_limit(len(draws)), UNRELIABLE_K
-    shares, largest, above = [], -np.inf, np.zeros(2, dtype=int)
-    for rows in patterns.chunks(held, HELD_NUMBERS):
-        part = patterns.part(rows)
-        quadrature = _quadratures(solution, sample, part)
-        if by_person:
-            terms, k = _by_person(draws, part, quadrature, solution.log_likelihoods[rows])
-        else:
-            terms, k = _by_response(draws, part, quadrature)
-        shares.append(terms)
-        largest = max(largest, k.max())
-        above += [int(((k > limit).T @ part.counts).sum()) for limit in limits]
+    every = solution.estimates.draws(count)[0].astype(np.float32)
+    limits = pareto_k_limit(len(every.slopes)), UNRELIABLE_K
+    shares, largest, above, done = [], -np.inf, np.zeros(2, dtype=int), 0
+    for group in parts_of(solution.patterns):
+        draws = list(group.own(every))
+        held = len(draws) * (1 if by_person else len(group.items))
+        for rows in group.patterns.chunks(held, HELD_NUMBERS):
+            part = group.patterns.part(rows)
+            quadrature = _quadratures(solution, sample, group, part)
+            if by_person:
+                at_mean = solution.log_likelihoods[done : (done := done + len(part))]
+                terms, k = _by_person(draws, part, quadrature, at_mean)
+            else:
+                terms, k = _by_response(draws, part, quadrature)
+            shares.append(terms)
+            largest = max(largest, k.max())
+            above += [int(((k > limit).T @ part.counts).sum()) for limit in limits]
     mean, variance, within, plug_in, left_out = np.hstack(shares)
     parameters = np.stack([2 * (plug_in - mean), variance, within - left_out])
     deviances = -2 * (np.stack([plug_in, within, within]) - parameters)

@@ -23,6 +23,7 @@ from irtmagic.diagnostics.significance import (
     unskewed,
 )
 from irtmagic.errors import SpecError
+from irtmagic.integration.groups import pooled
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import person_quadrature
@@ -35,13 +36,13 @@ MOST_WORK = 5e10  # distinct patterns x items x items
 
 
 def local_dependence(context: DiagnosticContext) -> pd.DataFrame:
-    patterns, items = context.patterns.scores.shape
+    patterns, items = pooled(context.patterns).scores.shape
     if patterns * items**2 > MOST_WORK:
         raise SpecError(
             f"Q3 on {items:,} items allows {MOST_WORK / items**2:,.0f} distinct response patterns, "
             f"and the data have {patterns:,}. Fit a sample of the persons."
         )
-    persons, q3, excess, z = _matrices(context.items, context.patterns)
+    persons, q3, excess, z = _matrices(context)
     pairs = np.nonzero(np.triu(persons >= FEWEST_IN_A_PAIR, 1))
     excess, p = excess[pairs], 2 * ndtr(-np.abs(z[pairs]))
     degrees = ("slightly more", "more", "slightly less", "less")
@@ -59,8 +60,23 @@ def square(pairs: pd.Series, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(matrix, pd.Index(names, name="item"), names)
 
 
-def _matrices(items: Items, patterns: Patterns) -> tuple[np.ndarray, ...]:
+def _matrices(context: DiagnosticContext) -> tuple[np.ndarray, ...]:
     """Persons, Q3, the unbiased residual correlation, and its normal deviate; each (item, item)."""
+    answers = pooled(context.patterns).answers
+    totals, margins = np.zeros((7, len(answers), len(answers))), np.zeros((2, len(answers)))
+    for part in context.parts:
+        by_pair, by_item = _sums(part.own(context.items), part.patterns)
+        totals[:, *np.ix_(part.items, part.items)] += by_pair
+        margins[:, part.items] += by_item
+    sums, (products, variance, third), (left, whole) = totals[:4], totals[4:], margins
+    kept = ratio(left, whole)  # the share of an item's noise that its trait does not absorb
+    z = ratio(products, np.sqrt(variance * np.outer(kept, kept)))
+    excess = ratio(products, sums[0] * np.sqrt(np.outer(left / answers, left / answers)))
+    return sums[0], correlations(sums), excess, unskewed(z, ratio(third, variance**1.5))
+
+
+def _sums(items: Items, patterns: Patterns) -> tuple[np.ndarray, ...]:
+    """One group's sums over persons, by pair of items and by item."""
     count = int(np.clip(1e6 / patterns.scores.size, 8, 512))  # few patterns have many persons each
     offsets = np.random.default_rng(0).random((len(patterns), 1))
 
@@ -77,25 +93,12 @@ def _matrices(items: Items, patterns: Patterns) -> tuple[np.ndarray, ...]:
         weight = answered * np.sqrt(counts)
         residual, variance, third = (part * weight for part in (scores - mean, variance, third))
 
-        nodes = _stratified(chunk.weights, (np.arange(count) + offsets[chunk.rows]) / count)
+        nodes = chunk.nodes_at((np.arange(count) + offsets[chunk.rows]) / count)
         drawn = own.T[nodes] if chunk.shared else own[np.arange(len(nodes))[:, None], :, nodes]
         drawn -= drawn.mean(axis=1, keepdims=True)
         drawn = (drawn * weight.T[:, None]).reshape(-1, len(scores))
         products = residual @ residual.T + drawn.T @ drawn / count
         margins = np.stack([(residual**2).sum(axis=1), variance @ np.sqrt(counts)])
-        return sums, products, variance @ variance.T, third @ third.T, margins
+        return np.stack([*sums, products, variance @ variance.T, third @ third.T]), margins
 
-    quadrature = person_quadrature(items, patterns)
-    sums, products, variance, third, (left, whole) = add_up(quadrature.each(items, patterns, work))
-    kept = ratio(left, whole)  # the share of an item's noise that its trait does not absorb
-    z = ratio(products, np.sqrt(variance * np.outer(kept, kept)))
-    spread = left / patterns.totals.sum(axis=0)
-    excess = ratio(products, sums[0] * np.sqrt(np.outer(spread, spread)))
-    return sums[0], correlations(sums), excess, unskewed(z, ratio(third, variance**1.5))
-
-
-def _stratified(weights: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """The nodes (pattern, draw) at these quantiles of each row of `weights`."""
-    rows = 2 * np.arange(len(weights))[:, None]  # so that one search serves all rows
-    ladder = (np.cumsum(weights, axis=1) + rows).ravel()
-    return np.searchsorted(ladder, quantiles * (1 - 1e-9) + rows) % weights.shape[1]
+    return add_up(person_quadrature(items, patterns).each(items, patterns, work))

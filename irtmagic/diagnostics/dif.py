@@ -14,12 +14,13 @@ import pandas as pd
 import scipy.linalg
 from scipy.special import chdtrc, chdtri, xlogy
 
-from irtmagic.diagnostics.context import DiagnosticContext, trait_estimates
+from irtmagic.diagnostics.context import trait_estimates
 from irtmagic.diagnostics.groups import MultipleGroups, Quadratic
 from irtmagic.diagnostics.significance import LEVEL, discoveries, ratio
 from irtmagic.errors import SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
+from irtmagic.model.items import Items
 
 FEWEST_IN_A_GROUP = 10  # answers to the item; a group with fewer sits that item out
 MOST_CELLS = 4000  # items x groups; the information matrix is then 512 MB
@@ -30,13 +31,15 @@ FIGURES = ["chi2", "df", "p", "p_uniform", "p_nonuniform", "delta_R2", "log_odds
 
 
 def dif(
-    context: DiagnosticContext,
+    items: Items,
+    patterns: Patterns,
+    item_names: Sequence[str],
     groups: np.ndarray,
     labels: Sequence[str],
     anchors: np.ndarray | None,
 ) -> pd.DataFrame:
     """`groups` (person,) are places in `labels`, or -1. `anchors` (item,) are chosen if None."""
-    patterns, names = context.patterns, np.array(context.names, dtype=object)
+    names = np.array(item_names, dtype=object)
     if len(names) * len(labels) > MOST_CELLS:
         raise SpecError(
             f"DIF on {len(names):,} items allows {MOST_CELLS // len(names)} groups, and there are "
@@ -50,7 +53,7 @@ def dif(
     table = table.assign(**dict.fromkeys(FIGURES, np.nan), favours="", anchor=False)
     if tested.any():
         parts = [Patterns(scores[groups == group], patterns.categories) for group in kept]
-        model = MultipleGroups(context.items, parts, present[:, kept])
+        model = MultipleGroups(items, parts, present[:, kept])
         table.loc[tested, [*FIGURES, "favours", "anchor"]] = _tests(
             model, present[:, kept], anchors, np.array(labels, dtype=object)[kept]
         ).set_axis(table.index)[tested]

@@ -6,7 +6,6 @@ spacing of its thresholds, its scoring, asymptotes and polynomial) stays as in t
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +16,9 @@ from scipy.optimize import minimize
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import Point
 from irtmagic.estimation.information import information
+from irtmagic.integration.groups import Quadratures
 from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.posterior import Quadrature
-from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.arrays import Values
 from irtmagic.model.items import Items
 from irtmagic.model.table import Layout
@@ -58,33 +57,18 @@ class GroupItems:
         return self.at_cells(*self.layout.split(coordinates)).items
 
     def _items(self, values: Values) -> Items:
-        pooled, scale = self.pooled, values["scale"]
-        slopes, at_mean = pooled.slopes @ values["factor"], pooled.slopes @ values["mean"]
-        if pooled.polynomial is None:
-            items = replace(pooled, slopes=scale * slopes)
-        else:
-            at_mean, polynomial = np.split(_recentred(pooled.polynomial, at_mean), [1], axis=-1)
-            items = replace(pooled, slopes=slopes, polynomial=scale * polynomial)
-        if pooled.asymptotes is not None:
-            items = replace(items, asymptotes=pooled.asymptotes + 0 * scale)
-        shift = values["shift"] + scale * at_mean
-        if pooled.weights is not None:
-            items, shift = (
-                replace(items, weights=pooled.weights + 0 * scale),
-                shift * pooled.weights,
-            )
-        return replace(items, thresholds=pooled.thresholds - shift)
-
-
-def _recentred(polynomial: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The coefficients of ``p(centre + x)``, constant first, where p has no constant."""
-    degree = polynomial.shape[-1]
-    terms = np.zeros((*centre.shape[:-1], degree + 1))
-    for power in range(1, degree + 1):
-        binomials = [comb(power, each) for each in range(power + 1)]
-        expanded = binomials * centre ** np.arange(power, -1, -1)
-        terms[..., : power + 1] += polynomial[:, power - 1, None] * expanded
-    return terms
+        scale, mean = values["scale"], self.pooled.slopes @ values["mean"]
+        pooled = self.pooled.unpacked(self.pooled.packed() + 0 * scale)
+        moved = replace(pooled, thresholds=0 * pooled.thresholds).shifted(mean)
+        shift = values["shift"] * (1 if pooled.weights is None else pooled.weights)
+        items = replace(
+            moved,
+            slopes=pooled.slopes @ values["factor"],
+            thresholds=pooled.thresholds + scale * moved.thresholds - shift,
+        )
+        if items.polynomial is None:
+            return replace(items, slopes=scale * items.slopes)
+        return replace(items, polynomial=scale * items.polynomial)
 
 
 class GaussNewton(ChainRule[GroupItems]):
@@ -139,12 +123,12 @@ class MultipleGroups:
         """Each group's items at `point`."""
         return [self.model.items(own @ point) for own in self._maps]
 
-    def _quadratures(self, point: np.ndarray) -> list[Quadrature]:
+    def _quadratures(self, point: np.ndarray) -> list[Quadratures]:
         pairs = zip(self.items(point), self.groups, strict=True)
-        return [choose_quadrature(items, patterns, 0) for items, patterns in pairs]
+        return [choose_quadratures(items, patterns, 0) for items, patterns in pairs]
 
     def _log_posterior(
-        self, point: np.ndarray, quadratures: list[Quadrature]
+        self, point: np.ndarray, quadratures: list[Quadratures]
     ) -> tuple[float, np.ndarray]:
         value, gradient = -self.precision @ point**2 / 2, -self.precision * point
         for own, patterns, quadrature in zip(self._maps, self.groups, quadratures, strict=True):

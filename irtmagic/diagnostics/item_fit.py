@@ -14,6 +14,7 @@ from scipy.special import chdtrc
 from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population
 from irtmagic.diagnostics.rest_scores import given_the_rest, group_sums, rest_groups
 from irtmagic.diagnostics.significance import discoveries, rmsea
+from irtmagic.integration.groups import by_group, pooled
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import person_quadrature
@@ -30,19 +31,15 @@ Tables = tuple[np.ndarray, np.ndarray]  # observed and expected, as (item, group
 
 
 def item_fit(context: DiagnosticContext) -> pd.DataFrame:
-    items, patterns = context.items, context.patterns
-    persons = patterns.totals.sum(axis=0)
+    persons = pooled(context.patterns).answers
     index = pd.Index(context.names, name="item")
     if context.adaptive:
         blank = pd.DataFrame(np.nan, index, ["n", "R_X2", "df", "RMSEA", "p"])
         return blank.astype({"df": "Int64"}).assign(n=persons.astype(int), flag=ADAPTIVE)
-    nodes, weights = population(items, patterns)
-    terms = len(persons) * (patterns.categories - 1).sum() * len(weights)
-    if (persons == patterns.persons).all() and terms <= MOST_TERMS:
-        name, tables = "S_X2", by_total_score(Curves(items, nodes).probabilities, weights, patterns)
-    else:
-        name, tables = "R_X2", by_rest(items, patterns)
-    statistic, free_cells = np.transpose(list(map(pearson, *tables, strict=True)))
+    (name, tables), sums = _group_tables(context), np.zeros((len(persons), 2))
+    for part, own in zip(context.parts, tables, strict=True):
+        sums[part.items] += list(map(pearson, *own, strict=True))
+    statistic, free_cells = sums.T
     df = free_cells - _curve_parameters(context)
     df = np.where(df > 0, df, np.nan)
     p, size = chdtrc(df, statistic), rmsea(statistic - df, df, persons)
@@ -57,11 +54,24 @@ def item_fit(context: DiagnosticContext) -> pd.DataFrame:
     return pd.DataFrame(columns, index)
 
 
+def _group_tables(context: DiagnosticContext) -> tuple[str, list[Tables]]:
+    """The statistic's name, and the tables of each of the fit's groups, whose statistics add up."""
+    groups = [(*own, *population(*own)) for own in by_group(context.items, context.patterns)]
+    for _, patterns, _, weights in groups:
+        terms = len(patterns.answers) * (patterns.categories - 1).sum() * len(weights)
+        if (patterns.answers < patterns.persons).any() or terms > MOST_TERMS:
+            return "R_X2", [by_rest(items, own) for items, own, *_ in groups]
+    return "S_X2", [
+        by_total_score(Curves(items, nodes).probabilities, weights, patterns)
+        for items, patterns, nodes, weights in groups
+    ]
+
+
 def _curve_parameters(context: DiagnosticContext) -> np.ndarray:
     """Each item's own parameters. Groups lie along one line, so its slopes count as one."""
     model = context.solution.model
-    slopes = model.table.named(model.layout.own)["a"].sum(axis=1)
-    return model.layout.own.sum(axis=1) - np.maximum(slopes - 1, 0)
+    slopes = model.table.named(model.table.layout.own)["a"].sum(axis=1)
+    return (model.table.layout.own.sum(axis=1) - np.maximum(slopes - 1, 0)) * model.copies
 
 
 def joint_with_total(probabilities: np.ndarray, weights: np.ndarray, top: int) -> np.ndarray:

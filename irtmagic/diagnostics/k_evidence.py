@@ -6,6 +6,7 @@ import pandas as pd
 from irtmagic.estimation.search import Alternatives, Search, State
 from irtmagic.estimation.separable import KnownTraits
 from irtmagic.estimation.solution import Solution
+from irtmagic.integration.groups import pooled
 
 
 def alternatives(solution: Solution, most: int) -> Alternatives:
@@ -26,15 +27,15 @@ def item_criteria(solution: Solution) -> pd.DataFrame | None:
     """Each item's own log-likelihood, AIC and BIC, which exist with fixed effects."""
     if solution.theta is None:
         return None
-    values, _ = KnownTraits(solution.patterns, solution.theta).by_item(solution.items)
+    values, _ = KnownTraits(pooled(solution.patterns), solution.theta).by_item(solution.items)
     return _criteria(solution, values[:, None], solution.model.k[:, None]).droplevel("k")
 
 
 def _criteria(solution: Solution, values: np.ndarray, k: np.ndarray) -> pd.DataFrame:
     """AIC and BIC for log-likelihoods (item, alternative) that belong to these `k`."""
     model, patterns, own = solution.model, solution.patterns, solution.theta is not None
-    present = model.layout.own.sum(axis=1, keepdims=True) if own else model.size
-    parameters = present + 2 * (k - model.k[:, None])
+    present = model.table.layout.own.sum(axis=1, keepdims=True) if own else model.size
+    parameters = present + 2 * (k - model.k[:, None]) * model.copies[:, None]
     persons = patterns.answers[:, None] if own else patterns.persons
     columns = {"log_likelihood": values, "AIC": 2 * parameters - 2 * values}
     columns["BIC"] = np.log(persons) * parameters - 2 * values

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import scipy.linalg
+from scipy.sparse import csr_array
 from scipy.special import chdtrc, chndtrinc
 
 from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population, score_moment
@@ -22,6 +23,7 @@ from irtmagic.diagnostics.significance import (
     rmsea,
 )
 from irtmagic.errors import SpecError
+from irtmagic.integration.groups import Part
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
@@ -46,7 +48,24 @@ class Margins(NamedTuple):
 def model_fit(context: DiagnosticContext) -> pd.DataFrame:
     if context.adaptive:
         return pd.DataFrame(np.nan, ["model"], FIGURES).assign(flag=ADAPTIVE)
-    items, patterns = context.items, context.patterns
+    jacobian = context.chain.matrix(context.linear)
+    # The groups are independent, so their margins are stacked.
+    white, *by_pair = map(
+        np.concatenate,
+        zip(*(_terms(context.items, p, jacobian) for p in context.parts), strict=True),
+    )
+    statistic, df = _quadratic_form(white)
+    if df < 1:
+        raise SpecError(
+            f"M2 needs more margins than parameters, and these data have {len(white)} for "
+            f"{jacobian.shape[1]}. It takes more items, or more persons who answered each pair."
+        )
+    return _table(statistic, df, *by_pair)
+
+
+def _terms(every: Items, part: Part, jacobian: csr_array) -> tuple[np.ndarray, ...]:
+    """One group's whitened margins; and by pair, its persons and seen and implied correlations."""
+    items, patterns = part.own(every), part.patterns
     item, step = np.nonzero(np.arange(1, patterns.width) < patterns.categories[:, None])
     answered = patterns.totals.sum(axis=0)
     sums = np.zeros((4, len(answered), len(answered)))
@@ -68,16 +87,9 @@ def model_fit(context: DiagnosticContext) -> pd.DataFrame:
         items, margins, *population(items, patterns)
     )
     covariance *= shared
-    jacobian = derivatives @ context.chain.matrix(context.linear)
-    statistic, df = _quadratic_form(
-        (observed - expected) * persons, covariance, jacobian * persons[:, None]
-    )
-    if df < 1:
-        raise SpecError(
-            f"M2 needs more margins than parameters, and these data have {len(observed)} for "
-            f"{jacobian.shape[1]}. It takes more items, or more persons who answered each pair."
-        )
-    return _table(statistic, df, sums[0][pairs], correlations(sums)[pairs], implied[pairs])
+    moved = derivatives @ jacobian[part.places(every).ravel()]
+    white = _whitened(np.column_stack([observed - expected, moved]) * persons[:, None], covariance)
+    return white, sums[0][pairs], correlations(sums)[pairs], implied[pairs]
 
 
 def _shared_persons(margins: Margins, patterns: Patterns) -> np.ndarray | float:
@@ -149,16 +161,20 @@ def moments(
     return expected, covariance, derivatives.reshape(size, -1), implied / np.outer(spread, spread)
 
 
-def _quadratic_form(
-    residuals: np.ndarray, covariance: np.ndarray, jacobian: np.ndarray
-) -> tuple[float, int]:
-    """The squared length of what no change of parameters can explain, and its dimension."""
+def _whitened(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     covariance[np.diag_indices_from(covariance)] *= 1 + 1e-6  # nearly certain answers repeat others
     root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
-    white = scipy.linalg.solve_triangular(root, np.column_stack([residuals, jacobian]), lower=True)
+    return scipy.linalg.solve_triangular(root, columns, lower=True)
+
+
+def _quadratic_form(white: np.ndarray) -> tuple[float, int]:
+    """The squared length of what no change of parameters can explain, and its dimension.
+
+    The first column has the residuals, and the others their derivatives.
+    """
     directions = white[:, 1:] / (np.linalg.norm(white[:, 1:], axis=0) + 1e-12)
     change, _, rank, _ = np.linalg.lstsq(directions, white[:, 0], rcond=1e-7)
-    return float(((white[:, 0] - directions @ change) ** 2).sum()), len(residuals) - int(rank)
+    return float(((white[:, 0] - directions @ change) ** 2).sum()), len(white) - int(rank)
 
 
 def _table(

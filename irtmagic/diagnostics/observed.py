@@ -12,10 +12,12 @@ from scipy.special import ndtri
 
 from irtmagic.diagnostics.rest_scores import given_the_rest, group_sums, rest_groups
 from irtmagic.estimation.solution import Solution
+from irtmagic.integration.groups import parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import person_quadrature
 from irtmagic.model.curves import Curves
+from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import Items
 from irtmagic.scoring.eap import scoring_grid
 
@@ -68,6 +70,29 @@ def observed_proportions(
     return Observed(theta[..., 0], proportions, expected.reshape(*theta.shape[:2], -1, len(steps)))
 
 
+def observed_in_groups(solution: Solution, adaptive: bool) -> Observed:
+    """Those of a fit's groups one after another, on the scale that their items have in common."""
+    if not solution.model.groups:
+        return observed_proportions(
+            solution.items, parts_of(solution.patterns)[0].patterns, adaptive
+        )
+    slopes, found = solution.estimates.of_group(0).items.slopes, []
+    lengths = np.maximum(np.linalg.norm(slopes, axis=1), 1e-9)
+    means, shape = solution.estimates.means(False), (GROUPS, len(slopes))
+    on_traits = np.linalg.solve(solution.estimates.factor[0].T, slopes.T).T
+    for part, mean in zip(parts_of(solution.patterns), means["mean"], strict=True):
+        items, width = part.own(solution.items), solution.model.categories.max()
+        own = observed_proportions(items, part.patterns, adaptive)
+        whole = Observed(*(np.full(shape + more, np.nan) for more in ((), (width,), (1, width))))
+        centre = (on_traits @ mean / lengths)[part.items] if len(mean) > 1 else mean
+        unit = np.linalg.norm(items.slopes, axis=1) / lengths[part.items]
+        whole.theta[:, part.items] = centre + unit * own.theta
+        whole.proportions[:, part.items, : part.patterns.width] = own.proportions
+        whole.expected[:, part.items, :, : part.patterns.width] = own.expected
+        found.append(whole)
+    return Observed(*map(np.concatenate, zip(*found, strict=True)))
+
+
 def _shares(persons: float) -> np.ndarray:
     if persons * SHARES[0] >= SMALLEST_GROUP:
         return SHARES
@@ -92,13 +117,13 @@ def _by_posterior(chunk: Posterior, tables: np.ndarray, persons: np.ndarray) -> 
 
 
 def curves_and_band(
-    solution: Solution, rows: np.ndarray, theta: np.ndarray, of: Callable[[Curves], np.ndarray]
+    estimates: Estimates, rows: np.ndarray, theta: np.ndarray, of: Callable[[Curves], np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The mean over draws of something `of` these items' curves and, if sampled, its 95% band.
 
-    With several traits, `theta` chunks along the direction that each item measures.
+    With several traits, `theta` runs along the direction that each item measures.
     """
-    draws = solution.estimates.draws(DRAWS)[0].along_own_direction()
+    draws = estimates.draws(DRAWS)[0].along_own_direction()
     values = np.stack([of(Curves(items[rows], theta[None])) for items in draws])
     band = np.quantile(values, [0.025, 0.975], axis=0) if len(values) > 1 else None
     return values.mean(axis=0), band

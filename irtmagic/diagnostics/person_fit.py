@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from irtmagic.diagnostics.context import trait_estimates
 from irtmagic.diagnostics.significance import discoveries, ratio, unskewed
+from irtmagic.integration.groups import AnyPatterns, by_group, pooled
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
@@ -18,20 +19,25 @@ from irtmagic.threads import parallel
 SPARE_ANSWERS = 3  # beyond one a trait; with fewer, nothing is left to judge
 
 
-def person_fit(items: Items, patterns: Patterns, index: pd.Index) -> pd.DataFrame:
-    theta = trait_estimates(items, patterns)
-    parts = parallel(
-        lambda rows: _statistics(items, theta[rows], patterns.one_hot(rows).swapaxes(1, 2)),
-        patterns.chunks(patterns.scores.shape[1] * patterns.width),
-    )
-    answered = (patterns.scores >= 0).sum(axis=1)[patterns.of_person]
-    lz, corrected, skewness = np.hstack(list(parts))[:, patterns.of_person]
+def person_fit(items: Items, patterns: AnyPatterns, index: pd.Index) -> pd.DataFrame:
+    found = np.hstack([_by_pattern(*own) for own in by_group(items, patterns)])
+    lz, corrected, skewness = found[:, patterns.of_person]
+    answered = (pooled(patterns).scores >= 0).sum(axis=1)[pooled(patterns).of_person]
     corrected[answered < items.dimensions + SPARE_ANSWERS] = np.nan
     p = ndtr(unskewed(corrected, skewness))
     words = ["", "answers are unlikely at any trait level", "too few answers to judge"]
     flag = np.array(words, dtype=object)[discoveries(p) + 2 * np.isnan(p)]
     columns = {"answered": answered, "lz": lz, "lz_star": corrected, "p": p, "flag": flag}
     return pd.DataFrame(columns, index)
+
+
+def _by_pattern(items: Items, patterns: Patterns) -> np.ndarray:
+    theta = trait_estimates(items, patterns)
+    parts = parallel(
+        lambda rows: _statistics(items, theta[rows], patterns.one_hot(rows).swapaxes(1, 2)),
+        patterns.chunks(patterns.scores.shape[1] * patterns.width),
+    )
+    return np.hstack(list(parts))
 
 
 def _statistics(items: Items, theta: np.ndarray, given: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from irtmagic.diagnostics.significance import (
     ratio,
 )
 from irtmagic.errors import SpecError
-from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.groups import AnyPatterns, group_of, pooled
 from irtmagic.model.curves import Curves, categories_at
 from irtmagic.model.items import Items
 from irtmagic.threads import parallel
@@ -36,31 +36,43 @@ WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher"
 SPARE_COMPONENTS = 9  # shown beyond the fitted traits
 
 
-def sampled_scores(patterns: Patterns, seed: int, wanted: str) -> np.ndarray:
-    """The scores (item, person) of those who answered, or of a random sample if they are many."""
+def sampled_scores(grouped: AnyPatterns, seed: int, wanted: str) -> tuple[np.ndarray, np.ndarray]:
+    """The scores (item, person) and groups of those who answered, or of a sample of them."""
+    patterns = pooled(grouped)
     items = patterns.scores.shape[1]
     if items > MOST_ITEMS:
         raise SpecError(
             f"the limit for {wanted} is {MOST_ITEMS} items, and the fit has {items:,}. "
             "Use .item_fit() and .local_dependence()."
         )
-    rows = patterns.of_person[patterns.scores.max(axis=1)[patterns.of_person] >= 0]
-    if len(rows) > MOST_CELLS // items:
-        rows = np.random.default_rng(seed).choice(rows, MOST_CELLS // items, replace=False)
-    return np.ascontiguousarray(patterns.scores[rows].T)
+    persons = np.flatnonzero(patterns.scores.max(axis=1)[patterns.of_person] >= 0)
+    if len(persons) > MOST_CELLS // items:
+        persons = np.random.default_rng(seed).choice(persons, MOST_CELLS // items, replace=False)
+    scores = patterns.scores[patterns.of_person[persons]]
+    return np.ascontiguousarray(scores.T), group_of(grouped)[persons]
 
 
-def replicate(items: Items, answered: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """New persons' scores (item, person), with -1 where not `answered`."""
+def replicate(
+    items: Items, answered: np.ndarray, group: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The scores (item, person) of new persons in each `group`, with -1 where not `answered`."""
     theta = rng.standard_normal((items.dimensions, answered.shape[1]), dtype=np.float32)
-    uniform = rng.random(answered.shape, dtype=np.float32)
-    scores = categories_at(Curves(items.astype(np.float32), theta), uniform)
+    uniform, scores = (
+        rng.random(answered.shape, dtype=np.float32),
+        np.empty(answered.shape, np.int8),
+    )
+    rows = np.arange(len(items.slopes)).reshape(-1, len(answered))
+    for number, own in enumerate(rows):
+        theirs = group == number if len(rows) > 1 else slice(None)
+        curves = Curves(items[own].astype(np.float32), theta[:, theirs])
+        scores[:, theirs] = categories_at(curves, uniform[:, theirs])
     return np.where(answered, scores, np.int8(-1))
 
 
 def replicated(
     context: DiagnosticContext,
     scores: np.ndarray,
+    group: np.ndarray,
     statistic: Callable[[np.ndarray], np.ndarray],
     count: int,
     seed: int,
@@ -70,7 +82,9 @@ def replicated(
 
     def one(number: int) -> np.ndarray:
         rng = np.random.default_rng([seed, number, 1])
-        return statistic(replicate(draws[number % len(draws)], answered, rng)).astype(np.float32)
+        return statistic(replicate(draws[number % len(draws)], answered, group, rng)).astype(
+            np.float32
+        )
 
     return np.stack(list(parallel(one, range(count))))
 
@@ -85,9 +99,9 @@ def pair_name(first: str, second: str) -> str:
 
 
 def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:
-    scores = sampled_scores(context.patterns, seed, "predictive checks")
+    scores, group = sampled_scores(context.patterns, seed, "predictive checks")
     answered = (scores >= 0).astype(np.float32)
-    top = int(((context.patterns.categories - 1) @ answered).max())
+    top = int(((pooled(context.patterns).categories - 1) @ answered).max())
     pairs = np.nonzero(np.triu(answered @ answered.T >= FEWEST_IN_A_PAIR, 1))
 
     def statistics(scores: np.ndarray) -> np.ndarray:
@@ -97,7 +111,8 @@ def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) ->
         counts = np.bincount(totals, minlength=top + 1)
         return np.concatenate([shape, counts, score_correlations(scores)[pairs]])
 
-    observed, drawn = statistics(scores), replicated(context, scores, statistics, replicates, seed)
+    observed = statistics(scores)
+    drawn = replicated(context, scores, group, statistics, replicates, seed)
     names = context.names
     rows = [(SHAPE, name) for name in ("mean", "SD", "skewness")]
     rows += [(COUNTS, str(total)) for total in range(top + 1)]
@@ -126,7 +141,7 @@ def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) ->
 def parallel_analysis(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:
     if context.adaptive:
         raise SpecError(f"parallel analysis does not hold here: {WHY_ADAPTIVE}")
-    scores = sampled_scores(context.patterns, seed, "parallel analysis")
+    scores, group = sampled_scores(context.patterns, seed, "parallel analysis")
     traits = context.solution.items.dimensions
     places = [np.flatnonzero(row >= 0) for row in scores]
 
@@ -141,7 +156,7 @@ def parallel_analysis(context: DiagnosticContext, replicates: int, seed: int) ->
 
     observed = eigenvalues(scores)
     chance = np.quantile(list(parallel(shuffled, range(replicates))), 1 - LEVEL, axis=0)
-    drawn = replicated(context, scores, eigenvalues, replicates, seed)
+    drawn = replicated(context, scores, group, eigenvalues, replicates, seed)
     model = np.quantile(drawn, 1 - LEVEL, axis=0)
     beyond = np.arange(len(observed)) >= traits
     retained = np.logical_and.accumulate((observed > chance) & ~(beyond & (observed <= model)))

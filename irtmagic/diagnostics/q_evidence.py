@@ -12,7 +12,7 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import information
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import Model
 from irtmagic.progress import Tick
@@ -62,7 +62,7 @@ def evidence(solution: Solution) -> Evidence:
     full = replace(model, spec=replace(model.spec, matrix=np.ones_like(q)))
     chain = ChainRule(CoordinateMap(full))
     coordinates = chain.mapping.carried(solution.mapping, solution.mode, np.zeros(full.size))
-    quadrature = choose_quadrature(solution.items, patterns, solution.result.level)
+    quadrature = choose_quadratures(solution.items, patterns, solution.result.level)
     linear = chain.linearize(coordinates)
     gradient = chain.collect(linear.pull(quadrature.expectation(linear.items, patterns)[1]))
     matrix = information(chain, coordinates, quadrature, patterns)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.estimation.solution import Solution
+from irtmagic.integration.groups import parts_of
 from irtmagic.model.curves import Curves
 
 LEVELS = (-2, -1, 0, 1, 2)
@@ -31,15 +32,17 @@ def conditional_errors(solution: Solution, levels: np.ndarray) -> np.ndarray:
     The other traits are where that level of this one leads us to expect them, and each item
     counts by the share of persons who answered it.
     """
-    items, patterns = solution.items, solution.patterns
-    answered = patterns.totals.sum(axis=0) / patterns.persons
-    errors = []
-    for direction in solution.estimates.factor / np.linalg.norm(
-        solution.estimates.factor, axis=1, keepdims=True
-    ):
-        information = Curves(items, np.outer(direction, levels)).information().T * answered
-        precision = (
-            np.eye(items.dimensions) + (items.slopes.T * information[:, None]) @ items.slopes
-        )
-        errors.append(np.sqrt(np.linalg.inv(precision) @ direction @ direction))
+    estimates, persons = solution.estimates, solution.patterns.persons
+    groups = [
+        (estimates.for_scoring(number).items[part.items], part.patterns.answers / persons)
+        for number, part in enumerate(parts_of(solution.patterns))
+    ]
+    factor, errors = estimates.for_scoring(0).factor, []
+    directions = factor / np.linalg.norm(factor, axis=1, keepdims=True)
+    for direction, mean, sd in zip(directions, *estimates.pooled[:2], strict=True):
+        theta, precision = np.outer(direction, (levels - mean) / sd), np.eye(len(factor))
+        for items, answered in groups:
+            information = Curves(items, theta).information().T * answered
+            precision = precision + (items.slopes.T * information[:, None]) @ items.slopes
+        errors.append(sd * np.sqrt(np.linalg.inv(precision) @ direction @ direction))
     return np.where(solution.model.switching[:, None], np.nan, errors)

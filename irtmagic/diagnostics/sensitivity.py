@@ -19,7 +19,7 @@ from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics
-from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import FIXED_PRIORS
 from irtmagic.model.estimates import thinned
@@ -47,7 +47,7 @@ def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
     table, draws = table[varies], draws[varies]
 
     def log_likelihood(items: Items) -> float:
-        quadrature = choose_quadrature(items, patterns, 0)
+        quadrature = choose_quadratures(items, patterns, 0)
         return quadrature.log_likelihoods(items.astype(np.float32), patterns) @ patterns.counts
 
     affordable = solution.affordable_draws(1e8 if sample.nodes else 5e6, 400, 2000)

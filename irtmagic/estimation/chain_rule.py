@@ -56,16 +56,19 @@ class ChainRule[Map: Parameterization]:
         self.mapping, self.jacobian = mapping, jacobian
         self.layout = layout = mapping.layout
         columns = np.flatnonzero(layout.free.any(axis=0))
-        population = np.arange(layout.item_size, layout.size)
-        self.places = np.vstack(
-            [layout.index.T[columns], population[:, None] + 0 * layout.index[:, 0]]
+        population = np.broadcast_to(
+            layout.population_index, (len(layout.index), layout.population_index.shape[1])
         )
+        self.places = np.vstack([layout.index.T[columns], population.T])
         self.columns, count = len(columns), len(self.places)
-        self._cells = np.zeros((count, *layout.index.shape))
-        self._cells[range(self.columns), :, columns] = (layout.own if own_only else layout.free).T[
+        cells = np.zeros((count, *layout.index.shape))
+        cells[range(self.columns), :, columns] = (layout.own if own_only else layout.free).T[
             columns
         ]
-        self._population = np.eye(count, len(population), -self.columns) * (not own_only)
+        self._cells = cells.reshape(count, *layout.shape)
+        self._population = np.eye(count, population.shape[1], -self.columns) * (not own_only)
+        if len(layout.shape) > 2:  # a direction moves every group's population at once
+            self._population = self._population[:, None]
         self._order = np.argsort(self.places, axis=None, kind="stable")[(self.places < 0).sum() :]
         self._starts = np.searchsorted(self.places.flat[self._order], np.arange(layout.size))
         self._central = _central(self._cells), _central(self._population)

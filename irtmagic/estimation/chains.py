@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer import hmc_util
 
-from irtmagic.estimation.targets import Joint, Marginal, Target, on_device, potential
+from irtmagic.estimation.targets import Likelihood, Target, on_device, potential
 from irtmagic.model.arrays import Array
 from irtmagic.model.model import Model
 from irtmagic.model.priors import has_closed_form
@@ -67,10 +67,10 @@ def _with_arguments(model: Model, arguments: dict[str, dict[str, Array]]) -> Mod
 
 
 @lru_cache(maxsize=4)  # each holds about 30 MB
-def _transitions(model: Model, likelihood: Marginal | Joint, dtype: type) -> Any:
+def _transitions(model: Model, likelihood: Likelihood, dtype: type) -> Any:
     # JAX remembers the precision in which it first met an array, so each `dtype` gets its own.
     model, likelihood = deepcopy((model, likelihood))
-    size, longest = model.size, 4.5 if isinstance(likelihood, Joint) else 12
+    size, longest = model.size, 4.5 if likelihood.samples_traits else 12
 
     def transitions(state: Any, log_step: Array, count: Array, plan: Any, arguments: Any) -> Any:
         """Make `count` transitions, and give their records: a row each, as in `Draws`."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from irtmagic.errors import DataError, SpecError, listing
+from irtmagic.integration.groups import AnyPatterns, pooled
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import Model
@@ -27,9 +28,9 @@ def require_size(model: Model, fewest_items: int = 2) -> None:
         )
 
 
-def why_undetermined(model: Model, patterns: Patterns) -> str | None:
+def why_undetermined(model: Model, grouped: AnyPatterns) -> str | None:
     """Why these data cannot determine the model: as `why_unidentified`, or for want of overlap."""
-    spec = model.spec
+    spec, patterns = model.spec, pooled(grouped)
     if (reason := why_unidentified(model)) or not (len(patterns) and spec.correlated):
         return reason
     reached = np.array([(patterns.scores[:, members] >= 0).any(axis=1) for members in model.q.T])

@@ -22,7 +22,7 @@ SMALLEST_STEEPNESS = 1e-3  # at zero, by whose powers a polynomial's coefficient
 
 
 class Point(NamedTuple):
-    """A model at given coordinates. The log terms are by item, as (..., item)."""
+    """A model at given coordinates. The log terms are by row of the items, as (..., row)."""
 
     items: Items
     log_prior: Array
@@ -41,9 +41,9 @@ class CoordinateMap:
     def __init__(self, model: Model, signs: np.ndarray | None = None) -> None:
         self.model, self.table, self.layout = model, model.table, model.layout
         self._thresholds, self._polynomial = model.notation.thresholds, model.notation.polynomial
-        self._own = own = self.table.named(self.layout.own)
+        self._own = own = self.table.named(self.table.layout.own)
         self._value = self.table.named(self.table.value)
-        self._free = self.table.named(self.layout.free)
+        self._free = self.table.named(self.table.layout.free)
         self._scaled = "a" in model.priors  # whether units grow with the slopes
         q = model.q
         # An item's main slope is that on its widest trait.
@@ -62,7 +62,7 @@ class CoordinateMap:
 
     @cached_property
     def _first(self) -> Values:
-        return self.table.named(self.layout.first)
+        return self.table.named(self.layout.counted)
 
     # From coordinates to values
 
@@ -96,13 +96,13 @@ class CoordinateMap:
         xp, model, blocks = namespace(cells), self.model, self.table.named(cells)
         values, of_population = model.population.constrain(population)
         jacobian = xp.zeros_like(cells[..., 0])
-        if "correlation" in model.priors and values:
+        if not model.priors.keys().isdisjoint(model.population.prior_names):
             jacobian += of_population[..., None] / len(model.q)
         for name, block in blocks.items():  # the slopes come first, and give the others their units
             if name == "a" and self._others.any():
                 unit = self._unit(self._bounded(name, block)[0], self._others)
                 block = xp.where(self._main, block * unit, block)
-                jacobian += xp.where(self._main, xp.log(unit), 0).sum(axis=-1)
+                jacobian += xp.where(self._main & self._first["a"], xp.log(unit), 0).sum(axis=-1)
             elif name == self._thresholds:
                 block, stretch = self._ordered(block, values["a"])
                 jacobian += stretch
@@ -113,7 +113,7 @@ class CoordinateMap:
                 continue
             values[name], stretch = self._bounded(name, block)
             jacobian += stretch
-        return model.derived(values), jacobian
+        return model.derived(values), model.in_rows(jacobian)
 
     @property
     def _sign(self) -> np.ndarray:
@@ -148,7 +148,8 @@ class CoordinateMap:
 
     def _ordered(self, cells: Array, slopes: Array) -> tuple[Array, Array]:
         """The thresholds before their prior's bounds, and the log-Jacobian so far."""
-        xp, own, jacobian = namespace(cells), self._own[self._thresholds], 0.0
+        xp, jacobian = namespace(cells), 0.0
+        own = self._own[self._thresholds] & self._first[self._thresholds]
         if self._scaled:
             unit = self._unit(slopes, self._plain)
             cells, jacobian = cells * unit, xp.where(own, xp.log(unit), 0).sum(axis=-1)
@@ -156,13 +157,29 @@ class CoordinateMap:
             gaps, stretch = constrain(cells[..., 1:], POSITIVE, self.model.slope_error)
             steps = xp.concat([cells[..., :1], self.model.notation.sign * gaps], axis=-1)
             cells = xp.where(self._gaps, xp.cumsum(steps, axis=-1), cells)
-            jacobian += xp.where(self._gaps & own[:, 1:], stretch, 0).sum(axis=-1)
+            jacobian += xp.where(self._gaps & own[..., 1:], stretch, 0).sum(axis=-1)
         return cells, jacobian
 
     # From values to coordinates
 
     def of(self, values: Values, margin: float = EXACT) -> np.ndarray:
         """The coordinates of one point's `values`, moved inside their bounds by `margin`."""
+        if not self.model.groups:
+            return self.layout.join(*self._of_one_group(values, margin))
+        groups = ({n: v[g] for n, v in values.items()} for g in range(len(self.model.groups)))
+        parts = zip(*(self._of_one_group(each, margin) for each in groups), strict=True)
+        return self.layout.join(*map(np.stack, parts))
+
+    def of_alike(self, values: Values, margin: float = EXACT) -> np.ndarray:
+        """The same for `values` without groups, which any groups then have in common."""
+        if self.model.groups:
+            traits = np.ones(self.model.population.traits)
+            values = values | {"mean": 0 * traits, "sd": traits}
+        lead = self.layout.shape[:-2]
+        parts = self._of_one_group(values, margin)
+        return self.layout.join(*(np.broadcast_to(part, lead + part.shape) for part in parts))
+
+    def _of_one_group(self, values: Values, margin: float) -> tuple[np.ndarray, np.ndarray]:
         model, blocks = self.model, {}
         for name in model.blocks:
             if name == self._polynomial:
@@ -181,7 +198,7 @@ class CoordinateMap:
             thresholds = thresholds / self._unit(values["a"], self._plain)
             blocks["a"] /= np.where(self._main, self._unit(values["a"], self._others), 1)
         cells = self.table.cells(blocks | {self._thresholds: thresholds})
-        return self.layout.join(cells, model.population.unconstrain(values))
+        return cells, model.population.unconstrain(values)
 
     def _unbounded(self, name: str, values: np.ndarray, margin: float) -> np.ndarray:
         cells = np.where(self._free[name], values, 0.0)
@@ -197,13 +214,13 @@ class CoordinateMap:
         target, ours = self.layout.split(rest)
         theirs, blocks = old.table.named(cells), self.table.named(target)
         for name in blocks.keys() & theirs.keys():
-            both = slice(min(blocks[name].shape[1], theirs[name].shape[1]))
-            np.copyto(blocks[name][:, both], theirs[name][:, both], where=old._free[name][:, both])
+            both = ..., slice(min(blocks[name].shape[-1], theirs[name].shape[-1]))
+            np.copyto(blocks[name][both], theirs[name][both], where=old._free[name][both])
         if old._folded.any() or self._folded.any():  # a folded slope's cell is its square root
             slopes = blocks["a"]
             slopes[:] = np.where(self._folded & ~old._folded, np.sqrt(np.abs(slopes)), slopes)
             slopes[:] = np.where(old._folded & ~self._folded, self._sign * slopes**2, slopes)
-        same = old.model.population == self.model.population
+        same = old.model.population.pairs == self.model.population.pairs
         return self.layout.join(target, population if same else ours)
 
     def perturbed(self, coordinates: np.ndarray, side: float) -> np.ndarray:
@@ -214,8 +231,11 @@ class CoordinateMap:
             for name, values in ("alpha", 0.3 * side + 0.03 * order), ("tau", -3.0):
                 blocks[name][:] = self._unbounded(name, values + 0 * blocks[name], ROOMY)
         elif order.size:
-            block, size = blocks[self._polynomial], 0.1 * self._complex(blocks)[:, :1] / 3.0**order
-            block[:, 1::2], block[:, 2::2] = side * size, size
+            block, size = (
+                blocks[self._polynomial],
+                0.1 * self._complex(blocks)[..., :1] / 3.0**order,
+            )
+            block[..., 1::2], block[..., 2::2] = side * size, size
         return self.layout.join(cells, population)
 
     # The direction of the traits
@@ -227,7 +247,7 @@ class CoordinateMap:
         for prior, cells in self.model.priors_of("a"):
             if prior and not (prior.support == REAL and prior.arguments.get("loc") == 0):
                 chosen = chosen | cells
-        index = self.table.named(self.layout.index)["a"]
+        index = self.table.named(self.table.layout.index)["a"]
         shared = np.concatenate([np.unique(column) for column in index.T])
         across = (np.bincount(shared + 1)[index + 1] > 1) & (index >= 0)
         return ~(chosen | across).any(axis=0)
@@ -238,6 +258,8 @@ class CoordinateMap:
             return coordinates
         reference = 1 if like is None else self.values(like)["a"]
         agreement = (self.values(coordinates)["a"] * reference).sum(axis=-2)
+        if self.model.groups and any(self.model.groups.anchors):  # which turn together
+            agreement = agreement.sum(axis=-2, keepdims=True)
         signs = np.where(self._reversible & (agreement < 0), -1, 1)
         cells, population = self.layout.split(coordinates)
         cells[..., self.table.columns["a"]] *= signs[..., None, :]

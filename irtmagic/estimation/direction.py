@@ -12,8 +12,9 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import information
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.starts import leading_loadings, linear_start
+from irtmagic.integration.groups import AnyPatterns, parts_of, pooled, within
 from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.default_priors import WIDE_PRIORS
 from irtmagic.model.families.family import ItemTypes
 from irtmagic.model.model import Model
@@ -26,7 +27,7 @@ ENOUGH_ANSWERS = 5000
 EITHER_SIGN = {"a": parse_prior("Normal(0, 2)"), "b": WIDE_PRIORS["b"]}
 
 
-def require_rising(model: Model, patterns: Patterns, tick: Tick, sampled: bool) -> None:
+def require_rising(model: Model, patterns: AnyPatterns, tick: Tick, sampled: bool) -> None:
     """Refuse items that clearly fall as their traits rise, where their slopes must be positive.
 
     Under the default prior they must if the model is `sampled`. Among correlated traits a falling
@@ -38,16 +39,23 @@ def require_rising(model: Model, patterns: Patterns, tick: Tick, sampled: bool) 
         rising |= cells & ((prior.support[0] >= 0 if prior else sampled) | tied[:, None])
     ordered = model.q & ~model.items_where("unordered")[:, None]
     against = np.zeros(rising.shape, dtype=bool)
+    # Together, groups that took items of their own level would make sound items seem to fall.
+    takes_apart = model.groups and not np.all(model.groups.taken)
     for trait, members in enumerate(ordered.T):
         signs = (np.sign(fixed) + rising)[members, trait]
         if not rising[:, trait].any():
             if model.table.free("a")[:, trait].any():  # the trait can turn to suit a fixed slope
                 continue
             signs *= -1 if signs.sum() < 0 else 1
-        within = patterns.correlations.matrix[np.ix_(members, members)]
-        if len(signs) > 1 and (patterns.gapped or (leading_loadings(within) * signs < 0).any()):
-            own = patterns.of_items(members).thinned(ENOUGH_ANSWERS)
-            against[members, trait] = _against(own, signs, tick)
+        own = within(patterns).correlations.matrix[np.ix_(members, members)]
+        gapped = pooled(patterns).gapped
+        if len(signs) > 1 and (gapped or (leading_loadings(own) * signs < 0).any()):
+            for part in parts_of(patterns if takes_apart else pooled(patterns)):
+                if (taken := members[part.items]).sum() > 1:
+                    sample = part.patterns.of_items(taken).thinned(ENOUGH_ANSWERS)
+                    rows = part.items[taken]
+                    own_signs = signs[members.cumsum()[rows] - 1]
+                    against[rows, trait] |= _against(sample, own_signs, tick)
     if (wrong := (against & (fixed < 0)).any(axis=1)).any():
         raise SpecError(
             f"the slope of {listing(np.array(model.spec.items)[wrong])} is fixed below zero, but "
@@ -81,7 +89,7 @@ def _against(patterns: Patterns, signs: np.ndarray, tick: Tick) -> np.ndarray:
     slopes = slopes * np.sign(np.sign(slopes).sum() or slopes.sum())
     falling = signs * slopes * patterns.correlations.sds < -CLEAR_LOADING
     if falling.any():
-        matrix = information(chain, mode, choose_quadrature(items, patterns, 0), patterns)
+        matrix = information(chain, mode, choose_quadratures(items, patterns, 0), patterns)
         variances = mapping.layout.split(np.diag(np.linalg.pinv(matrix, hermitian=True)))[0][:, 0]
         falling &= slopes**2 > CLEAR_Z**2 * np.abs(variances)
     return falling

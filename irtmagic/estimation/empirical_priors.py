@@ -14,7 +14,7 @@ from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.starts import linear_start
-from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.groups import AnyPatterns
 from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import (
     ASYMPTOTES,
@@ -27,7 +27,6 @@ from irtmagic.model.default_priors import (
     normal_around,
 )
 from irtmagic.model.identification import why_unidentified
-from irtmagic.model.items import Items
 from irtmagic.model.model import Model
 from irtmagic.progress import Tick
 from irtmagic.spec import Prior, parse_prior
@@ -40,12 +39,12 @@ ALLOWED_DISTANCES = (0.02, 0.5)
 class WithDefaults(NamedTuple):
     model: Model
     from_data: tuple[str, ...]  # the parameters whose priors follow the data
-    items: Items | None = None  # the first estimates, from which a search can start
+    values: Values | None = None  # the first estimates, from which a search can start
 
 
 def with_default_priors(
     model: Model,
-    patterns: Patterns,
+    patterns: AnyPatterns,
     tick: Tick,
     among: Collection[str] | None = None,
     signed: bool = False,
@@ -56,14 +55,14 @@ def with_default_priors(
     """
     names = [n for n in model.prior_names if n in model.priors or among is None or n in among]
     from_data = tuple(n for n in names if n not in {**model.priors, **FIXED_PRIORS})
-    found, items = _following(model, patterns, tick, signed) if from_data else ({}, None)
+    found, values = _following(model, patterns, tick, signed) if from_data else ({}, None)
     priors = {**FIXED_PRIORS, **found, **model.priors}
-    return WithDefaults(model.with_priors({n: priors[n] for n in names}), from_data, items)
+    return WithDefaults(model.with_priors({n: priors[n] for n in names}), from_data, values)
 
 
 def _following(
-    model: Model, patterns: Patterns, tick: Tick, signed: bool
-) -> tuple[dict[str, Prior], Items]:
+    model: Model, patterns: AnyPatterns, tick: Tick, signed: bool
+) -> tuple[dict[str, Prior], Values]:
     """The priors that follow the data, and the estimates of linear items on which they rest."""
     model, sample = model.linear(), patterns.thinned(ENOUGH_ANSWERS)
     names, coordinates = model.prior_names, None
@@ -84,7 +83,7 @@ def _following(
     def free(values: Values, name: str) -> np.ndarray:
         """A block's estimates, without those that have a prior of their own, unless all do."""
         *_, (_, cells) = model.priors_of(name)
-        return values[name][cells & model.table.named(model.layout.first)[name]]
+        return values[name][cells & model.table.named(model.layout.counted)[name]]
 
     distances = {}
     if asymptotes:
@@ -105,4 +104,4 @@ def _following(
         # other slopes up with it.
         priors["a"] = half_normal_over(free(values, "a"))
     priors |= {name: beta_around(name, distance) for name, distance in distances.items()}
-    return priors, model.items_on_traits(values)
+    return priors, values

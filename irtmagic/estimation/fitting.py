@@ -15,10 +15,11 @@ from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.search import Search, State
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.starts import linear_start, surrogates, with_extremes
-from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.groups import AnyPatterns, parts_of, pooled
 from irtmagic.model.default_priors import ASYMPTOTES
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.polynomials import degrees
+from irtmagic.model.priors import ROOMY
 from irtmagic.progress import Progress
 
 
@@ -36,12 +37,12 @@ class Plan(NamedTuple):
     start: Start | None = None
 
 
-def fit_model(model: Model, patterns: Patterns, plan: Plan, progress: Progress) -> Solution:
+def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> Solution:
     """Fit `model`, which has only the user's priors."""
     _check(model, patterns, plan, progress)
-    model, theta = with_extremes(model, patterns), plan.theta
+    model, theta = with_extremes(model, pooled(patterns)), plan.theta
     if theta is None and plan.method == "fixed":
-        theta = np.nan_to_num(surrogates(patterns))
+        theta = np.nan_to_num(surrogates(pooled(patterns)))
     search = Search(patterns, theta, progress.tick)
     if plan.method != "nuts":
         return _maximum(model, search, plan, progress)
@@ -65,12 +66,14 @@ def fit_model(model: Model, patterns: Patterns, plan: Plan, progress: Progress) 
     return Solution(found.model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
 
 
-def _check(model: Model, patterns: Patterns, plan: Plan, progress: Progress) -> None:
+def _check(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> None:
     sampled, known = plan.method == "nuts", plan.theta is not None
     require_size(model, 1 if known else 3 if model.notation == FMP and not sampled else 2)
-    require_distinct(model.spec.items, patterns)
-    if not (plan.one_population or known):
-        require_one_population(model.spec.items, model.q, patterns)
+    require_distinct(model.spec.items, pooled(patterns))
+    if not (plan.one_population or known or (model.groups and model.groups.are_forms)):
+        for part in parts_of(patterns):
+            names = np.array(model.spec.items)[part.items].tolist()
+            require_one_population(names, model.q[part.items], part.patterns)
     if not (sampled or known) and (reason := why_undetermined(model, patterns)):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
@@ -120,8 +123,11 @@ def _near_mode(found: WithDefaults, k: np.ndarray, search: Search, plan: Plan) -
         mapping = CoordinateMap(model.with_k(lower))
         return search.grown(State(mapping, coordinates_near(mapping, *plan.start)).signed(), k)
     mapping = CoordinateMap(model.linear())
-    if found.items is not None and "a" in model.priors and model.priors["a"].support[0] >= 0:
-        start = coordinates_near(mapping, found.items)  # whose slopes are positive too
+    if found.values and "a" in model.priors and model.priors["a"].support[0] >= 0:
+        if model.groups:  # those slopes are positive too
+            start = mapping.of(found.values, ROOMY)
+        else:
+            start = coordinates_near(mapping, mapping.model.items_on_traits(found.values))
     else:
         start = linear_start(mapping, search.patterns, search.tick, thorough=plan.method != "nuts")
     return search.grown(State(mapping, start), k)

@@ -22,7 +22,8 @@ MOST_FORMS = 40
 MOST_PERSONS = 20_000  # looked at; enough to see any gap that matters
 FEWEST_PERSONS = 20  # of a form
 ALIKE = 0.7  # the share of items that a person and a form have in common, of those of either
-LARGEST_GAP = 0.3  # in SDs of the score on the common items
+SMALLEST_GAP = 0.1  # for which forms become groups, in SDs of the score on the common items
+LARGEST_GAP = 0.3  # that a fit accepts where they cannot
 CLEAR_Z = 4
 ROUTED = 0.97  # the share of persons whose form follows from their answers to the common items
 REMEDY = "or, if you know the groups to be equally able, say so with one_population=True"
@@ -31,6 +32,21 @@ REMEDY = "or, if you know the groups to be equally able, say so with one_populat
 class Form(NamedTuple):
     items: np.ndarray  # (item,), which ones it has
     scores: np.ndarray  # (person, item), of those who took it
+
+
+def forms_as_groups(patterns: Patterns) -> np.ndarray | None:
+    """Each person's form, if the forms' persons differ in ability, and not by earlier answers."""
+    forms = sorted(_forms(patterns) if patterns.gapped else [], key=lambda f: (~f.items).tolist())
+    apart = [pair for pair in combinations(forms, 2) if _gap(*pair) > SMALLEST_GAP]
+    if not apart or any(_is_routed(*pair) for pair in apart):
+        return None
+    items, nearest = np.array([form.items for form in forms], dtype=np.float32), []
+    for rows in patterns.chunks(items.shape[1]):
+        answered = patterns.scores[rows] >= 0
+        common = answered @ items.T
+        either = answered.sum(axis=1, keepdims=True) + items.sum(axis=1) - common
+        nearest.append((common + common / either).argmax(axis=1))
+    return np.unique(np.concatenate(nearest), return_inverse=True)[1][patterns.of_person]
 
 
 def require_one_population(names: Sequence[str], q: np.ndarray, patterns: Patterns) -> None:
@@ -47,8 +63,8 @@ def require_one_population(names: Sequence[str], q: np.ndarray, patterns: Patter
             raise DataError(
                 f"the forms went to groups of different ability: the persons who answered "
                 f"{listing(own[0], 2)} and those who answered {listing(own[1], 2)} are {gap:.1f} "
-                "SD apart on the items that they share. A fit has one population, and would "
-                "misplace both items and persons. Fit each form alone and join them with irt.link; "
+                "SD apart on the items that they share. As one population they would "
+                "misplace both items and persons. Give each form a group of its own with group=; "
                 "or, if earlier answers in these data decided who took which form, say so with "
                 "one_population=True."
             )

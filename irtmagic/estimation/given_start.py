@@ -28,7 +28,7 @@ class Start(NamedTuple):
     @classmethod
     def of(cls, given: Estimates, model: Model) -> Self:
         """From another model's estimates, in the order of `model`'s items and traits."""
-        ours = model.spec
+        ours, given = model.spec, given.of_group(0)
         places = {name: place for place, name in enumerate(given.model.spec.items)}
         if lacking := [item for item in ours.items if item not in places]:
             raise SpecError(f"start has no values for {listing(lacking)}.")
@@ -81,7 +81,7 @@ def coordinates_near(
         pairs, most = correlation[model.population.places], model.population.traits - 1
         complete = 2 * len(pairs) == most * (most + 1)
         values = model.population.values(pairs * (0.95 if complete else 0.9 / most))
-    return mapping.of(values | model.table.named(cells), ROOMY)
+    return mapping.of_alike(values | model.table.named(cells), ROOMY)
 
 
 def _slopes_and_polynomials(model: Model, items: Items) -> Values:
@@ -110,20 +110,20 @@ def _slopes_and_polynomials(model: Model, items: Items) -> Values:
 
 def _obeying(model: Model, guess: np.ndarray) -> np.ndarray:
     """Cells like the `guess`, with the user's starts, fixed values and equalities."""
-    free, index = model.layout.free, model.layout.index
+    free, index = model.table.layout.free, model.table.layout.index
     given = model.table.start.clip(guess - FARTHEST_START, guess + FARTHEST_START)
     slopes = model.table.named(model.table.start)["a"]
     given[:, model.table.columns["a"]] = np.copysign(
         np.abs(slopes).clip(NEW_SLOPE, STEEPEST_START), slopes
     )
     cells = np.where(np.isnan(given), guess, given)
-    if model.layout.own_size < model.layout.item_size:
+    if model.table.layout.own_size < model.table.layout.item_size:
         means = np.bincount(index[free], cells[free]) / np.bincount(index[free])
         cells = means[index]
     cells = np.where(free, cells, model.table.value)
     # A graded item's free thresholds make way for its others.
     columns, sign = model.table.columns[model.notation.thresholds], model.notation.sign
-    constrained = (model.table.exists & ~model.layout.own)[:, columns]
+    constrained = (model.table.exists & ~model.table.layout.own)[:, columns]
     for item in np.flatnonzero(model.needs_order & constrained.any(axis=1)):
         count = model.categories[item] - 1
         held = constrained[item, :count]

@@ -10,6 +10,7 @@ from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.optimizer import Objective
 from irtmagic.integration.adaptive import adaptive_quadrature, moments, packed_gradient
 from irtmagic.integration.grid import Grid
+from irtmagic.integration.groups import AnyPatterns, Quadratures, parts_of
 from irtmagic.integration.lookup import Answers, Lookup, read
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
@@ -25,17 +26,23 @@ ENOUGH = 12_000  # patterns, with the fewest nodes
 
 
 def information(
-    chain: ChainRule, coordinates: np.ndarray, quadrature: Quadrature, patterns: Patterns
+    chain: ChainRule, coordinates: np.ndarray, quadratures: Quadratures, patterns: AnyPatterns
 ) -> np.ndarray:
     """Minus the second derivatives (coordinate, coordinate) of the log-likelihood and prior."""
     linear = chain.linearize(coordinates)
-    items, jacobian = linear.items, chain.matrix(linear)
-    used = np.flatnonzero(np.diff(jacobian.indptr))
-    quadrature = _affordable(quadrature, items, patterns)
-    parts = _on_grid if isinstance(quadrature, Grid) else _around_persons
-    derivatives, missing = parts(quadrature, items, patterns, used)
-    complete = _complete(chain, coordinates, derivatives)
-    return complete - jacobian[used].T @ (jacobian[used].T @ missing).T
+    jacobian, (count, width) = chain.matrix(linear), linear.items.packed().shape
+    derivatives, total = np.zeros((1 + width, count, width)), np.zeros((len(coordinates),) * 2)
+    for part, quadrature in zip(parts_of(patterns), quadratures.members, strict=True):
+        items, places = part.own(linear.items), part.places(linear.items)
+        used = np.flatnonzero(np.diff(jacobian.indptr)[places.ravel()])
+        quadrature = _affordable(quadrature, items, part.patterns)
+        terms = _on_grid if isinstance(quadrature, Grid) else _around_persons
+        own, missing = terms(quadrature, items, part.patterns, used)
+        columns = places[0] % width
+        derivatives[np.ix_([0, *columns + 1], part.rows, columns)] = own
+        moved = jacobian[places.ravel()[used]].T
+        total -= moved @ (moved @ missing).T
+    return total + _complete(chain, coordinates, derivatives)
 
 
 def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Quadrature:

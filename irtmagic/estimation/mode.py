@@ -8,11 +8,9 @@ from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.optimizer import Ascent, maximize
 from irtmagic.estimation.results import Maximum
-from irtmagic.integration.adaptive import AdaptiveQuadrature
 from irtmagic.integration.grid import ROUNDING
-from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.posterior import Quadrature
-from irtmagic.integration.quadrature import FINEST_LEVEL, checked, choose_quadrature
+from irtmagic.integration.groups import AnyPatterns, Quadratures, pooled
+from irtmagic.integration.quadrature import FINEST_LEVEL, checked, choose_quadratures
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.progress import Tick
@@ -23,49 +21,47 @@ RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or 
 
 
 def approach(
-    chain: ChainRule[CoordinateMap], patterns: Patterns, start: np.ndarray, tick: Tick
+    chain: ChainRule[CoordinateMap], patterns: AnyPatterns, start: np.ndarray, tick: Tick
 ) -> np.ndarray:
     """A point nearer the mode, from a few steps on a coarse quadrature and a sample."""
     sample = patterns.thinned(ROUGH_ANSWERS)
-    quadrature = choose_quadrature(chain.mapping.items(start), sample, -1)
+    quadrature = choose_quadratures(chain.mapping.items(start), sample, -1)
     return _maximize_on(quadrature, chain, sample, start, 1.0, 12, tick).coordinates
 
 
 def rough_mode(
-    chain: ChainRule[CoordinateMap], patterns: Patterns, start: np.ndarray, tick: Tick
+    chain: ChainRule[CoordinateMap], patterns: AnyPatterns, start: np.ndarray, tick: Tick
 ) -> np.ndarray:
     """A point near the mode, on an unchecked quadrature."""
     start = approach(chain, patterns, start, tick)
-    quadrature = choose_quadrature(chain.mapping.items(start), patterns, 0)
+    quadrature = choose_quadratures(chain.mapping.items(start), patterns, 0)
     return _maximize_on(quadrature, chain, patterns, start, 0.2, 40, tick).coordinates
 
 
 def _maximize_on(
-    quadrature: Quadrature,
+    quadrature: Quadratures,
     chain: ChainRule[CoordinateMap],
-    patterns: Patterns,
+    patterns: AnyPatterns,
     start: np.ndarray,
     precision: float,
     steps: int,
     tick: Tick,
 ) -> Ascent:
     # A change is the difference of two rounded values.
-    noise = 2 * ROUNDING * patterns.answers.sum() + (
-        quadrature.tolerance if isinstance(quadrature, AdaptiveQuadrature) else 0
-    )
+    noise = 2 * ROUNDING * patterns.answers.sum() + quadrature.tolerance * quadrature.is_sampled
     objective = partial(quadrature.expectation, patterns=patterns)
     return maximize(chain, patterns, objective, start, precision, steps, tick, noise)
 
 
 def find_mode(
-    chain: ChainRule[CoordinateMap], patterns: Patterns, start: np.ndarray, tick: Tick
+    chain: ChainRule[CoordinateMap], patterns: AnyPatterns, start: np.ndarray, tick: Tick
 ) -> tuple[np.ndarray, Maximum]:
     """The mode's coordinates, and the result. Each round renews quadrature and preconditioner."""
     level = 0
     coordinates, items = start, chain.mapping.items(start)
     steps = 150 if items.polynomial is None else 25  # a polynomial's curvature changes as it goes
     for rounds_left in reversed(range(MOST_ROUNDS)):
-        quadrature = choose_quadrature(items, patterns, level)
+        quadrature = choose_quadratures(items, patterns, level)
         precision = quadrature.precision
         coordinates, gain, slope = _maximize_on(
             quadrature, chain, patterns, coordinates, precision, steps, tick
@@ -74,18 +70,14 @@ def find_mode(
         # A line search stops short once the quadrature's error outweighs what is left to gain.
         stalled = gain < precision and slope <= 2 * precision**0.5
         settled = slope <= precision or stalled
-        runaway = runaway_items(items)
+        runaway = runaway_items(items, patterns)
         if not (settled or runaway or gain < precision) and rounds_left:
             continue
         values, error = checked(items, patterns, quadrature)
         if runaway or (settled and error <= quadrature.tolerance) or level >= FINEST_LEVEL:
             break
         # After a long search a grid may only be out of date, not too coarse.
-        level += int(
-            gain < 1
-            or error > 10 * quadrature.tolerance
-            or isinstance(quadrature, AdaptiveQuadrature)
-        )
+        level += int(gain < 1 or error > 10 * quadrature.tolerance or quadrature.is_sampled)
     coordinates = chain.mapping.oriented(coordinates)
     return coordinates, Maximum(
         parameters=chain.mapping.parameters(coordinates),
@@ -99,7 +91,7 @@ def find_mode(
     )
 
 
-def runaway_items(items: Items) -> tuple[int, ...]:
+def runaway_items(items: Items, patterns: AnyPatterns) -> tuple[int, ...]:
     """The items that have become step functions where the persons are."""
     steepest = np.linalg.norm(items.slopes, axis=1)
     if items.weights is not None:
@@ -112,4 +104,5 @@ def runaway_items(items: Items) -> tuple[int, ...]:
         steps = (items.thresholds < UNUSED).sum(axis=1)  # information grows with their square
         linear = items.polynomial[:, 0] * ~items.polynomial[:, 1:].any(axis=1)
         steepest = steepest * np.maximum(2 * np.sqrt(information.max(axis=1)) / steps, linear)
-    return tuple(np.flatnonzero(steepest > RUNAWAY_SLOPE).tolist())
+    rows = np.flatnonzero((steepest > RUNAWAY_SLOPE) & (patterns.answers > 0))
+    return tuple(np.unique(rows % len(pooled(patterns).categories)).tolist())

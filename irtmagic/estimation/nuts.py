@@ -11,10 +11,11 @@ from irtmagic.estimation.information import information
 from irtmagic.estimation.mass_matrix import first_scale, rescaling, stretching_slow_directions
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import MOST_DIVERGENT, SMALLEST_ESS, Mixing, Sample, mixing
-from irtmagic.estimation.targets import joint_target, marginal_target
+from irtmagic.estimation.targets import target_on
 from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.groups import AnyPatterns, parts_of
 from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.quadrature import FINEST_LEVEL, choose_quadrature
+from irtmagic.integration.quadrature import FINEST_LEVEL, choose_quadratures
 from irtmagic.model.estimates import thinned
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
@@ -39,7 +40,7 @@ own SD, and since it is spread over all parameters, each by far less.
 
 def sample_posterior(
     model: Model,
-    patterns: Patterns,
+    patterns: AnyPatterns,
     start: np.ndarray,
     *,
     draws: int | None,
@@ -53,15 +54,17 @@ def sample_posterior(
     centre = mapping.oriented(rough_mode(chain, patterns, start, progress.tick))
     items, level = mapping.items(centre), -1.25
     rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
-    scale = first_scale(information(chain, centre, choose_quadrature(items, patterns, 0), patterns))
+    scale = first_scale(
+        information(chain, centre, choose_quadratures(items, patterns, 0), patterns)
+    )
     starts = centre + rng.normal(size=(chains, model.size)) @ scale
     # Every seed gets the same grid, and so shares its compiled code.
     probes = centre + np.random.default_rng(0).normal(size=(12, model.size)) @ scale
     while True:
         progress.stage("choosing the grid")
-        grid = _adequate_grid(items, mapping.items(probes), patterns, level)
-        target = marginal_target(items, patterns, grid) if grid else joint_target(items, patterns)
-        sampler = Chains(model, target, generators, progress.advance)
+        checks = _GridCheck.by_group(items, mapping.items(probes), patterns)
+        grids = [_adequate_grid(check, level) for check in checks]
+        sampler = Chains(model, target_on(grids, items, patterns), generators, progress.advance)
         progress.stage("compiling")
         sampler.place(starts, centre, scale)
         warm_up = _warm_up(sampler, progress)
@@ -72,10 +75,13 @@ def sample_posterior(
             kept, diagnosis = _sample(sampler, mapping, centre, draws, progress)
             warm_up += RETUNING
         probes = thinned(kept.coordinates, 24)
-        error = _GridCheck(items, mapping.items(probes), patterns).error(grid) if grid else 0.0
-        if grid is None or error <= GRID_TOLERANCE:
+        checks = _GridCheck.by_group(items, mapping.items(probes), patterns)
+        pairs = zip(checks, grids, strict=True)
+        error = float(np.linalg.norm([check.error(grid) for check, grid in pairs if grid]))
+        level = max((grid.level for grid in grids if grid), default=0)
+        if error <= GRID_TOLERANCE:
             break
-        level, starts = grid.level + 0.5, kept.coordinates[:, -1]
+        level, starts = level + 0.5, kept.coordinates[:, -1]
     return Sample(
         parameters=mapping.parameters(kept.coordinates),
         mode=mapping.parameters(centre),
@@ -87,28 +93,27 @@ def sample_posterior(
         },
         mixing=diagnosis,
         warm_up=warm_up,
-        nodes=grid.log_weights.size if grid else 0,
-        level=grid.level if grid else 0,
+        nodes=max(grid.log_weights.size for grid in grids if grid) if all(grids) else 0,
+        level=level,
         integration_error=error,
     )
 
 
-def _adequate_grid(items: Items, probes: Items, patterns: Patterns, level: float) -> Grid | None:
-    """The coarsest grid from `level` on that passes at `probes` with room to spare, if any.
+def _adequate_grid(check: _GridCheck, level: float) -> Grid | None:
+    """The coarsest grid from `level` on that passes the `check` with room to spare, if any.
 
     The room is wide because the errors have long tails, and a grid that fails later costs a refit.
     """
-    check = _GridCheck(items, probes, patterns)
     for trial in np.arange(level, FINEST_LEVEL, 0.25):
-        grid = shaped_grid(items, patterns, trial, MOST_NODES)
-        if grid is None or check.error(grid) <= GRID_TOLERANCE / 3:
+        grid = shaped_grid(check.items, check.patterns, trial, MOST_NODES)
+        if grid is None or check.error(grid) <= check.allowed:
             return grid and _eased(grid, check)
     return None
 
 
 def _eased(grid: Grid, check: _GridCheck) -> Grid:
     """The weak axes often set the level, and then many nodes on the first buy nothing."""
-    allowed = min(1.2 * check.error(grid), GRID_TOLERANCE / 3)
+    allowed = min(1.2 * check.error(grid), check.allowed)
     for easing in (0.85, 0.7, 0.6) if grid.axes is not None else ():
         eased = shaped_grid(check.items, check.patterns, grid.level, MOST_NODES, easing)
         if eased is None or check.error(eased) > allowed:
@@ -120,9 +125,15 @@ def _eased(grid: Grid, check: _GridCheck) -> Grid:
 class _GridCheck:
     """Compares grids for `items` with a finer one, at `probes` drawn from the posterior."""
 
-    def __init__(self, items: Items, probes: Items, patterns: Patterns) -> None:
+    def __init__(self, items: Items, probes: Items, patterns: Patterns, groups: int = 1) -> None:
         self.items, self.probes, self.patterns = items, probes, patterns
+        self.allowed = GRID_TOLERANCE / 3 / groups**0.5  # before sampling
         self._known: dict[bytes, np.ndarray] = {}
+
+    @classmethod
+    def by_group(cls, items: Items, probes: Items, patterns: AnyPatterns) -> list[_GridCheck]:
+        parts = parts_of(patterns)
+        return [cls(p.own(items), p.own(probes), p.patterns, len(parts)) for p in parts]
 
     def error(self, grid: Grid) -> float:
         finer = shaped_grid(

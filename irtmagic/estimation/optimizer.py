@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from irtmagic.estimation.chain_rule import ChainRule, Linearization
-from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.groups import AnyPatterns, parts_of
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.progress import Tick
@@ -33,12 +33,12 @@ class Preconditioner:
         self,
         chain: ChainRule,
         linear: Linearization,
-        patterns: Patterns,
+        patterns: AnyPatterns,
         gradient: np.ndarray,
         latent: bool,
     ) -> None:
         layout, items, columns = chain.layout, linear.items, chain.columns
-        self._own = own = ((chain.places >= 0) & (chain.places < layout.own_size))[:columns].T
+        self._own = own = (layout.own & layout.first)[:, layout.free.any(axis=0)]
         nodes, weights = _population(items.dimensions)
         known = Curves(items, nodes).parameter_information(patterns.answers[:, None] * weights)
         by_item = linear.d_items.swapaxes(0, 1)
@@ -47,6 +47,7 @@ class Preconditioner:
         cells = blocks[:, :columns, :columns]
         if items.polynomial is not None:  # where a slope touches zero, only this is left
             cells = cells - chain.curvature(linear.coordinates, gradient)[:columns, :columns].T
+        cells = layout.merged(cells)
         sizes, axes = np.linalg.eigh(np.where(own[:, :, None] & own[:, None, :], cells, 0))
         self._cells = (axes / np.sqrt(np.abs(sizes) + 1)[:, None, :]) @ axes.swapaxes(1, 2)
         # The rows of the information for the coordinates that items share.
@@ -62,13 +63,15 @@ class Preconditioner:
         units = np.eye(shared, layout.size, layout.own_size)
         ties = self._apart(rows) * self._shared[:, None]
         ties[:, layout.own_size :] *= (1 - np.eye(shared)) / 2
-        absorbed = np.zeros((0, layout.size))
-        if latent:
-            ways = items.dimensions + 1  # along each trait: a constant, and each trait
-            cross = items.slopes.T[:, None, None, :] * moved[..., :ways].T
-            cross = self._apart(chain.collect(cross).reshape(-1, layout.size))
-            whole = _absorbing(items.slopes, known[:, :ways, :ways], patterns.persons)
-            absorbed = np.linalg.solve(np.linalg.cholesky(whole), cross)
+        ways = items.dimensions + 1  # along each trait: a constant, and each trait
+        each = [np.zeros((0, layout.size))]
+        for part in parts_of(patterns) if latent else ():
+            slopes = np.zeros_like(items.slopes)
+            slopes[part.rows] = items.slopes[part.rows]
+            cross = chain.collect(slopes.T[:, None, None, :] * moved[..., :ways].T)
+            whole = _absorbing(slopes, known[:, :ways, :ways], part.patterns.persons)
+            each.append(np.linalg.solve(np.linalg.cholesky(whole), cross.reshape(-1, layout.size)))
+        absorbed = self._apart(np.vstack(each))
         basis = np.linalg.qr(np.vstack([units, ties, absorbed]).T).Q
         tied, absorbed = (units @ basis).T @ (ties @ basis), absorbed @ basis
         sizes, axes = np.linalg.eigh(tied + tied.T - absorbed.T @ absorbed)
@@ -135,7 +138,7 @@ class _Visit(NamedTuple):
 
 def maximize(
     chain: ChainRule,
-    patterns: Patterns,
+    patterns: AnyPatterns,
     objective: Objective,
     start: np.ndarray,
     precision: float,

@@ -12,8 +12,8 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import approach, find_mode, rough_mode, runaway_items
 from irtmagic.estimation.optimizer import maximize
 from irtmagic.estimation.results import Maximum
-from irtmagic.estimation.separable import EVERY, KnownTraits, OthersHeld, Separable
-from irtmagic.integration.patterns import Patterns
+from irtmagic.estimation.separable import EVERY, KnownTraits, OthersHeldByGroup, Separable
+from irtmagic.integration.groups import AnyPatterns, pooled
 from irtmagic.integration.quadrature import log_likelihoods
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
@@ -44,7 +44,8 @@ class State(NamedTuple):
         """The same point, with the present signs of the slopes kept for items whose k will grow."""
         coordinates = self.mapping.oriented(self.coordinates)
         values = self.mapping.values(coordinates)
-        mapping = CoordinateMap(self.model, np.where(values["a"].sum(axis=1) < 0, -1, 1))
+        slopes = values["a"].reshape(-1, *self.model.q.shape).sum(axis=(0, 2))
+        mapping = CoordinateMap(self.model, np.where(slopes < 0, -1, 1))
         if self.mapping.signs is None and self.model.k.any():
             coordinates = mapping.of(values)
         return State(mapping, coordinates, self.is_near_mode)
@@ -63,7 +64,7 @@ class State(NamedTuple):
         """With the items `rows` (item,) taken from another state of the same model."""
         split = self.mapping.layout.split
         (ours, population), (theirs, _) = split(self.coordinates), split(other.coordinates)
-        cells = np.where(rows[:, None] & self.mapping.layout.own, theirs, ours)
+        cells = np.where(rows[:, None] & self.mapping.table.layout.own, theirs, ours)
         return State(self.mapping, self.mapping.layout.join(cells, population))
 
 
@@ -87,9 +88,9 @@ class Alternatives(NamedTuple):
 class Search:
     """The search for these `patterns`: marginal, or with fixed effects if `theta` is given."""
 
-    def __init__(self, patterns: Patterns, theta: np.ndarray | None, tick: Tick) -> None:
+    def __init__(self, patterns: AnyPatterns, theta: np.ndarray | None, tick: Tick) -> None:
         self.patterns, self.theta, self.tick = patterns, theta, tick
-        self.known_traits = None if theta is None else KnownTraits(patterns, theta)
+        self.known_traits = None if theta is None else KnownTraits(pooled(patterns), theta)
 
     def grown(self, state: State, k: np.ndarray) -> State:
         """From `state` to the fit with these `k`, one step of k at a time."""
@@ -124,7 +125,8 @@ class Search:
             state, estimate = self.finished(state)
             state = state.signed()
             found = self.alternatives(state, max(most, state.model.k.max()))
-            scores = found.values[:, : most + 1] - 2 * cost * np.arange(most + 1)
+            parameters = 2 * np.outer(state.model.copies, np.arange(most + 1))
+            scores = found.values[:, : most + 1] - cost * parameters
             k = np.where(open_items, scores.argmax(axis=1), state.model.k)
             if (k == state.model.k).all() or not rounds_left:
                 break
@@ -140,10 +142,11 @@ class Search:
             items, parameters = mapping.items(coordinates), mapping.parameters(coordinates)
             marginal = float(log_likelihoods(items, patterns) @ patterns.counts)
             estimate = Maximum(
-                parameters, marginal, settled, runaway_items(items), theta=self.theta
+                parameters, marginal, settled, runaway_items(items, patterns), theta=self.theta
             )
             return State(mapping, coordinates, True), estimate
-        is_large = mapping.model.q.shape[1] > 1 or patterns.scores.size * patterns.width > SMALL
+        possible = pooled(patterns).scores.size * pooled(patterns).width
+        is_large = mapping.model.q.shape[1] > 1 or possible > SMALL
         if any(mapping.model.supports.values()) and not state.is_near_mode:
             # The Jacobian is a barrier: without it a value that nears its bound sticks there.
             start = rough_mode(ChainRule(mapping, jacobian=True), patterns, start, self.tick)
@@ -155,7 +158,7 @@ class Search:
         return State(mapping, coordinates, True), estimate
 
     def _separable(self, state: State, among: np.ndarray | slice = EVERY) -> Separable:
-        return self.known_traits or OthersHeld(state.items, self.patterns, among)
+        return self.known_traits or OthersHeldByGroup(state.items, self.patterns, among)
 
     def _settled(self, state: State) -> State:
         mapping, start = state.mapping, state.coordinates
@@ -200,7 +203,8 @@ class Search:
             found.append(mapping.carried(state.mapping, state.coordinates, 1e-3 * found[0]))
         points = [mapping.at(coordinates) for coordinates in found]
         values = np.array([objective.by_item(point.items)[0] for point in points])
-        best = np.argmax(values + [point.log_prior for point in points], axis=0)
+        priors = [point.log_prior.reshape(-1, len(k)).sum(axis=0) for point in points]
+        best = np.argmax(values + priors, axis=0)
         result = State(mapping, found[0])
         for number, coordinates in enumerate(found[1:], 1):
             result = result.mixed(State(mapping, coordinates), best == number)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from irtmagic.integration.grid import line_grid
+from irtmagic.integration.groups import AnyPatterns, parts_of, pooled
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import person_quadrature
@@ -95,6 +96,27 @@ class OthersHeld(Separable):
         aside = items.slopes - curves.items.slopes * self.directions
         values -= (self.stiffness * aside**2).sum(axis=1) / 2
         return values, np.hstack([length * self.directions - self.stiffness * aside, others])
+
+
+class OthersHeldByGroup(Separable):
+    """`OthersHeld` in each group. An item's gain is the sum over the groups."""
+
+    def __init__(self, items: Items, patterns: AnyPatterns, among: np.ndarray | slice) -> None:
+        self.scored = np.zeros(len(pooled(patterns).categories), dtype=bool)
+        self.scored[among] = True
+        self.parts = [
+            (part, OthersHeld(part.own(items), part.patterns, self.scored[part.items]))
+            for part in parts_of(patterns)
+            if self.scored[part.items].any()
+        ]
+
+    def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
+        values, gradient = np.zeros(len(self.scored)), np.zeros(items.packed().shape)
+        for part, held in self.parts:
+            gains, own = held.by_item(part.own(items))
+            values[part.items] += gains
+            gradient.put(part.places(items), own)
+        return values, gradient
 
 
 def _terms(

@@ -7,7 +7,7 @@ import numpy as np
 
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.results import Maximum, Sample
-from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.groups import AnyPatterns, pooled
 from irtmagic.integration.quadrature import log_likelihoods
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import Items
@@ -17,7 +17,7 @@ from irtmagic.model.model import Model
 @dataclass(frozen=True, eq=False)
 class Solution:
     model: Model
-    patterns: Patterns
+    patterns: AnyPatterns
     result: Maximum | Sample
     seed: int = 0
     priors_from_data: tuple[str, ...] = ()  # the parameters whose default priors follow the data
@@ -30,7 +30,7 @@ class Solution:
 
     @property
     def items(self) -> Items:
-        """The estimated items: the maximum, or the posterior mean."""
+        """The estimated items: the maximum, or the posterior mean. With groups, see `Part`."""
         return self.estimates.items
 
     @property
@@ -57,7 +57,8 @@ class Solution:
 
     def affordable_draws(self, work: float, fewest: int, most: int) -> int:
         """How many draws fit into `work`, counted in probabilities of these patterns."""
-        return int(np.clip(work / (self.patterns.scores.size * self.patterns.width), fewest, most))
+        patterns = pooled(self.patterns)
+        return int(np.clip(work / (patterns.scores.size * patterns.width), fewest, most))
 
     @cached_property
     def log_likelihoods(self) -> np.ndarray:

@@ -10,8 +10,9 @@ from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.given_start import coordinates_near
 from irtmagic.estimation.mode import ROUGH_ANSWERS, approach, rough_mode
+from irtmagic.integration.groups import AnyPatterns, within
 from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.default_priors import WIDE_PRIORS
 from irtmagic.model.families.family import ItemTypes
 from irtmagic.model.items import Items
@@ -27,7 +28,7 @@ REST_VALIDITY = 0.85  # the rough correlation of a rest score with its trait
 
 
 def linear_start(
-    mapping: CoordinateMap, patterns: Patterns, tick: Tick, thorough: bool = True
+    mapping: CoordinateMap, patterns: AnyPatterns, tick: Tick, thorough: bool = True
 ) -> np.ndarray:
     """Coordinates near the highest mode of a model with k = 0.
 
@@ -36,7 +37,7 @@ def linear_start(
     """
     starts = [
         coordinates_near(mapping, guess)
-        for guess in _guesses(mapping.model, patterns, tick, thorough)
+        for guess in _guesses(mapping.model, within(patterns), tick, thorough)
     ]
     if len(starts) == 1:
         return starts[0]
@@ -45,7 +46,7 @@ def linear_start(
 
     def height(coordinates: np.ndarray) -> float:
         point = mapping.at(coordinates)
-        values = choose_quadrature(point.items, sample, 1).log_likelihoods(point.items, sample)
+        values = choose_quadratures(point.items, sample, 1).log_likelihoods(point.items, sample)
         return values @ sample.counts + point.log_prior.sum()
 
     return max((rough_mode(chain, sample, each, tick) for each in starts), key=height)
@@ -57,7 +58,7 @@ def _guesses(model: Model, patterns: Patterns, tick: Tick, thorough: bool) -> li
     positive = model.notation == FMP or any(low >= 0 for (low, _), _ in model.supports["a"])
     doubtful = (slopes[q] < SMALLEST_SLOPE).any()
     guesses = [] if positive and doubtful else [first]
-    if doubtful and patterns.gapped:
+    if doubtful and patterns.gapped and not model.groups:
         guesses.append(_equal_slopes(model, patterns, first, tick))
     elif doubtful and (positive or (slopes < 0).any()):
         guesses.append(replace(first, slopes=q * np.maximum(slopes, SMALLEST_SLOPE)))

@@ -12,11 +12,12 @@ from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.estimation.separable import KnownTraits
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.quadrature import choose_quadrature
+from irtmagic.integration.groups import pooled
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import ASYMPTOTES
 from irtmagic.model.model import Model
-from irtmagic.model.reporting import reported
+from irtmagic.model.reporting import reported, whole
 from irtmagic.spec import parse_prior
 
 Statistics = dict[str, Values]
@@ -39,6 +40,8 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
         if name in ASYMPTOTES:  # on the logit scale, which keeps the interval within 0..1
             p = np.clip(centre[name], 1e-12, 1 - 1e-12)
             return expit(logit(p) + side * z * errors[name] / (p * (1 - p)))
+        if name == "sd":
+            return centre[name] * np.exp(side * z * errors[name] / centre[name])
         if name == "correlation":  # Fisher's scale is for observed scores, and fails near 1
             return np.clip(centre[name] + side * z * errors[name], -1, 1)
         return centre[name] + side * z * errors[name]
@@ -60,8 +63,10 @@ def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
     interval. The far end of this mode's interval is close to the exact posterior's.
     """
     model = solution.model.with_priors({**solution.model.priors, "correlation": OFF_THE_BOUND})
-    cells, population = model.layout.split(solution.mode)
-    mapping, start = CoordinateMap(model), model.layout.join(cells, population.clip(-2, 2))
+    cells, population = model.layout.split(solution.mode.copy())
+    pairs = population[..., : model.population.size]
+    pairs[...] = pairs.clip(-2, 2)
+    mapping, start = CoordinateMap(model), model.layout.join(cells, population)
     mode = rough_mode(ChainRule(mapping), solution.patterns, start, lambda: None)
     return Solution(
         model, solution.patterns, replace(estimate, parameters=mapping.parameters(mode))
@@ -86,8 +91,10 @@ def _posterior(model: Model, sample: Sample) -> Statistics:
 def observed_information(solution: Solution, estimate: Maximum) -> np.ndarray:
     chain, patterns = ChainRule(solution.mapping), solution.patterns
     if estimate.theta is not None:
-        return fixed_information(chain, solution.mode, KnownTraits(patterns, estimate.theta))
-    quadrature = choose_quadrature(solution.items, patterns, estimate.level)
+        return fixed_information(
+            chain, solution.mode, KnownTraits(pooled(patterns), estimate.theta)
+        )
+    quadrature = choose_quadratures(solution.items, patterns, estimate.level)
     return information(chain, solution.mode, quadrature, patterns)
 
 
@@ -113,7 +120,14 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
     known, unknown = variances(sizes > SINGULAR), variances(sizes <= SINGULAR)
     edge, name = {}, model.notation.polynomial
     if name in model.blocks:  # where coefficients are free, a slope can touch zero
-        edge[name] = model.polynomials.touching(model.values(estimate.parameters)[name])[:, None]
+        coefficients = whole(model, model.values(estimate.parameters))[name]
+        edge[name] = np.reshape(
+            [
+                model.polynomials.touching(own)
+                for own in coefficients.reshape(-1, *coefficients.shape[-2:])
+            ],
+            (*coefficients.shape[:-1], 1),
+        )
     return {
         name: np.where(
             (unknown[name] > variance) | edge.get(name, False), np.nan, np.sqrt(variance)

@@ -4,7 +4,7 @@ Each log-likelihood comes with its gradient in closed form, which compiles and r
 a derived one. They are mostly summed in single precision, so each person's is first centred.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +19,7 @@ from irtmagic.integration.adaptive import laplace
 from irtmagic.integration.contrasts import Contrasts, Product, linear_basis
 from irtmagic.integration.factored import Factored, Factors
 from irtmagic.integration.grid import ROUNDING, Grid
+from irtmagic.integration.groups import AnyPatterns, parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.curves import Curves
@@ -47,6 +48,7 @@ class Marginal:
     """The likelihood on a grid. Equal instances share their compiled code."""
 
     contrasts: Contrasts | None  # of the patterns that the factored kernel does not take
+    samples_traits = False
 
     def __call__(self, items: Items, persons: Array, data: Any) -> Array:
         nodes, log_weights, axes, complete, others = data
@@ -121,6 +123,8 @@ class Joint:
     of variables, under which an item's parameters can move without waiting for every person.
     """
 
+    samples_traits = True
+
     def __call__(self, items: Items, persons: Array, data: Persons) -> Array:
         packed = items.packed()
         change = FOLLOWED * jnp.tanh((packed - data.reference) / FOLLOWED)
@@ -166,11 +170,58 @@ def _precision_root(items: Items, weights: Array) -> Array:
     return xp.linalg.cholesky(xp.eye(items.dimensions) + (items.slopes.T * weights) @ items.slopes)
 
 
+@dataclass(frozen=True)
+class ByGroup:
+    """The sum of the groups' likelihoods."""
+
+    members: tuple[Likelihood, ...]
+    rows: tuple[tuple[int, ...], ...]  # of the items that each group took
+    categories: tuple[int, ...]  # of its longest item
+    latent: tuple[int, ...]
+
+    @property
+    def samples_traits(self) -> bool:
+        return any(self.latent)
+
+    def __call__(self, items: Items, persons: Array, data: Any) -> Array:
+        theirs = jnp.split(persons, np.cumsum(self.latent)[:-1])
+        groups = zip(self.members, self.rows, self.categories, theirs, data, strict=True)
+        return sum(
+            likelihood(items.rows(np.array(rows), categories), own, arrays)
+            for likelihood, rows, categories, own, arrays in groups
+        )
+
+
+type Likelihood = Marginal | Joint | ByGroup
+
+
 class Target(NamedTuple):
-    likelihood: Marginal | Joint
+    likelihood: Likelihood
     data: Any
     latent: int  # how many coordinates the persons add
     dtype: type = np.float32
+
+
+def target_on(grids: Sequence[Grid | None], items: Items, patterns: AnyPatterns) -> Target:
+    """With a grid for each group. Where there is none, the persons' traits are sampled."""
+    parts = parts_of(patterns)
+    targets = [
+        marginal_target(part.own(items), part.patterns, grid)
+        if grid
+        else joint_target(part.own(items), part.patterns)
+        for part, grid in zip(parts, grids, strict=True)
+    ]
+    if len(targets) == 1:
+        return targets[0]
+    members, data, latent, _ = zip(*targets, strict=True)
+    rows = tuple(tuple(part.rows.tolist()) for part in parts)
+    likelihood = ByGroup(members, rows, tuple(part.patterns.width for part in parts), latent)
+    dtype = np.float32 if any(latent) else _precision(patterns)
+    return Target(likelihood, on_device(data, dtype), sum(latent), dtype)
+
+
+def _precision(patterns: AnyPatterns) -> type:
+    return np.float32 if ROUNDING * patterns.answers.sum() < BEARABLE else np.float64
 
 
 def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
@@ -184,7 +235,7 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
         arrays = rest.contrasts.indicators(rest.scores), grid.log_likelihoods(items, rest)
         chunks = _chunks(*arrays, rest.counts, max(len(log_weights), rest.contrasts.size))
         others = linear_basis(nodes) if items.is_linear else None, chunks
-    dtype = np.float32 if ROUNDING * patterns.answers.sum() < BEARABLE else np.float64
+    dtype = _precision(patterns)
     data = on_device((nodes, log_weights, grid.axes, complete, others), dtype)
     return Target(Marginal(rest.contrasts if rest else None), data, 0, dtype)
 
@@ -254,7 +305,7 @@ def on_device(arrays: Any, dtype: type = np.float32) -> Any:
     """A tree of arrays on the device, as `dtype` unless they are boolean or indices."""
 
     def typed(array: Any) -> np.ndarray:
-        own = {"b": bool, "i": np.int32}.get(np.result_type(array).kind, dtype)
+        own = {"b": bool, "i": np.int32}.get(np.asarray(array).dtype.kind, dtype)
         return np.asarray(array, own, order="C")
 
     with jax.enable_x64(dtype is np.float64):
@@ -262,7 +313,7 @@ def on_device(arrays: Any, dtype: type = np.float32) -> Any:
 
 
 def potential(
-    model: Model, likelihood: Marginal | Joint, data: Any, centre: Array, scale: Array
+    model: Model, likelihood: Likelihood, data: Any, centre: Array, scale: Array
 ) -> Callable[[Array], Array]:
     """Minus the log posterior of a position, where the coordinates are ``centre + scale @ u``."""
 

@@ -22,6 +22,14 @@ class Posterior(NamedTuple):
     def shared(self) -> bool:
         return bool(self.curves.nodes.ndim == 2)
 
+    def nodes_at(self, quantiles: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The nodes at `quantiles` (row, draw) in these `rows` (row, 1) of weights, or in all."""
+        offsets = 2 * np.arange(len(self.weights))[:, None]  # so that one search serves all rows
+        ladder = np.cumsum(self.weights, axis=1, dtype=float)
+        ladder = (ladder / ladder[:, -1:] + offsets).ravel()
+        heights = quantiles * (1 - 1e-9) + 1e-10 + (offsets if rows is None else 2 * rows)
+        return np.searchsorted(ladder, heights) % self.weights.shape[1]
+
     def mean(self, table: np.ndarray) -> np.ndarray:
         """Posterior means (category, pattern, item) of a table shaped like the curves."""
         if self.shared:

@@ -4,6 +4,7 @@ import numpy as np
 
 from irtmagic.integration.adaptive import AdaptiveQuadrature, adaptive_quadrature
 from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.groups import AnyPatterns, Quadratures, by_group
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Quadrature
 from irtmagic.model.items import Items
@@ -23,8 +24,19 @@ def choose_quadrature(
     return grid.fixed(items) if grid else adaptive_quadrature(items, patterns, int(level))
 
 
-def checked(items: Items, patterns: Patterns, quadrature: Quadrature) -> tuple[np.ndarray, float]:
-    """Each pattern's log-likelihood on a finer rule than `quadrature`, and the latter's error."""
+def choose_quadratures(items: Items, patterns: AnyPatterns, level: float) -> Quadratures:
+    """The same for each group."""
+    return Quadratures(tuple(choose_quadrature(*own, level) for own in by_group(items, patterns)))
+
+
+def checked(items: Items, patterns: AnyPatterns, chosen: Quadratures) -> tuple[np.ndarray, float]:
+    """Each pattern's log-likelihood on finer rules than those `chosen`, and the latter's error."""
+    pairs = zip(by_group(items, patterns), chosen.members, strict=True)
+    values, errors = zip(*(_checked(*own, each) for own, each in pairs), strict=True)
+    return np.concatenate(values), float(np.linalg.norm(errors))
+
+
+def _checked(items: Items, patterns: Patterns, quadrature: Quadrature) -> tuple[np.ndarray, float]:
     if isinstance(quadrature, AdaptiveQuadrature):
         quadrature = choose_quadrature(items, patterns, quadrature.level, quadrature)
     finer = choose_quadrature(items, patterns, quadrature.level + 2, quadrature)
@@ -44,10 +56,10 @@ def checked(items: Items, patterns: Patterns, quadrature: Quadrature) -> tuple[n
     return fine.astype(float), error
 
 
-def log_likelihoods(items: Items, patterns: Patterns) -> np.ndarray:
+def log_likelihoods(items: Items, patterns: AnyPatterns) -> np.ndarray:
     """Each pattern's marginal log-likelihood, on the first quadrature that passes its check."""
     for level in range(FINEST_LEVEL + 1):
-        quadrature = choose_quadrature(items, patterns, level)
+        quadrature = choose_quadratures(items, patterns, level)
         values, error = checked(items, patterns, quadrature)
         if error <= quadrature.tolerance:
             break

@@ -81,10 +81,13 @@ class Completer:
 
         candidates = {"value": list(flag.choices)} if flag else {}
         kind = flag.kind if flag else "data"
-        if flag and kind in ("column", "columns"):
-            raw = kind == "column" or flag.name == "long"
+        if flag and kind in ("column", "columns", "group"):
+            raw = kind != "columns" or flag.name == "long"
             candidates["column"] = [_word(name) for name in self._columns(magic, whole, raw)]
-        if kind in ("data", "q", "k", "priors", "variable", *LISTS) and fragment[:1] not in _QUOTES:
+        if (
+            kind in ("data", "q", "k", "priors", "variable", "group", *LISTS)
+            and fragment[:1] not in _QUOTES
+        ):
             names = siblings(fragment, self.shell.user_ns)
             candidates["variable"] = [n for n in names if n not in self.shell.user_ns_hidden]
         if kind in ("data", "q", "key", "folder"):

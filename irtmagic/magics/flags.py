@@ -10,6 +10,7 @@ from irtmagic.model.families import FAMILIES
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
     "q", "k", "correlated", "priors", "text", "variable", "output", "folder", "family",
+    "group",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
 _TEXT = r"'[^']*'|\"[^\"]*\""
@@ -58,6 +59,9 @@ _SHARED = (
         'paper, a variable, or quoted text: "NAME ~ Normal(0, 2); ...".',
         ("paper",),
     ),
+    Flag("group", "group", "COLUMN", "The column of the persons' groups, or a variable."),
+    Flag("anchors", "columns", "A,B,C1-C5", "The items that groups share, or none. Default: all."),
+    Flag("reference", "text", "GROUP", "The group with mean 0 and SD 1. Default: the first."),
     Flag("one_population", "switch", "", "Fit forms together, whatever their groups' abilities."),
     Flag("draws", "integer", "N", "NUTS draws per chain. Default: until converged.", least=1),
     Flag("chains", "integer", "N", "NUTS chains. Default: 2.", least=1),

@@ -55,6 +55,8 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
                     f"{flag.spellings[0]} takes one folder. Quote it if it has spaces."
                 )
             return value if isinstance(value, str | os.PathLike) else _path(word)
+        case "group":  # a column may share its name with an unrelated variable
+            return value if isinstance(value, Collection) and not isinstance(value, str) else text
         case "column":
             return False if word.text == "False" else text
     if value is not MISSING:

@@ -9,6 +9,8 @@ from irtmagic.spec import Prior, parse_prior
 
 FIXED_PRIORS = {
     "correlation": parse_prior("LKJ(1)"),
+    "mean": parse_prior("Normal(0, 5)"),  # of a group's traits
+    "sd": parse_prior("LogNormal(0, 0.7)"),
     "alpha": GUIDE_PRIORS["alpha"],
     "tau": GUIDE_PRIORS["tau"],
 }

@@ -1,7 +1,8 @@
 """A model with values for its parameters: one estimate, or draws from a posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from irtmagic.model.items import Items
 from irtmagic.model.model import Model
 
 AVERAGED_DRAWS = 2000
+
+
+class Moments(NamedTuple):
+    mean: np.ndarray  # (trait,)
+    sd: np.ndarray
+    factor: np.ndarray  # the Cholesky factor of the correlations
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +52,34 @@ class Estimates:
         """The matrix (trait, trait) that turns the independent traits of `items` into ours."""
         return self.draws(AVERAGED_DRAWS)[1].mean(axis=0)
 
+    def of_group(self, group: int) -> Estimates:
+        """One group's items and correlations, as a model without groups, on the common scale."""
+        if not self.model.groups:
+            return self
+        model, (cells, population) = self.model.one_group, self.model.layout.split(self.parameters)
+        pairs = population[..., group, : model.population.size]
+        return Estimates(model, model.layout.join(cells[..., group, :, :], pairs))
+
+    @cached_property
+    def pooled(self) -> Moments:
+        """The distribution of the traits among the persons of all groups together."""
+        if not self.model.groups:
+            return Moments(np.zeros(len(self.factor)), np.ones(len(self.factor)), self.factor)
+        means, shares = self._means, np.divide(persons := self.model.groups.persons, sum(persons))
+        centre, sds = shares @ means["mean"], means["sd"]
+        within = means.get("correlation", np.eye(len(centre))) * sds[:, None] * sds[..., None]
+        apart = means["mean"] - centre
+        covariance = np.tensordot(shares, within, 1) + (apart.T * shares) @ apart
+        sd = np.sqrt(np.diag(covariance))
+        return Moments(centre, sd, np.linalg.cholesky(covariance / np.outer(sd, sd)))
+
+    def for_scoring(self, group: int) -> Estimates:
+        """One group's items for persons of the `pooled` distribution, which is standardised."""
+        if not self.model.groups:
+            return self
+        own = self.of_group(group)
+        return _Pooled(own.model, own.parameters, self.pooled)
+
     @cached_property
     def _means(self) -> Values:
         values = self.model.values(self.parameters.reshape(-1, self.parameters.shape[-1]))
@@ -54,6 +89,18 @@ class Estimates:
         """The means of the reported values. The `neutral` ones keep their absent entries."""
         kept = reporting.entries(self.model, free_only)
         return {n: np.where(kept[n] | (n in neutral), v, np.nan) for n, v in self._means.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class _Pooled(Estimates):
+    moments: Moments
+
+    def draws(self, most: int) -> tuple[Items, np.ndarray]:
+        mean, sd, factor = self.moments
+        items = self.model.items_on_traits(self.model.values(thinned(self.parameters, most)))
+        items = items.shifted(items.slopes @ mean[:, None])
+        factors = np.broadcast_to(factor, (len(items.slopes), *factor.shape))
+        return replace(items, slopes=items.slopes * sd @ factor), factors
 
 
 def thinned(draws: np.ndarray, most: int) -> np.ndarray:

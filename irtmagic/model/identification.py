@@ -37,7 +37,9 @@ def why_unidentified(model: Model) -> str | None:
 
 def _slopes(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The slopes' numbers from 0 (item, trait), -1 where not free; and the fixed ones' values."""
-    index, value = (model.table.named(each) for each in (model.layout.index, model.table.value))
+    index, value = (
+        model.table.named(each) for each in (model.table.layout.index, model.table.value)
+    )
     if model.notation == FMP:
         places = index["omega" if model.polynomials.greek else "b"][:, :1]
         fixed = value["a"]

@@ -86,5 +86,33 @@ class Items:
             return self
         return replace(self, slopes=np.linalg.norm(self.slopes, axis=-1, keepdims=True))
 
+    def shifted(self, centre: Array) -> Items:
+        """The same items, for composites that are `centre` (..., item, 1) higher."""
+        polynomial, constant = self.polynomial, centre
+        if polynomial is not None:
+            terms = [0, *(polynomial[..., n : n + 1] for n in range(polynomial.shape[-1]))]
+            for lowest in range(len(terms) - 1):  # Horner's scheme, once for each power
+                for power in reversed(range(lowest, len(terms) - 1)):
+                    terms[power] = terms[power] + centre * terms[power + 1]
+            constant, *higher = namespace(centre).broadcast_arrays(*terms)
+            polynomial = namespace(centre).concat(higher, axis=-1)
+        shift = constant if self.weights is None else constant * self.weights
+        return replace(self, thresholds=self.thresholds - shift, polynomial=polynomial)
+
+    def in_rows(self) -> Items:
+        """From (..., group, item) to a row for each group and item."""
+        *lead, groups, count, _ = self.slopes.shape
+        parts = {n: p.reshape(*lead, groups * count, p.shape[-1]) for n, p in self._parts().items()}
+        return replace(self, link=self.link.of_items(np.tile(np.arange(count), groups)), **parts)
+
+    def rows(self, rows: np.ndarray, categories: int | None = None) -> Items:
+        """Some of the items, under any leading axes, with the steps of so many `categories`."""
+        steps = slice(categories and categories - 1)
+        parts = {
+            name: part[..., rows, steps if name in ("thresholds", "weights") else slice(None)]
+            for name, part in self._parts().items()
+        }
+        return replace(self, link=self.link.of_items(rows), **parts)
+
     def astype(self, dtype: type) -> Items:
         return self.unpacked(self.packed().astype(dtype))

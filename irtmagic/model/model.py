@@ -22,10 +22,11 @@ import numpy as np
 from irtmagic.model.arrays import Array, Values, namespace
 from irtmagic.model.families import family_named
 from irtmagic.model.families.family import Family, ItemTypes
+from irtmagic.model.groups import GroupLayout, Groups
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.model.links import LinkFunction, joint_link
 from irtmagic.model.polynomials import MonotonePolynomials
-from irtmagic.model.population import NormalPopulation
+from irtmagic.model.population import GroupPopulations, NormalPopulation
 from irtmagic.model.priors import REAL, Support, constrain, log_density
 from irtmagic.model.table import Applied, Block, Layout, ParameterTable, columns_of
 from irtmagic.spec import Modifier, Prior, QSpec
@@ -52,7 +53,8 @@ class Model:
     """Items of these `types` on the traits of `spec`, under `priors` by parameter.
 
     The spec gives the Q-matrix, the correlations and the modifiers. `slope_error` is a slope's
-    rough standard error, which only shapes the coordinates.
+    rough standard error, which only shapes the coordinates. With `groups`, the `table` describes
+    the items of any one group, and the `layout` all parameters.
     """
 
     spec: QSpec
@@ -60,6 +62,7 @@ class Model:
     notation: Notation = QMATRIX
     priors: Mapping[str, Prior] = field(default_factory=dict)
     slope_error: float = 0.1
+    groups: Groups | None = None
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -71,7 +74,7 @@ class Model:
     def _key(self) -> tuple:
         """Models that differ only in their names are equal, and share a compiled sampler."""
         table, priors = self.table, tuple(sorted(self.priors.items()))
-        arrays = table.exists, table.layout.index, table.value, *(own for _, own in table.priors)
+        arrays = table.exists, self.layout.index, table.value, *(own for _, own in table.priors)
         by_item = tuple(prior for prior, _ in table.priors), *(array.tobytes() for array in arrays)
         return self.types, self.notation, self.population, priors, self.slope_error, by_item
 
@@ -85,7 +88,30 @@ class Model:
         """This model with k = 0 for every item."""
         return self.with_k(0 * self.k)
 
+    def with_groups(self, groups: Groups | None) -> Model:
+        """This model for other `groups` or for none, less any priors that it cannot use."""
+        model = replace(self, groups=groups)
+        unused = set(self.population.prior_names) - set(model.population.prior_names)
+        return model.with_priors({n: p for n, p in self.priors.items() if n not in unused})
+
+    @cached_property
+    def one_group(self) -> Model:
+        """The model of any one group's items."""
+        return self.with_groups(None) if self.groups else self
+
     # The structure
+
+    @property
+    def differs_by_group(self) -> bool:
+        """Whether any item's parameters may differ between groups."""
+        return bool(self.groups and not self.groups.share_items)
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """How many groups have each item's (item,) parameters to themselves; 1 for an anchor."""
+        if not self.groups:
+            return np.ones(len(self.q), dtype=int)
+        return np.where(self.groups.differing, np.sum(self.groups.taken, axis=0), 1)
 
     @property
     def q(self) -> np.ndarray:
@@ -123,7 +149,10 @@ class Model:
 
     @cached_property
     def population(self) -> NormalPopulation:
-        return NormalPopulation(len(self.spec.traits), self.spec.correlated)
+        if not self.groups:
+            return NormalPopulation(len(self.spec.traits), self.spec.correlated)
+        free = ("mean",) * self.groups.free_means + ("sd",) * self.groups.free_sds
+        return GroupPopulations(len(self.spec.traits), self.spec.correlated, free)
 
     @cached_property
     def polynomials(self) -> MonotonePolynomials:
@@ -177,9 +206,12 @@ class Model:
         which, columns = np.nonzero(exists)
         return Applied(modifier, rows[which], columns + columns_of(self.blocks)[name].start)
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
-        return self.table.layout
+        if not self.groups:
+            return self.table.layout
+        steps = [b.axis == "step" for b in self.blocks.values() for _ in b.exists.T]
+        return GroupLayout(self.table.layout, self.groups, self.population.traits, np.array(steps))
 
     @property
     def size(self) -> int:
@@ -204,15 +236,14 @@ class Model:
     def values(self, parameters: np.ndarray) -> Values:
         """The values of `parameters` (..., size)."""
         cells, population = self.layout.split(parameters)
-        values = self.table.named(np.where(self.layout.free, cells, self.table.value))
+        values = self.table.named(np.where(self.table.layout.free, cells, self.table.value))
         return self.derived(values | self.population.values(population))
 
     def parameters(self, values: Values) -> np.ndarray:
         """The inverse of `values`."""
         cells = self.table.cells(values)
-        population = (
-            self.population.parameters(values) if self.population.size else cells[..., 0, :0]
-        )
+        has_some = self.population.size or self.groups
+        population = self.population.parameters(values) if has_some else cells[..., 0, :0]
         return self.layout.join(cells, population)
 
     def derived(self, values: Values) -> Values:
@@ -237,7 +268,10 @@ class Model:
         )
 
     def items(self, values: Values) -> Items:
-        """The same on independent standard normal traits, as every integration takes them."""
+        """The same on independent standard normal traits, as every integration takes them.
+
+        With groups, there is a row for each group and item.
+        """
         return self.population.standardized(self.items_on_traits(values), values)
 
     def factor(self, values: Values) -> np.ndarray:
@@ -262,8 +296,7 @@ class Model:
             names[1:1] = GREEK if scale.any() else GREEK[1:]
         elif self.k.any():
             names += GREEK[1:]
-        if self.population.pairs:
-            names.insert(2, "correlation")
+        names[2:2] = self.population.prior_names
         return tuple(names)
 
     def priors_of(self, name: str) -> Iterator[tuple[Prior | None, np.ndarray]]:
@@ -290,7 +323,7 @@ class Model:
     @cached_property
     def _densities(self) -> list[tuple[str, Prior, np.ndarray, float]]:
         """Each prior with its block, the cells at which it counts, and a value in its support."""
-        first = self.table.named(self.layout.first) if self.penalised else {}
+        first = self.table.named(self.layout.counted) if self.penalised else {}
         return [
             (name, prior, cells & first[name], float(constrain(np.zeros(()), prior.support)[0]))
             for name in first
@@ -299,7 +332,7 @@ class Model:
         ]
 
     def log_prior(self, values: Values, only: str = "", without: Collection[str] = ()) -> Array:
-        """The log prior density (..., item). The population's share is spread over the items.
+        """The log prior density by row of `items`, over which the population's share is spread.
 
         It may be `only` that of one name, or be `without` some names' priors for all items.
         """
@@ -309,7 +342,12 @@ class Model:
             if only in ("", name) and not (name in without and prior is self.priors[name]):
                 density = log_density(prior, xp.where(cells, values[name], inside))
                 total += xp.where(cells, density, 0).sum(axis=-1)
-        if self.population.pairs and "correlation" in self.priors and only in ("", "correlation"):
-            density = self.population.log_prior(values, self.priors["correlation"])
-            total += density[..., None] / len(self.q)
-        return total
+        for name in self.population.prior_names:
+            if name in self.priors and only in ("", name):
+                density = self.population.log_prior(values, name, self.priors[name])
+                total += density[..., None] / len(self.q)
+        return self.in_rows(total)
+
+    def in_rows(self, terms: Array) -> Array:
+        """Terms by item, or by group and item, with an entry for each row of `items`."""
+        return terms.reshape(*terms.shape[:-2], len(self.layout.index)) if self.groups else terms

@@ -11,6 +11,7 @@ import numpy as np
 
 from irtmagic.model.arrays import Array, Values, namespace
 from irtmagic.model.items import Items
+from irtmagic.model.priors import log_density
 from irtmagic.spec import Prior
 
 ROUNDING = 1e-14  # keeps a correlation matrix that is singular to rounding positive definite
@@ -86,8 +87,12 @@ class NormalPopulation:
     def correlation(self, values: Values) -> np.ndarray:
         return values["factor"] @ values["factor"].mT
 
-    def log_prior(self, values: Values, prior: Prior) -> Array:
-        """The LKJ log density, up to a constant."""
+    @property
+    def prior_names(self) -> tuple[str, ...]:
+        return ("correlation",) if self.pairs else ()
+
+    def log_prior(self, values: Values, name: str, prior: Prior) -> Array:
+        """The log density of the value `name`, up to a constant. That of correlations is LKJ."""
         xp = namespace(values["factor"])
         half_determinant = xp.log(xp.linalg.diagonal(values["factor"])).sum(axis=-1)
         return 2 * (prior.arguments["concentration"] - 1) * half_determinant
@@ -100,3 +105,54 @@ class NormalPopulation:
         """The signs that the coordinates take when traits are turned by `signs` (..., trait)."""
         first, second = self.places
         return signs[..., first] * signs[..., second]
+
+
+@dataclass(frozen=True)
+class GroupPopulations(NormalPopulation):
+    """A normal population for each group, along an axis before the traits'.
+
+    Each has the parameters of a `NormalPopulation`, then the values ``"mean"`` and ``"sd"``. Those
+    that are not `free` are 0 and 1, as they always are in the first group.
+    """
+
+    free: tuple[str, ...] = ()
+
+    def _split(self, parameters: Array) -> list[Array]:
+        return namespace(parameters).split(parameters, [self.size, self.size + self.traits], -1)
+
+    def constrain(self, coordinates: Array) -> tuple[Values, Array]:
+        pairs, mean, log_sd = self._split(coordinates)
+        values, jacobian = super().constrain(pairs)
+        values |= {"mean": mean, "sd": namespace(log_sd).exp(log_sd)}
+        return values, jacobian + log_sd.sum(axis=-1)
+
+    def unconstrain(self, values: Values) -> np.ndarray:
+        """The inverse of `constrain`, for one group."""
+        return np.concatenate([super().unconstrain(values), values["mean"], np.log(values["sd"])])
+
+    def parameters(self, values: Values) -> np.ndarray:
+        pairs = [super().parameters(values)] if self.pairs else []
+        return np.concatenate([*pairs, values["mean"], values["sd"]], axis=-1)
+
+    def values(self, parameters: np.ndarray) -> Values:
+        pairs, mean, sd = self._split(parameters)  # which are zero where they are not free
+        return super().values(pairs) | {"mean": mean, "sd": np.where(sd > 0, sd, 1)}
+
+    @property
+    def prior_names(self) -> tuple[str, ...]:
+        return (*super().prior_names, *self.free)
+
+    def log_prior(self, values: Values, name: str, prior: Prior) -> Array:
+        if name not in self.free:
+            return super().log_prior(values, name, prior)
+        others = np.arange(values[name].shape[-2]) > 0
+        return others * log_density(prior, values[name]).sum(axis=-1)
+
+    def standardized(self, items: Items, values: Values) -> Items:
+        """The same items, with a row for each group and item."""
+        items = items.shifted(items.slopes @ values["mean"][..., None])
+        items = replace(items, slopes=items.slopes * values["sd"][..., None, :])
+        return super().standardized(items, values).in_rows()
+
+    def reflected(self, signs: np.ndarray) -> np.ndarray:
+        return np.concatenate([super().reflected(signs), signs, np.ones_like(signs)], axis=-1)

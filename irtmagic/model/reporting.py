@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.model.arrays import Values
 from irtmagic.model.curves import Curves
@@ -17,7 +18,12 @@ def labels(model: Model) -> dict[str, Sequence[Hashable]]:
     """The labels along each axis."""
     spec, width, k = model.spec, model.categories.max(), model.k.max()
     numbered = {"step": width - 1, "pair": k, "power": 2 * k + 1}
-    named = {"item": spec.items, "trait": spec.traits, "other": spec.traits}
+    named: dict[str, Sequence[Hashable]] = {
+        "item": spec.items,
+        "trait": spec.traits,
+        "other": spec.traits,
+    }
+    named |= {"group": model.groups.names} if model.groups else {}
     return (
         named | {axis: range(1, n + 1) for axis, n in numbered.items()} | {"category": range(width)}
     )
@@ -31,11 +37,29 @@ def axes(model: Model) -> dict[str, tuple[str, ...]]:
     found |= {model.notation.polynomial: ("item", "power"), "steps": ("item", "step")}
     if model.notation != FMP:
         found |= dict.fromkeys(["b", "MDISC", "MDIFF"], ("item",))
-    return found | {"correlation": ("trait", "other")}
+    if model.differs_by_group:
+        found = {name: ("group", *own) for name, own in found.items()}
+    if model.groups:
+        found |= dict.fromkeys(["mean", "sd"], ("group", "trait"))
+    return found | {"correlation": ("group",) * bool(model.groups) + ("trait", "other")}
+
+
+def _once(model: Model, values: Values) -> Values:
+    """`values`, where the items have an axis of groups only if they differ by group."""
+    if not model.groups or model.differs_by_group:
+        return values
+    return {n: v if n in ("mean", "sd", "factor") else v[..., 0, :, :] for n, v in values.items()}
 
 
 def whole(model: Model, values: Values) -> Values:
     """Whole arrays. An absent step is NaN, and any other absent entry has its neutral value."""
+    found = _of_items(model, _once(model, values))
+    if model.population.pairs:
+        found["correlation"] = model.population.correlation(values)
+    return found | {name: values[name] for name in ("mean", "sd") if model.groups}
+
+
+def _of_items(model: Model, values: Values) -> Values:
     polynomial, steps = model.notation.polynomial, model.types.steps
     thresholds = np.where(steps, values["thresholds"], np.nan)
     if model.notation == FMP:
@@ -53,14 +77,12 @@ def whole(model: Model, values: Values) -> Values:
         found[polynomial] = values[polynomial]
     found["MDISC"] = np.sqrt((values["a"] ** 2).sum(axis=-1))  # Equation 4 of the M2PL-Q paper
     found["MDIFF"] = found["b"] / found["MDISC"]  # Equation 5
-    if model.population.pairs:
-        found["correlation"] = model.population.correlation(values)
     return found
 
 
 def drawn(model: Model, values: Values) -> Values:
     """`whole`, with the Greek parameters of any polynomials."""
-    found = whole(model, values)
+    found, values = whole(model, values), _once(model, values)
     if "tau" in values:
         if model.notation == FMP:
             found["omega"] = values["omega"][..., 0]
@@ -70,6 +92,20 @@ def drawn(model: Model, values: Values) -> Values:
 
 def entries(model: Model, free_only: bool) -> dict[str, np.ndarray]:
     """Which entries of `whole` exist and have a meaning or, if `free_only`, are also estimated."""
+    found = _entries_of_a_group(model, free_only)
+    if not (groups := model.groups):
+        return found
+    if model.differs_by_group:
+        taken = np.array(groups.taken)
+        for name in found.keys() - {"correlation"}:
+            found[name] = found[name] & (taken if found[name].ndim == 1 else taken[..., None])
+    others = np.arange(len(groups))[:, None] > 0
+    for name, free in ("mean", groups.free_means), ("sd", groups.free_sds):
+        found[name] = (others & free) | (not free_only)
+    return found
+
+
+def _entries_of_a_group(model: Model, free_only: bool) -> dict[str, np.ndarray]:
     table, notation, polynomials = model.table, model.notation, model.polynomials
     cells = table.named(table.layout.free if free_only else table.exists)
     cells = {name: own | model.blocks[name].implied for name, own in cells.items()}
@@ -105,20 +141,29 @@ def monitored(model: Model, values: Values) -> Values:
     """
     found = reported(model, values)
     if model.notation == FMP:
-        items = model.items(values)
+        items = model.items_on_traits(_once(model, values))
         packed = items.packed()
         draws, count = packed[..., 0, 0].size, len(model.q)
         flat = items[(0,) * (packed.ndim - 2)][np.tile(np.arange(count), draws)]
         curves = Curves(flat.unpacked(packed.reshape(draws * count, -1)), MONITORED_THETA)
         scores = np.tensordot(range(model.categories.max()), curves.probabilities, 1)
-        moves = model.layout.free.any(axis=1, keepdims=True)
+        moves = model.table.layout.free.any(axis=1, keepdims=True)
         found["curve"] = np.where(moves, scores.reshape(*packed.shape[:-1], -1), np.nan)
     return found
 
 
 def by_item(model: Model, values: Values) -> pd.DataFrame:
-    """One point's `whole` or `reported` values, with a row for each item."""
+    """One point's `whole` or `reported` values, with a row for each item, or group and item."""
     along, names, columns = labels(model), axes(model), {}
+    if model.groups and model.differs_by_group:
+        own = [name for name in values if "item" in names[name]]
+        tables = {
+            group: by_item(model.one_group, {name: values[name][number] for name in own})[taken]
+            for number, (group, taken) in enumerate(
+                zip(model.groups.names, np.array(model.groups.taken), strict=True)
+            )
+        }
+        return pd.concat(tables, names=["group"])
     for name, array in values.items():
         match names[name]:
             case ("item",):
@@ -128,6 +173,13 @@ def by_item(model: Model, values: Values) -> pd.DataFrame:
                 columns |= {f"{prefix}{n}": v for n, v in zip(along[axis], array.T, strict=True)}
     columns.pop("m1", None)  # always 1
     return pd.DataFrame(columns, pd.Index(model.spec.items, name="item"))
+
+
+def in_rows_of(table: pd.DataFrame, model: Model, values: ArrayLike) -> np.ndarray:
+    """The `values` (item,) for the rows of a table that `by_item` made."""
+    return np.asarray(values)[
+        pd.Index(model.spec.items).get_indexer(table.index.get_level_values(-1))
+    ]
 
 
 def by_entry(model: Model, columns: Mapping[str, Values]) -> pd.DataFrame:
@@ -145,13 +197,23 @@ def by_entry(model: Model, columns: Mapping[str, Values]) -> pd.DataFrame:
     return pd.DataFrame(flat, pd.Index(rows, name="parameter"))
 
 
+def by_group(model: Model, means: Values, errors: Values | None = None) -> pd.DataFrame:
+    """Each group's size, and its traits' means and SDs, each followed by any of the `errors`."""
+    assert model.groups
+    columns: dict[str, object] = {"persons": model.groups.persons}
+    for (place, trait), name in product(enumerate(model.spec.traits), ("mean", "sd")):
+        columns[f"{name}_{trait}"] = means[name][:, place]
+        if errors:
+            columns[f"{name}_{trait}_se"] = errors[name][:, place]
+    return pd.DataFrame(columns, pd.Index(model.groups.names, name="group"))
+
+
 def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
     """The model's table at `parameters` (size,), with a row for each parameter of each item."""
-    table, layout, along = model.table, model.layout, labels(model)
-    cells, correlations = layout.split(parameters)
+    table, layout, along = model.table, model.table.layout, labels(model)
     names: list[str] = []
-    traits = np.full(cells.shape[1], "", dtype=object)
-    priors = np.full(cells.shape, "", dtype=object)
+    traits = np.full(layout.shape[1], "", dtype=object)
+    priors = np.full(layout.shape, "", dtype=object)
     traits[table.columns["a"]] = model.spec.traits
     for name, block in model.blocks.items():
         numbered = block.axis and (name, block.axis, len(along["step"])) != ("b", "step", 1)
@@ -161,34 +223,33 @@ def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
             priors[:, table.columns[name]][own] = str(prior or "")
     # What a family makes equal has no label of the user's, so it is called after its column.
     shown = np.where((table.labels == "") & layout.free & ~layout.own, names, table.labels)
-    item, column = np.nonzero(table.exists)
+    groups = model.groups.names if model.groups else ("all",)
+    numbers, of_population = (
+        part if model.groups else part[None]
+        for part in model.layout.split(np.arange(1, model.size + 1))
+    )
+    taken = np.array(model.groups.taken)[..., None] if model.groups else [[[True]]]
+    group, item, column = np.nonzero(table.exists & taken)
     rows = {
+        "group": pd.Index(groups)[group],
         "item": np.array(model.spec.items, dtype=object)[item],
         "trait": traits[column],
         "name": np.where(traits == "", np.array(names, dtype=object), "a")[column],
-        "value": np.where(layout.free, cells, table.value)[item, column],
+        "value": table.value[item, column],
         "free": layout.free[item, column],
         "label": shown[item, column],
         "prior": priors[item, column],
-        "number": layout.index[item, column] + 1,
+        "number": numbers[group, item, column],
     }
-    lkj = str(model.priors.get("correlation", ""))
-    of_population = [
-        [
-            "",
-            f"{model.spec.traits[i]}*{model.spec.traits[j]}",
-            "correlation",
-            value,
-            True,
-            "",
-            lkj,
-            layout.item_size + place + 1,
-        ]
-        for place, ((i, j), value) in enumerate(
-            zip(model.spec.correlated, correlations, strict=True)
-        )
+    own = model.spec.traits
+    kinds = [(f"{own[i]}*{own[j]}", "correlation", 0.0) for i, j in model.spec.correlated]
+    if model.groups:
+        kinds += [(trait, *kind) for kind in (("mean", 0.0), ("sd", 1.0)) for trait in own]
+    others = [
+        [group, "", trait, name, fixed, n > 0, "", str(model.priors.get(name, "")) * (n > 0), n]
+        for group, places in zip(groups, of_population.tolist(), strict=True)
+        for (trait, name, fixed), n in zip(kinds, places, strict=True)
     ]
-    parts = [pd.DataFrame(rows), pd.DataFrame(of_population, columns=list(rows))]
+    parts = [pd.DataFrame(rows), pd.DataFrame(others, columns=list(rows))]
     frame = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    frame.insert(0, "group", "all")
-    return frame
+    return frame.assign(value=frame["value"].mask(frame["free"], parameters[frame["number"] - 1]))

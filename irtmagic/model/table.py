@@ -51,6 +51,10 @@ class Layout:
     ----------
     index : (item, column)
         -1 where a cell is not free. A repeat is an equality.
+    shape : tuple
+        That of the cells, as `split` gives them.
+    population_index : (item or 1, parameter)
+        The population's parameters that bear on each item, or -1.
     """
 
     def __init__(self, index: np.ndarray, population: int) -> None:
@@ -61,6 +65,8 @@ class Layout:
         self.own_size, self.item_size = int((repeats == 1).sum()), len(first)
         self.size = self.item_size + population
         self.own = self.free & (index < self.own_size)
+        self.shape: tuple[int, ...] = index.shape
+        self.population_index = np.arange(self.item_size, self.size)[None]
 
     @classmethod
     def of(cls, free: np.ndarray, equal: np.ndarray, population: int) -> Layout:
@@ -78,6 +84,15 @@ class Layout:
     def first(self) -> np.ndarray:
         """One cell for each parameter, at which its prior is counted."""
         return np.isin(np.arange(self.index.size), self._first).reshape(self.index.shape)
+
+    @property
+    def counted(self) -> np.ndarray:
+        """`first`, in the `shape` of the cells."""
+        return self.first.reshape(self.shape)
+
+    def merged(self, rows: np.ndarray) -> np.ndarray:
+        """Terms (row, ...) added up in the first of the rows that have the same own parameters."""
+        return rows
 
     def split(self, vector: Array) -> tuple[Array, Array]:
         """The cells (..., item, column), zero where not free, and the population's part."""

@@ -1,6 +1,7 @@
 """What a fit's display says of its model, and its tables of estimates."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ from irtmagic.data.coding import Coding, ItemCoding
 from irtmagic.errors import listing
 from irtmagic.estimation.checks import why_undetermined
 from irtmagic.estimation.solution import Solution
+from irtmagic.integration.groups import GroupedPatterns
 from irtmagic.model.arrays import Values
 from irtmagic.model.families.family import Family
+from irtmagic.model.groups import Groups
 from irtmagic.model.model import FMP, Model
-from irtmagic.model.reporting import by_item
+from irtmagic.model.reporting import by_group, by_item, in_rows_of
 from irtmagic.report.display import Table
 
 MOST_NAMED = 4  # items, in a line about some of them
@@ -43,6 +46,8 @@ def assumptions(solution: Solution) -> dict[str, str]:
         if solution.chosen_by:
             facts["Degrees"] += f"; chosen by {solution.chosen_by} (see .evidence())"
     facts["Traits"] = _population(solution)
+    if model.groups:
+        facts["Groups"] = _groups(model.groups, model)
     if constraints := _constraints(model):
         facts["Constraints"] = constraints
     return facts | {"Priors": _priors(solution)}
@@ -63,7 +68,24 @@ def notes(solution: Solution, coding: Coding) -> list[str]:
         found.append(
             f"Check the key of {listing(doubted)}: the ablest persons chose another option."
         )
-    return [*found, *model.spec.notes]
+    return [*found, *_unused_categories(solution, coding), *model.spec.notes]
+
+
+def _unused_categories(solution: Solution, coding: Coding) -> list[str]:
+    model, cases = solution.model, []
+    if not (model.groups and isinstance(solution.patterns, GroupedPatterns)):
+        return []
+    for name, part in zip(model.groups.names, solution.patterns.parts, strict=True):
+        exists = np.arange(part.patterns.width)[:, None] < part.patterns.categories
+        unused = exists & (part.patterns.totals == 0) & model.groups.differing[part.items]
+        for category, item in zip(*np.nonzero(unused), strict=True):
+            own = model.spec.items[part.items[item]]
+            cases.append(f"{own} = {coding['items'][own]['labels'][category]} in {name}")
+    note = (
+        f"Nobody gave the answers {listing(cases)}, so the data set no bound to those thresholds "
+        "in that group. Make such an item an anchor, or join the category with its neighbour."
+    )
+    return [note] if cases else []
 
 
 def tables(
@@ -78,24 +100,60 @@ def tables(
         shown = shown.dropna(axis=1, how="all")
         shaded = [f"a_{trait}" for trait in np.array(model.spec.traits)[~model.switching]]
     if model.notation == FMP or np.ptp(model.k):
-        shown.insert(0, "k", model.k)
+        shown.insert(0, "k", in_rows_of(shown, model, model.k))
     if (unordered := model.items_where("unordered")).any():
-        labels = [", ".join(map(str, coding["items"][name]["labels"])) for name in shown.index]
-        shown.insert(0, "categories", np.where(unordered, labels, ""))
+        labels = [", ".join(map(str, coding["items"][name]["labels"])) for name in model.spec.items]
+        shown.insert(0, "categories", in_rows_of(shown, model, np.where(unordered, labels, "")))
     if len(model.families) > 1:
-        shown.insert(0, "family", model.types.families)
+        shown.insert(0, "family", in_rows_of(shown, model, model.types.families))
     if not model.q.all():
         caption += "; blank where Q is 0"
-    found = [Table(caption, shown, by_item(model, errors), tuple(shaded))]
-    if model.population.pairs:
-        traits = list(model.spec.traits)
-        matrix, spread = (
-            pd.DataFrame(v["correlation"].T, traits, traits) for v in (values, errors)
-        )
-        matrix = matrix.dropna(how="all").dropna(axis=1, how="all")
-        if not matrix.empty:
-            found.append(Table(f"Correlations: {kind}", matrix, spread))
+    found = [_item_table(model, Table(caption, shown, by_item(model, errors), tuple(shaded)))]
+    if model.groups:
+        spread = by_group(model, errors).drop(columns="persons")
+        found.insert(0, Table(f"Groups: {kind}", by_group(model, values), spread))
+    traits = list(model.spec.traits)
+    for number, name in enumerate(model.groups.names if model.groups else [None]):
+        if model.population.pairs:
+            matrix, spread = (
+                pd.DataFrame(v["correlation"][number if model.groups else ...].T, traits, traits)
+                for v in (values, errors)
+            )
+            matrix = matrix.dropna(how="all").dropna(axis=1, how="all")
+            where = f" in {name}" if model.groups else ""
+            found += [] if matrix.empty else [Table(f"Correlations{where}: {kind}", matrix, spread)]
     return found
+
+
+def _item_table(model: Model, table: Table) -> Table:
+    """Where items differ by group, each such item has its groups' rows together, and others one."""
+    if not (model.groups and model.differs_by_group and table.errors is not None):
+        return table
+    place = in_rows_of(table.values, model, range(len(model.q)))
+    differs = model.groups.differing[place]
+    rows = np.flatnonzero(differs | ~pd.Index(place).duplicated())
+    rows = rows[np.argsort(place[rows], kind="stable")]
+    pairs = zip(table.values.index[rows], differs[rows], strict=True)
+    names = [f"{item} ({group})" if own else item for (group, item), own in pairs]
+    values, errors = (each.iloc[rows].set_axis(names) for each in (table.values, table.errors))
+    return replace(table, values=values, errors=errors)
+
+
+def _groups(groups: Groups, model: Model) -> str:
+    first = f"{len(groups)}" + f" by {groups.column}" * bool(groups.column)
+    if groups.are_forms:
+        first += " forms, whose persons differ in ability on their common items"
+    if not any(groups.anchors):
+        return f"{first}\nNo item is an anchor, so scores cannot be compared between groups"
+    lines = [
+        f"{first}; '{groups.names[0]}' sets the scale, and the others have their own mean and SD"
+    ]
+    if groups.differing.any():
+        free = listing(np.array(model.spec.items)[groups.differing])
+        lines.append(f"The same answers get the same score in all groups, but for those to {free}")
+    else:
+        lines.append("All items are anchors, so the same answers get the same score in all groups")
+    return "\n".join([*lines, "To compare groups, use their means below, and not mean scores"])
 
 
 def _is_distractor(item: ItemCoding, category: int) -> bool:
@@ -162,6 +220,8 @@ def _equations(model: Model) -> list[str]:
 def _population(solution: Solution) -> str:
     traits, pairs = solution.model.spec.traits, solution.model.spec.correlated
     normal, count = "θ ~ Normal(0, 1)", len(traits)
+    if solution.model.groups:
+        normal += " in the first group" if solution.model.groups.free_sds else " in each group"
     if solution.theta is not None:
         return f"{normal} for the fit's figures below and for scores"
     if count == 1:
@@ -176,7 +236,7 @@ def _population(solution: Solution) -> str:
 
 def _constraints(model: Model) -> str:
     """The user's own, and not those that a family brings."""
-    table, layout, parts = model.table, model.layout, []
+    table, layout, parts = model.table, model.table.layout, []
     built_in = sum(np.sum(block.fixed) for block in model.blocks.values())
     if fixed := int((table.exists & ~layout.free).sum() - built_in):
         parts.append(f"{_counted(fixed, 'parameter')} fixed")

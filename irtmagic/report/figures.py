@@ -6,6 +6,7 @@ from io import BytesIO
 from math import ceil, radians, sin
 from typing import Any, cast
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
@@ -19,6 +20,7 @@ MOST_PANELS = 60
 MOST_LABELS = 60
 SHORT_NAME = 0.6  # inches; a figure's size allows for tick labels this long
 TITLE_SIZE = 10
+LEGEND_ROOM = 1.6  # inches, for a label
 
 
 class NotebookFigure(Figure):
@@ -74,6 +76,25 @@ def set_titles(
     )
     rows = cast(GridSpec, axes[0].get_gridspec()).nrows
     enlarge(axes[0], height=rows * added * 1.2 * TITLE_SIZE / 72)
+
+
+def side_legend(
+    panel: Axes, keys: Sequence[Artist], names: Sequence[object], title: str | None = None
+) -> None:
+    """A legend to the right of the figure of `panel`, which grows to hold it."""
+    figure, texts = cast(Figure, panel.figure), [wrapped(name, LEGEND_ROOM, 9) for name in names]
+    lines = sum(text.count("\n") + 1 for text in texts)
+    columns = ceil(0.2 * lines / (figure.get_figheight() - 0.5))
+    figure.legend(
+        keys,
+        texts,
+        loc="outside right upper",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        title=title,
+    )
+    enlarge(panel, width=columns * (0.6 + max(inches(text, 9) for text in texts)))
 
 
 def enlarge(panel: Axes, width: float = 0, height: float = 0) -> None:

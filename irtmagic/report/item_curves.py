@@ -1,7 +1,6 @@
 """Item curves, with credible bands and observed proportions."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,13 @@ from irtmagic.errors import SpecError
 from irtmagic.report.figures import (
     COLOURS,
     MOST_PANELS,
-    enlarge,
-    inches,
     new_figure,
     set_titles,
+    side_legend,
     wrapped,
 )
 
 DISTINCT_COLOURS = 6  # more categories take a ramp, which runs in their order
-LEGEND_ROOM = 1.6  # inches, for a label
 
 
 def item_curves(
@@ -61,7 +58,7 @@ def item_curves(
                 panel.plot(places, expected, "+", color=colour, markersize=6, mew=0.7)
     set_titles(axes, list(labels), size[0] - 0.3)
     if max(map(len, labels.values())) > 2:
-        _legend(figure, axes[0], list(labels.values()), styles, binary)
+        _legend(axes[0], list(labels.values()), styles, binary)
     axes[0].set_ylim(-0.03, 1.03 if y_label == "Probability" else None)
     if observed is not None:
         x_label += "\n○ observed proportion; + what the model expects of it"
@@ -79,7 +76,6 @@ def _category_styles(count: int) -> list[dict[str, Any]]:
 
 
 def _legend(
-    figure: Figure,
     panel: Axes,
     labels: list[Sequence[object]],
     styles: list[dict[str, Any]],
@@ -93,16 +89,5 @@ def _legend(
     if uppers:
         name = uppers.pop() if alike and len(uppers) == 1 else "Higher answer"
         keys.append((f"{name}\n(binary item)", binary))
-    texts = [wrapped(name, LEGEND_ROOM, 9) for name, _ in keys]
-    lines = sum(text.count("\n") + 1 for text in texts)
-    columns = ceil(0.2 * lines / (figure.get_figheight() - 0.5))
-    figure.legend(
-        [Line2D([], [], **style) for _, style in keys],
-        texts,
-        loc="outside right upper",
-        ncols=columns,
-        frameon=False,
-        fontsize=9,
-        title="Answer" if alike else "Score",
-    )
-    enlarge(panel, width=columns * (0.6 + max(inches(text, 9) for text in texts)))
+    lines = [Line2D([], [], **style) for _, style in keys]
+    side_legend(panel, lines, [name for name, _ in keys], "Answer" if alike else "Score")

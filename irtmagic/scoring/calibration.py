@@ -1,14 +1,16 @@
 """Calibrated items: all that it takes to score persons, and nothing about any person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from irtmagic.data import Coding, DataLike, Responses, ScoringOptions, read_coded
+from irtmagic.data.groups import GroupLike, group_named, read_groups
 from irtmagic.data.new_persons import with_notes
-from irtmagic.errors import DataError
+from irtmagic.data.options import find
+from irtmagic.errors import DataError, SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model import reporting
 from irtmagic.model.estimates import Estimates
@@ -56,12 +58,17 @@ class Calibration:
             values["a"] = np.where(model.q, values["a"], 0)
         table = reporting.by_item(model, values)
         if model.notation == FMP:
-            table.insert(0, "k", model.k)
+            table.insert(0, "k", reporting.in_rows_of(table, model, model.k))
         return table
 
     @property
     def correlation(self) -> pd.DataFrame:
-        """The traits' correlation matrix."""
+        """The traits' correlation matrix; with groups, each one's under another."""
+        if groups := self.estimates.model.groups:
+            each = (
+                Calibration(self.estimates.of_group(g), self.coding) for g in range(len(groups))
+            )
+            return pd.concat([own.correlation for own in each], keys=groups.names, names=["group"])
         matrix, population = np.eye(len(self.traits)), self.estimates.model.population
         if population.pairs:
             matrix = population.matrix(self.estimates.means()["correlation"][population.places])
@@ -82,7 +89,11 @@ class Calibration:
         return table.assign(value=table["value"].mask(table["trait"].isin(switching + pairs)))
 
     def scores(
-        self, new_data: DataLike | None = None, **reading: Unpack[ScoringOptions]
+        self,
+        new_data: DataLike | None = None,
+        *,
+        group: GroupLike | None = None,
+        **reading: Unpack[ScoringOptions],
     ) -> pd.DataFrame:
         """Score persons exactly as `Fit.scores` would.
 
@@ -90,6 +101,8 @@ class Calibration:
         ----------
         new_data : path, DataFrame or array
             Their answers, coded as the calibrated ones were.
+        group : str, Series or array, optional
+            Their groups, as for `Fit.scores`.
         **reading
             Options for reading them, as for `Fit.scores`.
 
@@ -105,7 +118,27 @@ class Calibration:
         if new_data is None:
             raise DataError("this file was saved without its responses. Give the data to score.")
         persons = read_coded(new_data, self.coding, **reading)
-        return with_notes(person_table(self, persons), persons)
+        members = groups_of(self, persons, group, new_data)
+        return with_notes(person_table(self, persons, group=members), persons)
+
+
+def groups_of(
+    calibration: Calibration, persons: Responses, group: Any, source: object
+) -> np.ndarray | None:
+    """New persons' places among the calibration's groups, if their scores depend on it."""
+    model = calibration.estimates.model
+    if not (model.groups and model.differs_by_group):
+        if group is not None:
+            raise SpecError("no item differs by group, so scores do not depend on it. Drop group=.")
+        return None
+    if group is None and not find(group := model.groups.column, list(persons.extra)):
+        column = f"the column '{group}'" if group else "their groups"
+        raise DataError(
+            f"some items differ by group, and these data lack {column}. Give each person's group "
+            "with group=, as a column's name or a list."
+        )
+    codes, names = read_groups(group, persons, source)
+    return np.array([group_named(name, model.groups.names, "a row") for name in names])[codes]
 
 
 @one_blas_thread()
@@ -128,11 +161,44 @@ def score_table(
     return table if flags is None else table.assign(flag=flags[patterns.of_person])
 
 
+def _in_one_population(
+    calibration: Calibration,
+    persons: Responses,
+    patterns: Patterns | None,
+    group: np.ndarray | None,
+) -> pd.DataFrame:
+    """Scores under one prior for all groups, so that only items that differ tell them apart."""
+    estimates = calibration.estimates
+
+    def on_items_of(number: int, theirs: Responses, known: Patterns | None) -> pd.DataFrame:
+        own = Calibration(
+            estimates.for_scoring(number), calibration.coding, THETA, calibration.scoring_draws
+        )
+        return score_table(own, theirs, patterns=known)
+
+    if group is None:
+        table = on_items_of(0, persons, patterns)
+    else:
+        parts, order = [], np.argsort(group, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
+            theirs = replace(persons, scores=persons.scores[rows], index=persons.index[rows])
+            parts.append(on_items_of(group[rows[0]], theirs, None))
+        table = pd.concat(parts).iloc[np.argsort(order)]
+    mean, sd, _ = estimates.pooled  # each trait has a mean, an SD and an interval's ends
+    return table * sd.repeat(4) + np.outer(mean, [1, 0, 1, 1]).ravel()
+
+
 def person_table(
-    calibration: Calibration, persons: Responses, patterns: Patterns | None = None
+    calibration: Calibration,
+    persons: Responses,
+    patterns: Patterns | None = None,
+    group: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """EAP scores, with the number of answers, a flag and the persons' other columns."""
-    table = score_table(calibration, persons, patterns=patterns)
+    if calibration.estimates.model.groups:
+        table = _in_one_population(calibration, persons, patterns, group)
+    else:
+        table = score_table(calibration, persons, patterns=patterns)
     answered = (persons.scores >= 0).sum(axis=1)
     table.iloc[answered == 0] = np.nan
     table["answered"] = answered

@@ -1,8 +1,10 @@
 """The parts of a fit as records: dicts and lists of JSON values, arrays and DataFrames.
 
 These are what a saved fit holds. Parameters are whole arrays by name, on their natural scale, so
-the numerics can change freely. The fields of `ItemTypes`, `Maximum` and `Sample` are saved under
-their own names. To rename or reinterpret anything needs a new `VERSION` and a step in `migration`;
+the numerics can change freely. The fields of `ItemTypes`, `Groups`, `Maximum` and `Sample` are
+saved under their own names.
+
+To rename or reinterpret anything needs a new `VERSION` and a step in `migration`;
 to add a key with a default for older files does not.
 """
 
@@ -17,9 +19,12 @@ from irtmagic.data.cells import Cells
 from irtmagic.errors import SpecError
 from irtmagic.estimation.results import Maximum, Mixing, Sample
 from irtmagic.estimation.solution import Solution
+from irtmagic.integration.groups import AnyPatterns, GroupedPatterns
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import slope_error
+from irtmagic.model.estimates import Estimates
 from irtmagic.model.families.family import ItemTypes
+from irtmagic.model.groups import Groups
 from irtmagic.model.model import FMP, QMATRIX, Model
 from irtmagic.model.priors import constructor
 from irtmagic.spec import Modifier, Prior, QSpec, parse_prior
@@ -46,7 +51,7 @@ def solution_record(solution: Solution) -> Record:
     return record | {"priors_from_data": solution.priors_from_data}
 
 
-def solution_from(record: Record, data: Responses) -> Solution:
+def solution_from(record: Record, data: Responses, patterns: AnyPatterns) -> Solution:
     model, status = _model_from(record["model"], data), record["status"]
     parameters = _parameters(model, record["groups"])
     result: Maximum | Sample
@@ -61,26 +66,39 @@ def solution_from(record: Record, data: Responses) -> Solution:
         record["chosen_by"],
         record["selection"],
     )
-    return Solution(model, Patterns(data.scores, data.categories), result, *rest)
+    return Solution(model, patterns, result, *rest)
 
 
 def _groups(model: Model, parameters: np.ndarray) -> list[Record]:
     """For each group of persons: its items' arrays (..., item, column), and its population."""
-    cells, correlations = model.layout.split(parameters)
-    blocks = model.table.named(np.where(model.layout.free, cells, model.table.value))
-    items = {name: blocks[name] for name, block in model.blocks.items() if block.exists.any()}
-    matrix = model.population.matrix(correlations)
-    return [{"name": None, "items": items, "population": {"kind": "normal", "correlation": matrix}}]
+    found: list[Record] = []
+    values = model.population.values(model.layout.split(parameters)[1]) if model.groups else {}
+    for number, name in enumerate(model.groups.names if model.groups else [None]):
+        own = Estimates(model, parameters).of_group(number)
+        cells, correlations = own.model.layout.split(own.parameters)
+        blocks = model.table.named(np.where(own.model.layout.free, cells, model.table.value))
+        items = {key: blocks[key] for key, block in model.blocks.items() if block.exists.any()}
+        population = {"kind": "normal", "correlation": model.population.matrix(correlations)}
+        population |= {key: values[key][..., number, :] for key in ("mean", "sd") if values}
+        found.append({"name": name, "items": items, "population": population})
+    return found
 
 
 def _parameters(model: Model, groups: list[Record]) -> np.ndarray:
-    (group,) = groups
-    matrix = group["population"]["correlation"]
-    cells = np.zeros((*matrix.shape[:-2], *model.layout.index.shape))
-    for name, block in model.table.named(cells).items():
-        if model.blocks[name].exists.any():
-            block[...] = group["items"][name].reshape(block.shape)
-    return model.layout.join(cells, matrix[..., *model.population.places])
+    def parts(group: Record) -> tuple[np.ndarray, np.ndarray]:
+        population = group["population"]
+        matrix = population["correlation"]
+        cells = np.zeros((*matrix.shape[:-2], *model.table.layout.shape))
+        for name, block in model.table.named(cells).items():
+            if model.blocks[name].exists.any():
+                block[...] = group["items"][name].reshape(block.shape)
+        moments = [population[name] for name in ("mean", "sd") if model.groups]
+        return cells, np.concatenate([matrix[..., *model.population.places], *moments], axis=-1)
+
+    cells, populations = zip(*map(parts, groups), strict=True)
+    if not model.groups:
+        return model.layout.join(*cells, *populations)
+    return model.layout.join(np.stack(cells, axis=-3), np.stack(populations, axis=-2))
 
 
 def model_record(model: Model) -> Record:
@@ -100,6 +118,7 @@ def model_record(model: Model) -> Record:
         "given_priors": {name: _prior_record(prior) for name, prior in spec.priors.items()},
         "priors": {name: _prior_record(prior) for name, prior in model.priors.items()},
         "notes": spec.notes,
+        "groups": asdict(model.groups) if model.groups else None,
     }
 
 
@@ -125,7 +144,10 @@ def _model_from(record: Record, data: Responses) -> Model:
     if types.categories != tuple(data.categories):
         raise ValueError("its model does not belong to its responses")
     notation = {each.name: each for each in (QMATRIX, FMP)}[record["notation"]]
-    return Model(spec, types, notation, priors, slope_error(len(data.scores)))
+    if groups := record.get("groups"):
+        lists = {name: tuple(groups[name]) for name in ("names", "persons", "anchors")}
+        groups = Groups(**groups | lists | {"taken": tuple(map(tuple, groups["taken"]))})
+    return Model(spec, types, notation, priors, slope_error(len(data.scores)), groups)
 
 
 def _prior_record(prior: Prior) -> str | Record:
@@ -162,6 +184,12 @@ def data_record(data: Responses) -> Record:
         "notes": data.source_notes,
         "raw": [[name, cells.codes, cells.values, cells.order] for name, cells in data.raw.items()],
     }
+
+
+def patterns_from(record: Record, data: Responses) -> AnyPatterns:
+    """The patterns of `data`, by group if their `record` has each person's."""
+    patterns = Patterns(data.scores, data.categories)
+    return GroupedPatterns.of(patterns, record["group"]) if "group" in record else patterns
 
 
 def data_from(record: Record) -> Responses:

@@ -15,6 +15,7 @@ from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import fit_qmatrix
 from irtmagic.errors import DataError
 from irtmagic.estimation.summary import PROBABILITY
+from irtmagic.integration.groups import pooled
 from irtmagic.scoring.eap import several_trait_scores
 from irtmagic.spec import QSpec
 from irtmagic.studies.simulation import Simulation
@@ -148,7 +149,7 @@ def _as_drawn(fit: Fit) -> list[pd.DataFrame]:
             values = np.dstack([draws.mean(axis=0), ends])
             parts += [_rows(name, rows, t, values[:, d]) for d, t in enumerate(fit.traits)]
     items, factors = solution.estimates.draws(RAW_DRAWS)
-    scores = several_trait_scores(list(items), factors, solution.patterns)
+    scores = several_trait_scores(list(items), factors, pooled(solution.patterns))
     values = np.dstack([scores.mean, scores.lower, scores.upper])[solution.patterns.of_person]
     persons = range(len(values))
     return parts + [_rows("theta", persons, t, values[:, d]) for d, t in enumerate(fit.traits)]

@@ -14,6 +14,7 @@ from irtmagic.data import DataLike, read_responses
 from irtmagic.diagnostics.k_evidence import alternatives, k_evidence
 from irtmagic.diagnostics.observed import observed_proportions
 from irtmagic.errors import SpecError, listing
+from irtmagic.integration.groups import pooled
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
 from irtmagic.spec import MAX_K, FmpSpec, KLike, fmp_spec
@@ -124,6 +125,11 @@ class KSlider(FitWidget):
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
         job.stage("trying each item at each k")
         solution = fit.solution
+        if solution.model.groups:
+            raise SpecError(
+                "the persons of these forms differ in ability, and the sliders fit one population. "
+                "Use %fmp without --interactive, where k=auto chooses each k."
+            )
         own = self._curves(solution.items, solution.model)  # which refuses what cannot be drawn
         found = alternatives(solution, self._max_k)
         job.tick()
@@ -179,7 +185,7 @@ class KSlider(FitWidget):
 
 def _observed(fit: Any, alternatives: list[Items]) -> list[list[dict[str, Any]]]:
     """By item and group of persons: theta, the proportions, and those expected at each k."""
-    items, patterns = fit.solution.items, fit.solution.patterns
+    items, patterns = fit.solution.items, pooled(fit.solution.patterns)
     found = observed_proportions(items, patterns, fit._context.adaptive, [*alternatives, items])
     theta, proportions, expected = (part.round(4) for part in found)
     chosen = np.arange(len(theta[0])), fit.k.to_numpy()

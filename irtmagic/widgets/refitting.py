@@ -10,7 +10,7 @@ from traitlets import Dict, List
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import check_reading
 from irtmagic.data import Responses
-from irtmagic.errors import UserError
+from irtmagic.errors import SpecError, UserError
 from irtmagic.report.estimation import problems
 from irtmagic.widgets.base import State, Widget
 from irtmagic.widgets.jobs import Cancelled, Job
@@ -22,6 +22,8 @@ KEPT_FITS = 30  # and every sampled one; older models are fitted again when rest
 
 def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
     """Remove from `options` those that say how to read the data, and return them."""
+    if options.get("group") is not None:
+        raise SpecError("the widgets fit one population. Drop group=, or fit without a widget.")
     own = signature(fit_function).parameters
     reading = {name: options.pop(name) for name in list(options) if name not in own}
     check_reading(reading, fit_function)

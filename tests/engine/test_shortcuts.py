@@ -15,6 +15,7 @@ from irtmagic.estimation.information import information
 from irtmagic.estimation.separable import OthersHeld
 from irtmagic.integration.adaptive import adaptive_quadrature, laplace
 from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.groups import Quadratures
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.families import family_named
@@ -163,7 +164,7 @@ def test_the_information_around_persons_is_the_grids(family, monkeypatch):
         shaped_grid(items, patterns, 1, 10**5).fixed(items),
         adaptive_quadrature(items, patterns, 2),
     )
-    matrices = (information(chain, fit.solution.mode, r, patterns) for r in rules)
+    matrices = (information(chain, fit.solution.mode, Quadratures((r,)), patterns) for r in rules)
     exact, found = (np.sqrt(np.diag(np.linalg.inv(matrix))) for matrix in matrices)
     np.testing.assert_allclose(found, exact, rtol=0.01)
 

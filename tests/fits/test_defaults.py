@@ -121,16 +121,22 @@ def two_forms(gap, common):
     return np.vstack(scores)
 
 
-@pytest.mark.parametrize(
-    ("gap", "common", "cause"),
-    [(1.3, 6, "groups of different ability"), (0, 0, "no person or item links")],
-)
-def test_forms_that_are_not_one_population_are_refused(gap, common, cause):
-    scores = two_forms(gap, common)
+def test_forms_that_nothing_links_are_refused():
+    scores = two_forms(0, 0)
     for fit in ml, irt.fit_fmp:
-        with pytest.raises(irt.DataError, match=cause):
+        with pytest.raises(irt.DataError, match="no person or item links"):
             fit(scores)
     assert ml(scores, one_population=True).converged
+
+
+def test_forms_whose_persons_differ_become_groups():
+    scores = two_forms(1.3, 6)
+    for fit in ml(scores), irt.fit_fmp(scores):
+        assert fit.groups.iloc[1, 1] == pytest.approx(1.3, abs=0.2)
+        assert "2 forms, whose persons differ" in repr(fit)
+    assert "Groups" not in repr(ml(scores, one_population=True))
+    with pytest.raises(irt.DataError, match="groups of different ability"):
+        irt.fit_fmp(scores, method="fixed")
 
 
 def test_forms_given_at_random_are_one_population():

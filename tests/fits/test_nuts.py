@@ -197,11 +197,11 @@ def test_sampling_stops_at_the_cap(small, monkeypatch):
 def test_a_grid_that_fails_its_check_after_sampling_is_replaced(ecpe, monkeypatch):
     adequate, levels = nuts._adequate_grid, []
 
-    def coarse_at_first(items, probes, patterns, level):
+    def coarse_at_first(check, level):
         levels.append(level)
         if len(levels) == 1:
-            return nuts.shaped_grid(items, patterns, -2, 10**4)
-        return adequate(items, probes, patterns, level)
+            return nuts.shaped_grid(check.items, check.patterns, -2, 10**4)
+        return adequate(check, level)
 
     monkeypatch.setattr(nuts, "_adequate_grid", coarse_at_first)
     sample = fit(ecpe.responses[:500], ecpe.q, draws=50).solution.result

@@ -1,0 +1,120 @@
+"""Fits with groups against a known truth: intervals, vertical scales, plausible values and DIF.
+
+python benchmarks/groups.py [--seeds 100] [--only intervals vertical dif]
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+import irtmagic as irt
+
+type Row = dict[str, float]
+
+NODES = np.linspace(-6, 12, 361)
+
+
+def answers(rng: np.random.Generator, logits: np.ndarray, steps: int = 1) -> np.ndarray:
+    latent = logits + rng.logistic(size=logits.shape)
+    return sum((latent > cut).astype(float) for cut in np.arange(steps) - (steps - 1) / 2)
+
+
+def intervals(groups: int, persons: int, items: int, steps: int, method: str) -> Callable:
+    """Coverage of the groups' means and SDs, and the errors of plausible values' statistics."""
+
+    def run(rng: np.random.Generator) -> Row:
+        means, sds = rng.normal(0, 0.7, groups), rng.uniform(0.75, 1.3, groups)
+        means[0], sds[0] = 0, 1
+        group = np.arange(groups).repeat(persons)
+        theta, slopes = rng.normal(means[group], sds[group]), rng.uniform(0.8, 2.2, items)
+        scores = answers(rng, slopes * (theta[:, None] - rng.normal(size=items)), steps)
+        fit = irt.fit_qmatrix(scores, family="graded", group=group, method=method, progress=False)
+        row, summary = {"converged": float(fit.converged)}, fit.summary()
+        for name, truth in ("mean", means), ("sd", sds):
+            own = summary[summary.index.str.startswith(f"{name}[")]
+            row[f"{name} covered"] = np.mean((own.lower < truth[1:]) & (truth[1:] < own.upper))
+        values = fit.plausible_values().groupby(group)
+        found = values.mean(), values.std(), values.quantile(0.9)
+        true = means, sds, means + ndtri(0.9) * sds
+        for name, ours, truth in zip(("mean", "sd", "90th"), found, true, strict=True):
+            row[f"{name} bias"] = (ours.mean(axis=1) - truth).mean()
+        return row
+
+    return run
+
+
+def vertical(forms: int, gap: float) -> Callable:
+    """Forms of 20 items, each sharing 6 with the next, fitted with no option but the method."""
+
+    def run(rng: np.random.Generator) -> Row:
+        items, form = 14 * forms + 6, np.arange(forms).repeat(500)
+        slopes = rng.uniform(0.8, 2.2, items)
+        places = gap * (np.arange(items) - 10) / 14 + rng.normal(0, 0.7, items)
+        theta = rng.normal(gap * form)
+        scores = answers(rng, slopes * (theta[:, None] - places))
+        offset = np.arange(items) - 14 * form[:, None]
+        scores[(offset < 0) | (offset >= 20)] = np.nan
+        fit = irt.fit_qmatrix(scores, method="ml", progress=False)
+        logits = slopes[:, None] * (NODES - places[:, None])
+        density = np.nan_to_num(scores) @ logits - np.isfinite(scores) @ np.logaddexp(0, logits)
+        weights = np.exp(density - (NODES - gap * form[:, None]) ** 2 / 2)
+        best = weights @ NODES / weights.sum(axis=1)
+        found = fit.scores()["general"]
+        return {
+            "converged": float(fit.converged),
+            "grouped": float(fit.solution.model.groups is not None),
+            "r": np.corrcoef(found, theta)[0, 1],
+            "r true": np.corrcoef(best, theta)[0, 1],
+        }
+
+    return run
+
+
+def dif(items: int, steps: int, shift: float, one_way: bool) -> Callable:
+    """1,000 persons a group, 0.5 SD apart. A third of the items are shifted, in SDs of the trait."""
+
+    def run(rng: np.random.Generator) -> Row:
+        group, shifted = np.arange(2).repeat(1000), np.arange(items) < items // 3
+        shifts = shift * shifted * (1 if one_way else (-1) ** np.arange(items))
+        places = rng.normal(0, 0.8, items) + np.outer(group, shifts)
+        logits = rng.uniform(0.8, 2.2, items) * (rng.normal(-0.5 * group)[:, None] - places)
+        fit = irt.fit_fmp(answers(rng, logits, steps), family="graded", group=group, progress=False)
+        flagged = fit.dif()["flag"].str.contains("DIF")
+        fair = flagged[shifts == 0].mean()
+        return {"fair flagged": fair, "found": flagged[shifted].mean() if shift else np.nan}
+
+    return run
+
+
+def designs() -> Iterator[tuple[str, str, Callable, float]]:
+    """Each with its table, its name, and its share of the seeds."""
+    yield "intervals", "2 x 300, 15 binary", intervals(2, 300, 15, 1, "ml"), 3
+    yield "intervals", "4 x 1,000, 30 binary", intervals(4, 1000, 30, 1, "ml"), 1
+    yield "intervals", "10 x 100, 10 graded", intervals(10, 100, 10, 4, "ml"), 1
+    yield "intervals", "3 x 300, 15 binary, NUTS", intervals(3, 300, 15, 1, "nuts"), 0.4
+    for forms, gap in (3, 1.0), (4, 0.25), (6, 0.5), (6, 1.0):
+        yield "vertical", f"{forms} forms, {gap} SD apart", vertical(forms, gap), 0.2
+    yield "dif", "24 binary, no DIF", dif(24, 1, 0, True), 0.3
+    yield "dif", "24 binary, one way", dif(24, 1, 0.6, True), 0.3
+    yield "dif", "24 binary, both ways", dif(24, 1, 0.6, False), 0.3
+    yield "dif", "9 graded, one way", dif(9, 4, 0.6, True), 0.3
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--only", nargs="+", default=["intervals", "vertical", "dif"])
+    options = parser.parse_args()
+    for number, (table, name, run, share) in enumerate(designs()):
+        if table in options.only:
+            seeds = range(max(round(share * options.seeds), 1))
+            rows = pd.DataFrame([run(np.random.default_rng([number, seed])) for seed in seeds])
+            figures = ", ".join(f"{key} {value:.3f}" for key, value in rows.mean().items())
+            print(f"{name} ({len(rows)} seeds): {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

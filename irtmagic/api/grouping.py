@@ -1,0 +1,117 @@
+"""From the options of a fit to its groups, or to the reason why they cannot be fitted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irtmagic.data import Responses
+from irtmagic.data.groups import group_named, read_groups
+from irtmagic.data.options import find, select
+from irtmagic.errors import DataError, SpecError, listing
+from irtmagic.estimation.fitting import Plan
+from irtmagic.estimation.forms import forms_as_groups
+from irtmagic.integration.groups import AnyPatterns, GroupedPatterns
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.groups import Groups
+from irtmagic.model.model import Model
+
+MOST_GROUPS = 200
+FEWEST_PERSONS = 10  # of a group; the SD of fewer often has no maximum above zero
+
+
+class GroupOptions(NamedTuple):
+    group: Any
+    anchors: Any
+    reference: Any
+    source: object  # the data as they were given
+
+
+def grouped(
+    model: Model, responses: Responses, options: GroupOptions, plan: Plan
+) -> tuple[Model, AnyPatterns]:
+    """The model and the patterns with the user's groups, or with the forms as groups, if needed."""
+    patterns = Patterns(responses.scores, responses.categories)
+    obstacle = _obstacle(model, plan)
+    if options.group is None:
+        for name in "anchors", "reference":
+            if getattr(options, name) is not None:
+                raise SpecError(f"{name}= is for a fit with groups. Name them with group=.")
+        forms = None if obstacle or plan.one_population else forms_as_groups(patterns)
+        if forms is None:
+            return model, patterns
+        codes, names = forms, [f"form {number + 1}" for number in range(forms.max() + 1)]
+    elif obstacle:
+        raise SpecError(obstacle)
+    else:
+        codes, names = _members(options, responses)
+    by_group = GroupedPatterns.of(patterns, codes)
+    column = find(options.group, list(responses.extra)) if isinstance(options.group, str) else None
+    groups = Groups(
+        tuple(names),
+        tuple(part.patterns.persons for part in by_group.parts),
+        tuple(map(tuple, (by_group.answers > 0).reshape(len(names), -1).tolist())),
+        tuple(anchor_items(options.anchors, responses).tolist()),
+        column=column or "",
+        are_forms=options.group is None,
+    )
+    return linked(model.with_groups(groups)), by_group
+
+
+def anchor_items(anchors: Any, responses: Responses) -> np.ndarray:
+    """Which items (item,) `anchors` names: all by default."""
+    words = [anchors] if isinstance(anchors, str) else anchors if isinstance(anchors, list) else []
+    word = str(words[0]).casefold() if len(words) == 1 else None
+    if anchors is None or word in ("all", "none"):
+        return np.full(len(responses.items), word != "none")
+    return np.isin(responses.items, select(anchors, list(responses.coding["items"]), "anchors"))
+
+
+def linked(model: Model) -> Model:
+    """`model`, if its anchors put all groups on one scale."""
+    groups = model.groups
+    assert groups
+    if found := groups.unlinked(model.q):
+        trait, apart = found
+        names = [name for name, own in zip(groups.names, apart, strict=True) if own]
+        where = f" of '{model.spec.traits[trait]}'" if model.population.traits > 1 else ""
+        remedy = (
+            "Fit those forms apart or, if you know their persons to be equally able, say so with "
+            "one_population=True."
+            if groups.are_forms
+            else "Name anchors that both took, or standardise each group with anchors='none'."
+        )
+        raise DataError(
+            f"no anchor item{where} links {listing(names)} with '{groups.names[0]}', so the data "
+            f"cannot tell whether the items or the persons differ. {remedy}"
+        )
+    return model
+
+
+def _obstacle(model: Model, plan: Plan) -> str:
+    if plan.method == "fixed" or plan.theta is not None:
+        return "fixed effects have no distribution of the trait for groups to differ in. Use 'ml'."
+    for traits in model.exchangeable:
+        return (
+            f"the traits {listing(model.spec.traits[d] for d in traits)} have the same items, so "
+            "groups cannot be compared on either. Give each an item that the others lack."
+        )
+    return ""
+
+
+def _members(options: GroupOptions, responses: Responses) -> tuple[np.ndarray, list[Any]]:
+    """Each person's group, and the groups' names with the reference first."""
+    codes, names = read_groups(options.group, responses, options.source)
+    if not 2 <= len(names) <= MOST_GROUPS:
+        hint = " Cut a measure such as age into bands, with pandas.cut." * (len(names) > 1)
+        raise DataError(f"a fit takes 2 to {MOST_GROUPS} groups, and got {len(names):,}.{hint}")
+    sizes = np.bincount(codes, responses.scores.max(axis=1) >= 0).astype(int)
+    if small := [f"{names[g]} ({sizes[g]})" for g in np.flatnonzero(sizes < FEWEST_PERSONS)]:
+        raise DataError(
+            f"a group needs {FEWEST_PERSONS} persons with answers, and there are fewer in "
+            f"{listing(small)}. Check the spelling, join small groups, or leave their rows out."
+        )
+    if options.reference is None:
+        return codes, names
+    first = group_named(options.reference, names, "reference=")
+    names.insert(0, names.pop(first))
+    return np.where(codes == first, 0, codes + (codes < first)), names

@@ -74,7 +74,7 @@ def vertical(forms: int, gap: float) -> Callable:
 
 
 def dif(items: int, steps: int, shift: float, one_way: bool) -> Callable:
-    """1,000 persons a group, 0.5 SD apart. A third of the items are shifted, in SDs of the trait."""
+    """1,000 persons a group, 0.5 SD apart. A third of the items have the `shift`, in SDs."""
 
     def run(rng: np.random.Generator) -> Row:
         group, shifted = np.arange(2).repeat(1000), np.arange(items) < items // 3

@@ -71,7 +71,7 @@ def observed_proportions(
 
 
 def observed_in_groups(solution: Solution, adaptive: bool) -> Observed:
-    """Those of a fit's groups one after another, on the scale that their items have in common."""
+    """Those of a fit, on the scale that the items of any groups have in common."""
     if not solution.model.groups:
         return observed_proportions(
             solution.items, parts_of(solution.patterns)[0].patterns, adaptive
@@ -90,7 +90,16 @@ def observed_in_groups(solution: Solution, adaptive: bool) -> Observed:
         whole.proportions[:, part.items, : part.patterns.width] = own.proportions
         whole.expected[:, part.items, :, : part.patterns.width] = own.expected
         found.append(whole)
-    return Observed(*map(np.concatenate, zip(*found, strict=True)))
+    return _thinned(Observed(*map(np.concatenate, zip(*found, strict=True))))
+
+
+def _thinned(every: Observed) -> Observed:
+    """With neighbours along the trait averaged, so that each item has `GROUPS` points at most."""
+    shown = np.isfinite(every.theta)
+    ranks = every.theta.argsort(axis=0).argsort(axis=0)
+    members = ranks * GROUPS // np.maximum(shown.sum(axis=0), 1) == np.arange(GROUPS)[:, None, None]
+    shares = members / np.where(members.any(axis=1), members.sum(axis=1), np.nan)[:, None]
+    return Observed(*(np.einsum("gpj,pj...->gj...", shares, np.nan_to_num(x)) for x in every))
 
 
 def _shares(persons: float) -> np.ndarray:

@@ -150,7 +150,7 @@ def _groups(groups: Groups, model: Model) -> str:
     ]
     if groups.differing.any():
         free = listing(np.array(model.spec.items)[groups.differing])
-        lines.append(f"The same answers get the same score in all groups, but for those to {free}")
+        lines.append(f"Free in each group: {free}. On other items, equal answers get equal scores")
     else:
         lines.append("All items are anchors, so the same answers get the same score in all groups")
     return "\n".join([*lines, "To compare groups, use their means below, and not mean scores"])

@@ -1,6 +1,6 @@
 """Fits with groups against a known truth: intervals, vertical scales, plausible values and DIF.
 
-python benchmarks/groups.py [--seeds 100] [--only intervals vertical dif]
+python benchmarks/groups.py [--seeds 100] [--only intervals vertical dif weights]
 """
 
 import argparse
@@ -36,6 +36,8 @@ def intervals(groups: int, persons: int, items: int, steps: int, method: str) ->
         for name, truth in ("mean", means), ("sd", sds):
             own = summary[summary.index.str.startswith(f"{name}[")]
             row[f"{name} covered"] = np.mean((own.lower < truth[1:]) & (truth[1:] < own.upper))
+        if method == "ml" and groups * items < 50:
+            row["DIF p < 0.05"] = (fit.dif(anchors="all")["p"] < 0.05).mean()
         values = fit.plausible_values().groupby(group)
         found = values.mean(), values.std(), values.quantile(0.9)
         true = means, sds, means + ndtri(0.9) * sds
@@ -89,24 +91,53 @@ def dif(items: int, steps: int, shift: float, one_way: bool) -> Callable:
     return run
 
 
+def sample(informative: bool, schools: int) -> Callable:
+    """Two groups of 1,000. The abler may be likelier to be sampled, and schoolmates alike."""
+
+    def run(rng: np.random.Generator) -> Row:
+        group, school = np.arange(2).repeat(1000), rng.permutation(schools).repeat(2000 // schools)
+        shared = 0.3 * (schools < 2000)  # of the variance within a group
+        z = rng.normal(size=schools)[school] * shared**0.5
+        # Sampling in proportion to exp(0.6 e) moves a standard normal e by 0.6.
+        own = rng.normal(0.6 * informative * group)
+        theta = 0.5 * group + z + own * (1 - shared) ** 0.5
+        weights = np.exp((0.18 - 0.6 * own) * informative * group) * rng.uniform(0.4, 1.6, 2000)
+        slopes = rng.uniform(0.8, 2.2, 12)
+        scores = answers(rng, slopes * (theta[:, None] - rng.normal(0.4, 0.8, 12)))
+        design = {"weights": weights, "cluster": school if shared else None}
+        fit = irt.fit_qmatrix(scores, group=group, method="ml", progress=False, **design)
+        summary, row = fit.summary(), {}
+        truths = {"mean": 0.5, "sd": 1, "a": slopes}
+        for name, truth in truths.items():
+            own = summary[summary.index.str.startswith(f"{name}[")]
+            row[f"{name} covered"] = np.mean((own.lower < truth) & (truth < own.upper))
+        row["DIF p < 0.05"] = (fit.dif(anchors="all")["p"] < 0.05).mean()
+        return row | {"scalar p < 0.05": float(fit.invariance().loc["scalar", "p"] < 0.05)}
+
+    return run
+
+
 def designs() -> Iterator[tuple[str, str, Callable, float]]:
     """Each with its table, its name, and its share of the seeds."""
     yield "intervals", "2 x 300, 15 binary", intervals(2, 300, 15, 1, "ml"), 3
     yield "intervals", "4 x 1,000, 30 binary", intervals(4, 1000, 30, 1, "ml"), 1
     yield "intervals", "10 x 100, 10 graded", intervals(10, 100, 10, 4, "ml"), 1
-    yield "intervals", "3 x 300, 15 binary, NUTS", intervals(3, 300, 15, 1, "nuts"), 0.4
+    yield "intervals", "3 x 300, 15 binary, NUTS", intervals(3, 300, 15, 1, "nuts"), 1
     for forms, gap in (3, 1.0), (4, 0.25), (6, 0.5), (6, 1.0):
         yield "vertical", f"{forms} forms, {gap} SD apart", vertical(forms, gap), 0.2
     yield "dif", "24 binary, no DIF", dif(24, 1, 0, True), 0.3
     yield "dif", "24 binary, one way", dif(24, 1, 0.6, True), 0.3
     yield "dif", "24 binary, both ways", dif(24, 1, 0.6, False), 0.3
     yield "dif", "9 graded, one way", dif(9, 4, 0.6, True), 0.3
+    yield "weights", "weights unrelated to the trait", sample(False, 2000), 2
+    yield "weights", "informative weights", sample(True, 2000), 2
+    yield "weights", "informative weights, 80 schools", sample(True, 80), 2
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--only", nargs="+", default=["intervals", "vertical", "dif"])
+    parser.add_argument("--only", nargs="+", default=["intervals", "vertical", "dif", "weights"])
     options = parser.parse_args()
     for number, (table, name, run, share) in enumerate(designs()):
         if table in options.only:

@@ -10,7 +10,7 @@ from irtmagic.api.fitted import Fitted
 from irtmagic.api.grouping import anchor_items, linked
 from irtmagic.api.options import whole
 from irtmagic.data import ItemsLike, Responses
-from irtmagic.data.groups import GroupLike, by_id
+from irtmagic.data.design import GroupLike, by_id
 from irtmagic.data.options import select
 from irtmagic.diagnostics import k_evidence
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
@@ -34,6 +34,10 @@ class Diagnostics(Fitted):
 
         return context_of(self.solution)
 
+    def _unweighted(self, wanted: str) -> "DiagnosticContext":
+        self.solution.require_unweighted(wanted)
+        return self._context
+
     @one_blas_thread()
     def item_fit(self) -> pd.DataFrame:
         """Test whether each item follows its curve.
@@ -52,7 +56,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.item_fit import item_fit
 
-        return item_fit(self._context)
+        return item_fit(self._unweighted("item fit"))
 
     @one_blas_thread()
     def local_dependence(self, matrix: bool = False) -> pd.DataFrame:
@@ -76,7 +80,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.dependence import local_dependence, square
 
-        table = local_dependence(self._context)
+        table = local_dependence(self._unweighted("the test of Q3"))
         return square(table["Q3"], self._context.names) if matrix else table
 
     @one_blas_thread()
@@ -114,7 +118,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.model_fit import model_fit
 
-        return model_fit(self._context)
+        return model_fit(self._unweighted("M2"))
 
     @one_blas_thread()
     def reliability(self) -> pd.DataFrame:
@@ -159,7 +163,9 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.predictive import predictive_checks
 
-        return predictive_checks(self._context, *self._replication(replicates, seed))
+        return predictive_checks(
+            self._unweighted("a predictive check"), *self._replication(replicates, seed)
+        )
 
     @one_blas_thread()
     def parallel_analysis(self, replicates: int = 100, seed: int | None = None) -> pd.DataFrame:
@@ -184,7 +190,9 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.predictive import parallel_analysis
 
-        return parallel_analysis(self._context, *self._replication(replicates, seed))
+        return parallel_analysis(
+            self._unweighted("parallel analysis"), *self._replication(replicates, seed)
+        )
 
     def _replication(self, replicates: int, seed: int | None) -> tuple[int, int]:
         seed = self.seed if seed is None else whole("seed", seed, 0, 2**64 - 1)
@@ -230,16 +238,21 @@ class Diagnostics(Fitted):
         >>> fit.dif("gender", anchors="E1-E10")
         """
         from irtmagic.diagnostics.dif import dif
-        from irtmagic.diagnostics.invariance import likelihood_ratios, likely_anchors
+        from irtmagic.diagnostics.invariance import likelihood_ratios, with_chosen_anchors
 
         solution, chosen = self.solution, _anchors(anchors, self)
         if groups is None:
             own = self._groups("dif() without groups=")
-            if chosen is None:
-                named = any(own.anchors) and not all(own.anchors)
-                chosen = np.array(own.anchors) if named else likely_anchors(solution, own)
-            linked(solution.model.with_groups(own := own.with_anchors(chosen)))
-            return likelihood_ratios(solution, own)
+            if chosen is None and any(own.anchors) and not all(own.anchors):
+                chosen = np.array(own.anchors)
+            own = own.with_anchors(anchor_items("all", self.data) if chosen is None else chosen)
+            linked(solution.model.with_groups(own))
+            return (with_chosen_anchors if chosen is None else likelihood_ratios)(solution, own)
+        if solution.design:
+            raise SpecError(
+                "only DIF between a fit's own groups allows for weights and clusters. Fit with "
+                "group=, and call dif() without groups."
+            )
         codes, labels = _group_codes(groups, self.data)
         if solution.model.groups:
             self._shared("a test of other groups than the fit's")
@@ -312,6 +325,7 @@ class Diagnostics(Fitted):
         >>> fit.evidence(max_k=1)
         """
         solution = self.solution
+        solution.require_unweighted("the evidence for k")
         values = solution.selection if max_k is None else None
         if values is None:
             most = whole("max_k", 2 if max_k is None else max_k, 0, MAX_K)

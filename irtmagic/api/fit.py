@@ -14,18 +14,18 @@ from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import flag
 from irtmagic.api.q_check import QCheck, check_q
 from irtmagic.data import ItemsLike
-from irtmagic.data.groups import GroupLike
+from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.observed import curves_and_band
 from irtmagic.errors import SpecError
 from irtmagic.estimation.empirical_priors import with_default_priors
-from irtmagic.integration.groups import group_of
 from irtmagic.model import program
 from irtmagic.model.arguments import numbers
 from irtmagic.model.model import Model
 from irtmagic.progress import Progress
+from irtmagic.report.description import sampling
 from irtmagic.report.progress import progress_bar
 from irtmagic.storage.archive import write_archive
-from irtmagic.storage.records import FORMAT, VERSION, data_record, solution_record
+from irtmagic.storage.records import FORMAT, VERSION, data_record, sampling_record, solution_record
 from irtmagic.threads import one_blas_thread
 from irtmagic.version import __version__
 
@@ -72,6 +72,7 @@ class Fit(Diagnostics):
     @one_blas_thread()
     def _with_all_priors(self) -> Model:
         """The model, with the defaults for any parameters that have no prior."""
+        self.solution.require_unweighted("the NumPyro program")
         if self.solution.model.groups:
             raise SpecError(
                 "a fit with groups has no NumPyro program. .parameters lists its model."
@@ -293,15 +294,14 @@ class Fit(Diagnostics):
         record = solution_record(self.solution)
         record |= {"format": FORMAT, "version": VERSION, "written_by": __version__}
         if flag("responses", responses):
-            record["data"] = data_record(self.data)
-            if self.solution.model.groups:
-                record["data"]["group"] = group_of(self.solution.patterns)
+            record["data"] = data_record(self.data) | sampling_record(self.solution)
         else:
             record["data"] = {"coding": self.data.coding}
             record["calibration"] = {
                 "statistics": self._statistics,
                 "item_criteria": self._item_criteria,
                 "scoring_draws": self.calibration.scoring_draws,
+                "sampling": sampling(self.solution.design),
                 "persons": self.solution.patterns.persons,
             }
             if self.method == "fixed":

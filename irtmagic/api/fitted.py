@@ -10,7 +10,7 @@ import pandas as pd
 from irtmagic.api.options import choice, whole
 from irtmagic.api.results import Results
 from irtmagic.data import DataLike, Responses, ScoringOptions, read_coded
-from irtmagic.data.groups import GroupLike
+from irtmagic.data.design import GroupLike
 from irtmagic.data.new_persons import with_notes
 from irtmagic.diagnostics.criteria import NAMES, UNRELIABLE_K, Criteria, criteria
 from irtmagic.diagnostics.k_evidence import item_criteria
@@ -22,6 +22,7 @@ from irtmagic.integration.groups import group_of, pooled
 from irtmagic.model.build import restated
 from irtmagic.model.program import site_values
 from irtmagic.model.reporting import drawn
+from irtmagic.report.description import sampling
 from irtmagic.report.display import Display
 from irtmagic.report.estimation import prior_note
 from irtmagic.scoring.calibration import Calibration, groups_of, person_table
@@ -128,12 +129,14 @@ class Fitted(Results):
     @property
     def aic(self) -> float:
         """Akaike's criterion; lower is better."""
+        self.solution.require_unweighted("AIC")
         return -2 * self.log_likelihood + 2 * self.n_parameters
 
     @property
     @one_blas_thread()
     def bic(self) -> float:
         """The Bayesian information criterion; lower is better."""
+        self.solution.require_unweighted("BIC")
         return self.solution.bic
 
     @cached_property
@@ -290,12 +293,13 @@ class Fitted(Results):
         size = f"{len(scores):,} persons × {scores.shape[1]:,} items"
         if missing := np.mean(scores < 0):
             size += f", {missing:.1%} of responses missing"
-        shown, notes = self._described(self.data.coding, size), []
+        shown, notes = self._described(self.data.coding, size, sampling(self.solution.design)), []
         place = " at the posterior mean" if self.method == "nuts" else ""
         figures = (
-            f"Log-likelihood {self.log_likelihood:.1f}{place}, {self.n_parameters:,} parameters, "
-            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}"
+            f"Log-likelihood {self.log_likelihood:.1f}{place}, {self.n_parameters:,} parameters"
         )
+        if self.solution.weights is None:
+            figures += f", AIC {self.aic:.1f}, BIC {self.bic:.1f}"
         estimates = self._statistics["estimate"]
         if any((np.isnan(self._errors[n]) > np.isnan(v)).any() for n, v in estimates.items()):
             notes.append(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
-from irtmagic.api.grouping import GroupOptions, grouped
+from irtmagic.api.grouping import GroupOptions, design_of, grouped
 from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
 from irtmagic.api.reading import opened, read_model
 from irtmagic.data import (
@@ -21,7 +21,7 @@ from irtmagic.data import (
     Responses,
     read_responses,
 )
-from irtmagic.data.groups import GroupLike
+from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError
 from irtmagic.estimation import starts
 from irtmagic.estimation.fitting import Plan, fit_model
@@ -89,6 +89,8 @@ def fit_qmatrix(
     group: GroupLike | None = None,
     anchors: ItemsLike | None = None,
     reference: str | float | None = None,
+    weights: GroupLike | None = None,
+    cluster: GroupLike | None = None,
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
@@ -141,6 +143,9 @@ def fit_qmatrix(
         The items that are equal in all groups: all by default, names and ranges, or "none".
     reference : str or number, optional
         The group whose traits have means 0 and SDs 1. By default the first, in sorted order.
+    weights, cluster : str, Series or array, optional
+        The persons' sampling weights, and the units in which they were sampled, such as schools;
+        given as `group` is. Standard errors allow for both. They need method "ml".
     one_population : bool
         Take the persons as one population, whichever forms they took. Otherwise forms whose persons
         differ in ability become groups, and forms that nothing links are refused.
@@ -182,7 +187,7 @@ def fit_qmatrix(
         data,
         q,
         dict(reading),
-        group=group,
+        (group, weights, cluster),
         correlated=correlated,
         add_global=flag("add_global", add_global),
         bifactor=flag("bifactor", bifactor),
@@ -193,7 +198,7 @@ def fit_qmatrix(
     degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
     degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
     items = _ItemOptions([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
-    groups = GroupOptions(group, anchors, reference, data)
+    groups = GroupOptions(group, anchors, reference, weights, cluster, data)
     return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress)
 
 
@@ -213,6 +218,8 @@ def fit_fmp(
     group: GroupLike | None = None,
     anchors: ItemsLike | None = None,
     reference: str | float | None = None,
+    weights: GroupLike | None = None,
+    cluster: GroupLike | None = None,
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
@@ -262,6 +269,9 @@ def fit_fmp(
         The items that are equal in all groups: all by default, names and ranges, or "none".
     reference : str or number, optional
         The group whose traits have means 0 and SDs 1. By default the first, in sorted order.
+    weights, cluster : str, Series or array, optional
+        The persons' sampling weights, and the units in which they were sampled, such as schools;
+        given as `group` is. Standard errors allow for both. They need method "ml".
     one_population : bool
         Take the persons as one population, whichever forms they took. Otherwise forms whose persons
         differ in ability become groups, and forms that nothing links are refused.
@@ -298,7 +308,7 @@ def fit_fmp(
     plan = _plan(method_name, draws, chains, seed, one_population, criterion)
     if theta is not None and plan.method == "nuts":
         raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
-    table, coding = opened(data, dict(reading), group)
+    table, coding = opened(data, dict(reading), (group, weights, cluster))
     responses = read_responses(table, **coding)
     if theta is not None:
         plan = plan._replace(theta=known_theta(theta, responses))
@@ -307,7 +317,7 @@ def fit_fmp(
     one_trait = np.ones((len(given.items), 1))
     spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
     items = _ItemOptions(given.k, max_k, family, asymptotes, start)
-    groups = GroupOptions(group, anchors, reference, data)
+    groups = GroupOptions(group, anchors, reference, weights, cluster, data)
     return _fit(responses, spec, FMP, items, groups, plan, cache, progress)
 
 
@@ -378,7 +388,8 @@ def _fit(
     asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
     degrees = [most if k is None else k for k in items.k]
     model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
-    model, patterns = grouped(model, responses, groups, plan)
+    design = design_of(responses, groups, plan)
+    model, patterns = grouped(model, responses, groups, plan, design.weights if design else None)
     if items.start is not None:
         plan = plan._replace(start=_start(items.start, model))
 
@@ -386,7 +397,8 @@ def _fit(
         with progress_bar(progress) as bar:
             return fit_model(model, patterns, plan, bar)
 
-    return Fit(responses, cached(cache, solution, responses, patterns, model, plan))
+    found = cached(cache, solution, responses, patterns, model, plan)
+    return Fit(responses, replace(found, design=design))
 
 
 def _start(start: StartLike, model: Model) -> Start:

@@ -1,13 +1,14 @@
-"""From the options of a fit to its groups, or to the reason why they cannot be fitted."""
+"""From the options of a fit to its groups and sampling design, or to why they cannot be fitted."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from irtmagic.data import Responses
-from irtmagic.data.groups import group_named, read_groups
+from irtmagic.data.design import group_named, read_groups, read_weights
 from irtmagic.data.options import find, select
 from irtmagic.errors import DataError, SpecError, listing
+from irtmagic.estimation.design import Design
 from irtmagic.estimation.fitting import Plan
 from irtmagic.estimation.forms import forms_as_groups
 from irtmagic.integration.groups import AnyPatterns, GroupedPatterns
@@ -17,20 +18,51 @@ from irtmagic.model.model import Model
 
 MOST_GROUPS = 200
 FEWEST_PERSONS = 10  # of a group; the SD of fewer often has no maximum above zero
+FEWEST_INSIDE = 3  # persons of a group who are at neither end of the scale
+FEWEST_CLUSTERS = 10
 
 
 class GroupOptions(NamedTuple):
     group: Any
     anchors: Any
     reference: Any
+    weights: Any
+    cluster: Any
     source: object  # the data as they were given
 
 
+def design_of(responses: Responses, options: GroupOptions, plan: Plan) -> Design | None:
+    """The user's weights and clusters, if any."""
+    weights, clusters = options.weights, options.cluster
+    if weights is None and clusters is None:
+        return None
+    if plan.method != "ml" or plan.theta is not None:
+        raise SpecError(
+            "only method 'ml' gives intervals that allow for sampling weights and clusters. Use it."
+        )
+    if weights is not None:
+        if plan.open_items is not None:
+            raise SpecError("AIC and BIC do not hold under sampling weights. Give k as a number.")
+        weights = read_weights(weights, responses, options.source)
+    if clusters is not None:
+        clusters, names = read_groups(clusters, responses, options.source, "cluster")
+        if len(names) < FEWEST_CLUSTERS:
+            raise DataError(
+                f"standard errors need at least {FEWEST_CLUSTERS} clusters, and got {len(names)}. "
+                "To compare so few units, give them as group=."
+            )
+    return Design(weights, clusters)
+
+
 def grouped(
-    model: Model, responses: Responses, options: GroupOptions, plan: Plan
+    model: Model,
+    responses: Responses,
+    options: GroupOptions,
+    plan: Plan,
+    weights: np.ndarray | None,
 ) -> tuple[Model, AnyPatterns]:
     """The model and the patterns with the user's groups, or with the forms as groups, if needed."""
-    patterns = Patterns(responses.scores, responses.categories)
+    patterns = Patterns(responses.scores, responses.categories, weights)
     obstacle = _obstacle(model, plan)
     if options.group is None:
         for name in "anchors", "reference":
@@ -44,16 +76,18 @@ def grouped(
         raise SpecError(obstacle)
     else:
         codes, names = _members(options, responses)
-    by_group = GroupedPatterns.of(patterns, codes)
+    by_group = GroupedPatterns.of(patterns, codes, weights)
     column = find(options.group, list(responses.extra)) if isinstance(options.group, str) else None
     groups = Groups(
         tuple(names),
-        tuple(part.patterns.persons for part in by_group.parts),
+        tuple(_sizes(codes, responses).tolist()),
         tuple(map(tuple, (by_group.answers > 0).reshape(len(names), -1).tolist())),
         tuple(anchor_items(options.anchors, responses).tolist()),
         column=column or "",
         are_forms=options.group is None,
     )
+    if any(groups.anchors):
+        _require_within_reach(names, codes, responses)
     return linked(model.with_groups(groups)), by_group
 
 
@@ -98,13 +132,30 @@ def _obstacle(model: Model, plan: Plan) -> str:
     return ""
 
 
+def _require_within_reach(names: list[Any], codes: np.ndarray, responses: Responses) -> None:
+    """Refuse a group at the floor or the ceiling, whose mean would have no finite estimate."""
+    scores = responses.scores
+    below_top = (scores >= 0) & (scores < (responses.categories - 1).astype(np.int8))
+    inside = np.bincount(codes, (scores.max(axis=1) > 0) & below_top.any(axis=1))
+    if beyond := [names[group] for group in np.flatnonzero(inside < FEWEST_INSIDE)]:
+        raise DataError(
+            f"nearly everyone in {listing(beyond)} has the lowest or the highest possible total, "
+            "so these items cannot place that group. Join it with another, or leave its rows out."
+        )
+
+
+def _sizes(codes: np.ndarray, responses: Responses) -> np.ndarray:
+    """How many persons of each group answered anything."""
+    return np.bincount(codes, responses.scores.max(axis=1) >= 0).astype(int)
+
+
 def _members(options: GroupOptions, responses: Responses) -> tuple[np.ndarray, list[Any]]:
     """Each person's group, and the groups' names with the reference first."""
     codes, names = read_groups(options.group, responses, options.source)
     if not 2 <= len(names) <= MOST_GROUPS:
         hint = " Cut a measure such as age into bands, with pandas.cut." * (len(names) > 1)
         raise DataError(f"a fit takes 2 to {MOST_GROUPS} groups, and got {len(names):,}.{hint}")
-    sizes = np.bincount(codes, responses.scores.max(axis=1) >= 0).astype(int)
+    sizes = _sizes(codes, responses)
     if small := [f"{names[g]} ({sizes[g]})" for g in np.flatnonzero(sizes < FEWEST_PERSONS)]:
         raise DataError(
             f"a group needs {FEWEST_PERSONS} persons with answers, and there are fewer in "

@@ -1,7 +1,7 @@
 """Opening a saved fit."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from irtmagic.report.display import Display
 from irtmagic.scoring.calibration import Calibration
 from irtmagic.storage.archive import DAMAGE, read_archive, read_header
 from irtmagic.storage.migration import upgraded
-from irtmagic.storage.records import FORMAT, VERSION, data_from, patterns_from, solution_from
+from irtmagic.storage.records import FORMAT, VERSION, data_from, sampling_from, solution_from
 from irtmagic.version import __version__
 
 
@@ -26,6 +26,7 @@ class SavedCalibration(Calibration, Results):
     persons: int
     statistics: Statistics
     item_criteria: pd.DataFrame | None
+    sampling: str = ""
 
     @property
     def _statistics(self) -> Statistics:
@@ -42,7 +43,9 @@ class SavedCalibration(Calibration, Results):
 
     def _display(self) -> Display:
         return self._described(
-            self.coding, f"Calibrated on {self.persons:,} persons, who are not in this file"
+            self.coding,
+            f"Calibrated on {self.persons:,} persons, who are not in this file",
+            self.sampling,
         )
 
 
@@ -72,7 +75,8 @@ def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:
         if header["version"] <= VERSION:
             record = upgraded(read_archive(path))
             data = data_from(record["data"])
-            solution = solution_from(record, data, patterns_from(record["data"], data))
+            patterns, design = sampling_from(record["data"], data)
+            solution = replace(solution_from(record, data, patterns), design=design)
             if "calibration" not in record:
                 return Fit(data, solution)
             kept = record["calibration"]

@@ -75,6 +75,7 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
     given = fit.solution.model
     if given.notation == FMP:
         raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
+    fit.solution.require_unweighted("the check of Q")
     if given.groups:
         raise SpecError("Q cannot be checked in a fit with groups. Check it in each group alone.")
     progress.stage("checking Q")

@@ -2,13 +2,13 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from irtmagic.api.options import OPENING
 from irtmagic.data import RawTable, Responses, open_table, read_responses, read_table
-from irtmagic.data.groups import without_group
+from irtmagic.data.design import without_columns
 from irtmagic.errors import SpecError
 from irtmagic.spec import QSpec, q_spec
 
@@ -28,18 +28,23 @@ TABLE_SUFFIXES = (
 )
 
 
-def opened(data: Any, reading: dict[str, Any], group: Any) -> tuple[RawTable, dict[str, Any]]:
-    """The table, and the options of `reading` that are left for coding its answers."""
+def opened(
+    data: Any, reading: dict[str, Any], others: Sequence[Any]
+) -> tuple[RawTable, dict[str, Any]]:
+    """The table, and the options of `reading` that are left for coding its answers.
+
+    `others` are options that may name columns which are no items.
+    """
     opening = {name: value for name, value in reading.items() if name in OPENING}
     coding = {name: value for name, value in reading.items() if name not in opening}
-    return without_group(open_table(data, **opening), group), coding
+    return without_columns(open_table(data, **opening), others), coding
 
 
 def read_model(
-    data: Any, q: Any, reading: dict[str, Any], group: Any = None, **options: Any
+    data: Any, q: Any, reading: dict[str, Any], others: Sequence[Any], **options: Any
 ) -> tuple[Responses, QSpec]:
     """The responses and the spec, for the same items."""
-    table, coding = opened(data, reading, group)
+    table, coding = opened(data, reading, others)
     if is_path(q):
         q = read_table(q)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.data import Coding, DataLike, ScoringOptions
-from irtmagic.data.groups import GroupLike
+from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
@@ -138,10 +138,11 @@ class Results(Displayed):
     def _errors(self) -> Values:
         return self._statistics["sd" if self.method == "nuts" else "se"]
 
-    def _described(self, coding: Coding, data: str) -> Display:
-        """The display, given a line about the `data`."""
+    def _described(self, coding: Coding, data: str, sampling: str) -> Display:
+        """The display, given a line about the `data`, and perhaps one about their `sampling`."""
         solution, model = self.solution, self.solution.model
-        facts = {"Data": data} | description.assumptions(solution)
+        facts = {"Data": data} | ({"Sampling": sampling} if sampling else {})
+        facts |= description.assumptions(solution)
         return Display(
             description.title(model),
             estimation.problems(solution.result, model.spec.items),

@@ -3,10 +3,13 @@
 Each model is refitted by maximum likelihood, without the fit's priors. The effect sizes are
 differences in expected scores, averaged over the traits of the group that is compared with the
 reference (Meade, 2010, doi:10.1037/a0018966).
+
+Under weights or clusters, a statistic is divided by its mean design effect (Satorra and Bentler,
+2001, doi:10.1007/BF02296192).
 """
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,40 +18,46 @@ from scipy.special import chdtrc
 from irtmagic.diagnostics.context import Unpenalised, population, score_moment
 from irtmagic.diagnostics.dif import dif
 from irtmagic.diagnostics.significance import LEVEL, discoveries
+from irtmagic.errors import SpecError
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.design import bread_and_meat
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.search import State
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.groups import AnyPatterns, group_of, parts_of, pooled
+from irtmagic.integration.groups import group_of, parts_of, pooled
+from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.curves import Curves
 from irtmagic.model.groups import Groups
 from irtmagic.model.items import Items
 
 SIZE_STEPS = (0.05, 0.08)  # of the unsigned difference, as a share of the item's range of scores
+MOST_ROUNDS = 4
+RIDGE = 0.01  # under which a direction without information has a design effect of 1
 UNSETTLED = "not converged"
 
 
-class Refit(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Refit:
     """The likelihood's maximum, for one choice of what the groups share."""
 
     state: State
     result: Maximum
-    patterns: AnyPatterns
+    solution: Solution  # the fit under test
 
     @classmethod
     def of(cls, solution: Solution, groups: Groups) -> Refit:
         state = State(solution.mapping, solution.mode)
-        return cls._near(
-            state.signed() if state.model.k.any() else state, groups, solution.patterns
-        )
+        return cls._near(state.signed() if state.model.k.any() else state, groups, solution)
 
     @classmethod
-    def _near(cls, state: State, groups: Groups, patterns: AnyPatterns) -> Refit:
+    def _near(cls, state: State, groups: Groups, solution: Solution) -> Refit:
         mapping = CoordinateMap(state.model.with_groups(groups), state.mapping.signs)
         start = mapping.layout.join(*state.mapping.layout.split(state.coordinates))
-        coordinates, result = find_mode(Unpenalised(mapping), patterns, start, lambda: None)
-        return cls(State(mapping, coordinates), result, patterns)
+        coordinates, result = find_mode(
+            Unpenalised(mapping), solution.patterns, start, lambda: None
+        )
+        return cls(State(mapping, coordinates), result, solution)
 
     @property
     def groups(self) -> Groups:
@@ -56,31 +65,79 @@ class Refit(NamedTuple):
         return self.state.model.groups
 
     def under(self, groups: Groups) -> Refit:
-        return self._near(self.state, groups, self.patterns)
+        return self._near(self.state, groups, self.solution)
+
+    @cached_property
+    def effective_size(self) -> float:
+        """The sum of the parameters' design effects, which is their number in a simple sample."""
+        (mapping, mode, _), patterns = self.state, self.solution.patterns
+        if not self.solution.design:
+            return mapping.model.size
+        quadratures = choose_quadratures(self.state.items, patterns, self.result.level)
+        matrices = bread_and_meat(
+            Unpenalised(mapping), mode, quadratures, patterns, self.solution.design
+        )
+        bread, meat = (each + RIDGE * np.eye(len(mode)) for each in matrices)
+        return float(np.trace(np.linalg.solve(bread, meat)))
+
+    def against(self, equal: Refit) -> tuple[float, float]:
+        """The chi-square of this model against a special case, and its degrees of freedom."""
+        df = self.state.model.size - equal.state.model.size
+        gained = self.effective_size - equal.effective_size
+        if df < 1 or gained <= 0:
+            return np.nan, np.nan
+        return max(
+            2 * (self.result.log_likelihood - equal.result.log_likelihood), 0
+        ) * df / gained, df
 
 
 def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
     """The three usual models, in which the anchors of `groups` are the items that are compared."""
+    for each in solution.model.spec.modifiers:
+        is_place = each.parameter == solution.model.notation.thresholds
+        is_unit = each.kind == "fixed" and (
+            each.parameter == "omega" or (each.parameter == "a" and each.value)
+        )
+        if is_unit or (is_place and each.kind in ("fixed", "label")):
+            raise SpecError(
+                f"the constraint '{each}' bears on the scale, so the three models would not be "
+                "nested. Test invariance in a fit without it, or use dif()."
+            )
     scalar = Refit.of(solution, groups)
     metric = scalar.under(replace(groups, invariance="metric"))
     configural = metric.under(groups.with_anchors(np.zeros(len(groups.anchors), dtype=bool)))
     fits = {"configural": configural, "metric": metric, "scalar": scalar}
     value = np.array([fit.result.log_likelihood for fit in fits.values()])
     size = np.array([fit.state.model.size for fit in fits.values()])
-    chi2, df = np.maximum(-2 * np.diff(value, prepend=np.nan), 0), -np.diff(size, prepend=np.nan)
-    p = chdtrc(np.where(df > 0, df, np.nan), chi2)
+    chi2, df = np.transpose([(np.nan, np.nan), configural.against(metric), metric.against(scalar)])
+    p = chdtrc(df, chi2)
     words = ["", "slopes differ by group", "thresholds differ by group"]
     flags = [
         UNSETTLED if not fit.result.settled else word * bool(own < LEVEL)
         for fit, word, own in zip(fits.values(), words, p, strict=True)
     ]
-    columns = {"log_likelihood": value, "parameters": size, "AIC": 2 * size - 2 * value}
-    columns["BIC"] = np.log(solution.patterns.persons) * size - 2 * value
+    columns = {"log_likelihood": value, "parameters": size}
+    if solution.weights is None:
+        columns["AIC"] = 2 * size - 2 * value
+        columns["BIC"] = np.log(solution.patterns.persons) * size - 2 * value
     tests = {"chi2": chi2, "df": pd.array(df, "Int64"), "p": p, "flag": flags}
     return pd.DataFrame(columns | tests, pd.Index(list(fits), name="model"))
 
 
-def likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
+def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
+    """`likelihood_ratios` on likely anchors, less any that those tests clearly reject."""
+    anchors = _likely_anchors(solution, groups)
+    for _ in range(MOST_ROUNDS):
+        table = likelihood_ratios(solution, groups.with_anchors(anchors))
+        rejected = anchors & (table["p"] * table["p"].count() <= LEVEL).to_numpy()
+        if not rejected.any():
+            break
+        excess = (table["chi2"] / table["df"]).to_numpy(float, na_value=0)
+        anchors = anchors & (np.arange(len(anchors)) != (excess * rejected).argmax())
+    return table
+
+
+def _likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
     """The anchors (item,) that `dif` chooses. An item that it cannot test is one."""
     every = groups.with_anchors(np.ones(len(groups.anchors), dtype=bool))
     if solution.model.differs_by_group:
@@ -89,7 +146,10 @@ def likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
     items, patterns = solution.estimates.for_scoring(0).items, solution.patterns
     names, labels = solution.model.spec.items, list(map(str, groups.names))
     table = dif(items, pooled(patterns), names, group_of(patterns), labels, None)
-    return (table["anchor"] | table["p"].isna()).to_numpy()
+    anchors = (table["anchor"] | table["p"].isna()).to_numpy()
+    return anchors | bool(
+        groups.with_anchors(anchors).unlinked(solution.model.q) or not anchors.any()
+    )
 
 
 def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
@@ -103,17 +163,17 @@ def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
         if changed.unlinked(model.q) or not any(changed.anchors):
             continue
         free, equal = (base.under(changed), base)[:: 1 if anchors[item] else -1]
-        if (gained := free.state.model.size - equal.state.model.size) > 0:
-            chi2[item] = max(2 * (free.result.log_likelihood - equal.result.log_likelihood), 0)
-            df[item], settled[item] = gained, free.result.settled and equal.result.settled
-            sizes.measure(item, free)
+        chi2[item], df[item] = free.against(equal)
+        settled[item] = free.result.settled and equal.result.settled
+        sizes.measure(item, free)
     p = chdtrc(df, chi2)
     signed, unsigned = sizes.of(sizes.differences)
+    every = pooled(solution.patterns)
     worst = unsigned.argmax(axis=0), np.arange(len(names))
     table = pd.DataFrame(
-        {"n": pooled(solution.patterns).answers.astype(int), "chi2": chi2}
+        {"n": np.bincount(every.of_person) @ (every.scores >= 0), "chi2": chi2}
         | {"df": pd.array(df, "Int64"), "p": p}
-        | {"group": pd.Index(groups.names[1:])[worst[0]]}
+        | {"group": pd.Index(groups.names[1:], dtype=object)[worst[0]].where(np.isfinite(p))}
         | {"signed": signed[worst] + 0 * p, "unsigned": unsigned[worst] + 0 * p, "anchor": anchors},
         pd.Index(names, name="item"),
     )
@@ -137,7 +197,7 @@ class Sizes:
 
     def __init__(self, base: Refit) -> None:
         items, self.count = base.state.items, len(base.groups.anchors)
-        parts = parts_of(base.patterns)[1:]
+        parts = parts_of(base.solution.patterns)[1:]
         self.nodes, self.weights = zip(
             *(population(part.own(items), part.patterns) for part in parts), strict=True
         )

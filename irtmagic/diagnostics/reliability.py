@@ -15,8 +15,11 @@ LOW = 0.7
 
 def reliability(solution: Solution, scores: pd.DataFrame, traits: Sequence[str]) -> pd.DataFrame:
     """The variance of the `scores`, as a share of itself plus their mean error variance."""
-    between = scores[list(traits)].var().to_numpy()
-    error = (scores[[f"{trait}_sd" for trait in traits]] ** 2).mean().to_numpy()
+    scored = scores["answered"].to_numpy() > 0
+    weights = None if solution.weights is None else solution.weights[scored]
+    between = np.atleast_2d(np.cov(scores[list(traits)][scored].T, aweights=weights)).diagonal()
+    variances = scores[[f"{trait}_sd" for trait in traits]][scored].to_numpy() ** 2
+    error = np.average(variances, axis=0, weights=weights)
     share = between / (between + error)
     errors = conditional_errors(solution, np.array(LEVELS))
     columns = {"reliability": share, "se": np.sqrt(error)}

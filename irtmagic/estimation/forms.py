@@ -22,9 +22,11 @@ MOST_FORMS = 40
 MOST_PERSONS = 20_000  # looked at; enough to see any gap that matters
 FEWEST_PERSONS = 20  # of a form
 ALIKE = 0.7  # the share of items that a person and a form have in common, of those of either
+REACHED = 0.25  # the share of a form's persons who answer even its last item
 SMALLEST_GAP = 0.1  # for which forms become groups, in SDs of the score on the common items
 LARGEST_GAP = 0.3  # that a fit accepts where they cannot
 CLEAR_Z = 4
+SELECTED = 0.75  # common items keep less than this share of their covariance if they chose the form
 ROUTED = 0.97  # the share of persons whose form follows from their answers to the common items
 REMEDY = "or, if you know the groups to be equally able, say so with one_population=True"
 
@@ -37,6 +39,8 @@ class Form(NamedTuple):
 def forms_as_groups(patterns: Patterns) -> np.ndarray | None:
     """Each person's form, if the forms' persons differ in ability, and not by earlier answers."""
     forms = sorted(_forms(patterns) if patterns.gapped else [], key=lambda f: (~f.items).tolist())
+    # Those who stopped early seem to have a form within another.
+    forms = [f for f in forms if not any(_is_within(f, other) for other in forms)]
     apart = [pair for pair in combinations(forms, 2) if _gap(*pair) > SMALLEST_GAP]
     if not apart or any(_is_routed(*pair) for pair in apart):
         return None
@@ -47,6 +51,10 @@ def forms_as_groups(patterns: Patterns) -> np.ndarray | None:
         either = answered.sum(axis=1, keepdims=True) + items.sum(axis=1) - common
         nearest.append((common + common / either).argmax(axis=1))
     return np.unique(np.concatenate(nearest), return_inverse=True)[1][patterns.of_person]
+
+
+def _is_within(form: Form, other: Form) -> bool:
+    return bool((form.items <= other.items).all() and len(form.scores) < len(other.scores))
 
 
 def require_one_population(names: Sequence[str], q: np.ndarray, patterns: Patterns) -> None:
@@ -101,7 +109,7 @@ def _forms(patterns: Patterns) -> list[Form]:
             common = answered @ items
             members = left & (common >= ALIKE * (lengths + items.sum() - common))
             members[seed] = True
-            items = answered[members].mean(axis=0) > 0.5
+            items = answered[members].mean(axis=0) > REACHED
         left &= ~members
         stray = answered[members][:, ~items].sum() > 0.01 * lengths[members].sum()
         if members.sum() >= FEWEST_PERSONS and not stray:
@@ -131,6 +139,31 @@ def _gap(first: Form, second: Form) -> float:
 
 
 def _is_routed(first: Form, second: Form) -> bool:
+    """Whether the answers to the common items, and not ability as such, decided the form."""
+    return _covary_little(first, second) or _tell_apart(first, second)
+
+
+def _covary_little(first: Form, second: Form) -> bool:
+    """Whether the common items covary less, within the forms, than their loadings imply.
+
+    Choosing persons by their trait leaves each covariance a product of two loadings. Choosing them
+    by a total, even roughly, takes the covariance out of the items in that total.
+    """
+    seen = due = 0.0
+    for form, other in (first, second), (second, first):
+        common = other.items[form.items]
+        if min(common.sum(), (~common).sum()) < 2:
+            continue
+        scores = np.ma.masked_less(form.scores[:, form.items], 0)
+        covariance = np.cov((scores - scores.mean(axis=0)).filled(0).T)
+        np.fill_diagonal(covariance, np.nan)
+        pairs = (common, common), (~common, ~common), (common, ~common)
+        among, apart, across = (np.nanmean(covariance[np.ix_(*pair)]) for pair in pairs)
+        seen, due = seen + len(scores) * among * apart, due + len(scores) * across**2
+    return seen < SELECTED * due
+
+
+def _tell_apart(first: Form, second: Form) -> bool:
     """Whether a weighted total of the common items tells who took which form."""
     parts = _common_scores(first, second)
     sides = np.repeat([1, -1], [len(part) for part in parts])

@@ -26,22 +26,33 @@ ENOUGH = 12_000  # patterns, with the fewest nodes
 
 
 def information(
-    chain: ChainRule, coordinates: np.ndarray, quadratures: Quadratures, patterns: AnyPatterns
+    chain: ChainRule,
+    coordinates: np.ndarray,
+    quadratures: Quadratures,
+    patterns: AnyPatterns,
+    on_scores: Callable[[int, np.ndarray, csr_array], None] | None = None,
 ) -> np.ndarray:
-    """Minus the second derivatives (coordinate, coordinate) of the log-likelihood and prior."""
+    """Minus the second derivatives (coordinate, coordinate) of the log-likelihood and prior.
+
+    `on_scores` gets each group's number, the gradients (pattern, parameter) of its patterns'
+    log-likelihoods, and the Jacobian (parameter, coordinate) of those parameters.
+    """
     linear = chain.linearize(coordinates)
     jacobian, (count, width) = chain.matrix(linear), linear.items.packed().shape
     derivatives, total = np.zeros((1 + width, count, width)), np.zeros((len(coordinates),) * 2)
-    for part, quadrature in zip(parts_of(patterns), quadratures.members, strict=True):
+    for number, part in enumerate(parts_of(patterns)):
         items, places = part.own(linear.items), part.places(linear.items)
         used = np.flatnonzero(np.diff(jacobian.indptr)[places.ravel()])
-        quadrature = _affordable(quadrature, items, part.patterns)
+        quadrature = _affordable(quadratures.members[number], items, part.patterns)
         terms = _on_grid if isinstance(quadrature, Grid) else _around_persons
-        own, missing = terms(quadrature, items, part.patterns, used)
+        means = np.zeros((len(part.patterns), len(used)), np.float32) if on_scores else None
+        own, missing = terms(quadrature, items, part.patterns, used, means)
         columns = places[0] % width
         derivatives[np.ix_([0, *columns + 1], part.rows, columns)] = own
         moved = jacobian[places.ravel()[used]].T
         total -= moved @ (moved @ missing).T
+        if on_scores:
+            on_scores(number, means, moved.T)
     return total + _complete(chain, coordinates, derivatives)
 
 
@@ -62,7 +73,7 @@ def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Qua
 
 
 def _on_grid(
-    grid: Any, items: Items, patterns: Patterns, used: np.ndarray
+    grid: Any, items: Items, patterns: Patterns, used: np.ndarray, means: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     _, curves, counts = grid.expected_counts(items, patterns)
     # Scores as (node, item, category, parameter), with zeros for a last, missing category.
@@ -77,14 +88,14 @@ def _on_grid(
             flat = node[:, None] * (count * categories) + places[pattern]
             return table.reshape(-1, width).take(flat, axis=0)
 
-        return _score_covariance(chunk, patterns, at, used)
+        return _score_covariance(chunk, patterns, at, used, means)
 
     missing = sum(grid.each(items, patterns, work), np.zeros(1))
     return _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts)), missing
 
 
 def _around_persons(
-    quadrature: Any, items: Items, patterns: Patterns, used: np.ndarray
+    quadrature: Any, items: Items, patterns: Patterns, used: np.ndarray, means: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     lookup, traits = Lookup(items, quadrature.level), items.dimensions
     scores = lookup.scores
@@ -99,7 +110,7 @@ def _around_persons(
             return np.dstack([found[..., :1] * nodes[pattern, None, :, node], found[..., 1:]])
 
         sums = lookup.sums(scores, responses, places, moments(chunk, patterns.counts[chunk.rows]))
-        return _score_covariance(chunk, patterns, at, used), sums
+        return _score_covariance(chunk, patterns, at, used, means), sums
 
     def second_derivatives(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Totals under the moments; and of the first column, under the traits' products."""
@@ -152,10 +163,12 @@ def _score_covariance(
     patterns: Patterns,
     at: Callable[[np.ndarray, np.ndarray], np.ndarray],
     used: np.ndarray,
+    means: np.ndarray | None,
 ) -> np.ndarray:
     """The sum over persons of the posterior covariance of their scores, for parameters `used`.
 
-    `at` gives the scores (pair, item, parameter) of pairs of a pattern and a node.
+    `at` gives the scores (pair, item, parameter) of pairs of a pattern and a node. The posterior
+    means are written into any `means` (pattern, parameter).
     """
     counts = patterns.counts[chunk.rows]
     kept = chunk.weights > NEGLIGIBLE_WEIGHT
@@ -169,7 +182,10 @@ def _score_covariance(
         scores = scores.take(used, axis=1) if len(used) < scores.shape[1] else scores
         weights = chunk.weights[pattern, node].astype(np.float32)
         starts = np.searchsorted(within, np.arange(len(rows) + 1))
-        scores -= (csr_array((weights, np.arange(len(node)), starts)) @ scores)[within]
+        centres = csr_array((weights, np.arange(len(node)), starts)) @ scores
+        if means is not None:
+            means[chunk.rows][rows] = centres
+        scores -= centres[within]
         scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
         total += scores.T @ scores
     return total

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from irtmagic.errors import SpecError
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.design import Design
 from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.integration.groups import AnyPatterns, pooled
 from irtmagic.integration.quadrature import log_likelihoods
@@ -23,6 +25,16 @@ class Solution:
     priors_from_data: tuple[str, ...] = ()  # the parameters whose default priors follow the data
     chosen_by: str = ""  # the criterion, if k was chosen from the data
     selection: np.ndarray | None = None  # the log-likelihoods (item, k) that it was chosen on
+    design: Design | None = None
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """The persons' sampling weights, if they have any."""
+        return self.design.weights if self.design else None
+
+    def require_unweighted(self, wanted: str) -> None:
+        if self.weights is not None:
+            raise SpecError(f"{wanted} cannot allow for sampling weights. Use a fit without them.")
 
     @cached_property
     def estimates(self) -> Estimates:

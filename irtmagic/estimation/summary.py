@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.design import bread_and_meat
 from irtmagic.estimation.information import fixed_information, information
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import Maximum, Sample
@@ -34,7 +35,8 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
     if isinstance(solution.result, Sample):
         return _posterior(solution.model, solution.result)
     centre, errors = solution.estimates.means(), _standard_errors(solution, solution.result)
-    z = ndtri((1 + PROBABILITY) / 2)
+    tail, design = (1 + PROBABILITY) / 2, solution.design
+    z = stdtrit(design.units - 1, tail) if design else ndtri(tail)
 
     def end(name: str, side: int) -> np.ndarray:
         if name in ASYMPTOTES:  # on the logit scale, which keeps the interval within 0..1
@@ -68,8 +70,8 @@ def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
     pairs[...] = pairs.clip(-2, 2)
     mapping, start = CoordinateMap(model), model.layout.join(cells, population)
     mode = rough_mode(ChainRule(mapping), solution.patterns, start, lambda: None)
-    return Solution(
-        model, solution.patterns, replace(estimate, parameters=mapping.parameters(mode))
+    return replace(
+        solution, model=model, result=replace(estimate, parameters=mapping.parameters(mode))
     )
 
 
@@ -100,10 +102,25 @@ def observed_information(solution: Solution, estimate: Maximum) -> np.ndarray:
 
 def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
     """By the delta method; NaN on an edge, and along a direction without information."""
-    model, matrix = solution.model, observed_information(solution, estimate)
+    model = solution.model
+    if solution.design:
+        quadratures = choose_quadratures(solution.items, solution.patterns, estimate.level)
+        matrix, meat = bread_and_meat(
+            ChainRule(solution.mapping),
+            solution.mode,
+            quadratures,
+            solution.patterns,
+            solution.design,
+        )
+    else:
+        matrix = observed_information(solution, estimate)
     unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))
     sizes, axes = np.linalg.eigh(matrix * unit * unit[:, None])
     steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > SINGULAR, sizes, FLAT))).T
+    if solution.design:
+        regular = steps[sizes > SINGULAR]
+        spreads, turn = np.linalg.eigh(regular @ meat @ regular.T)
+        steps[sizes > SINGULAR] = (turn * np.sqrt(np.maximum(spreads, 0))).T @ regular
     nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
 
     def variances(chosen: np.ndarray) -> Values:

@@ -56,12 +56,13 @@ class GroupedPatterns:
         self.persons = sum(part.patterns.persons for part in parts)
 
     @classmethod
-    def of(cls, pooled: Patterns, group: np.ndarray) -> GroupedPatterns:
+    def of(cls, pooled: Patterns, group: np.ndarray, weights: np.ndarray | None) -> GroupedPatterns:
         parts = []
         for number in range(group.max() + 1):
             scores = pooled.scores[pooled.of_person[group == number]]
             items = np.flatnonzero(scores.max(axis=0) >= 0)
-            patterns = Patterns(scores.take(items, axis=1), pooled.categories[items])
+            theirs = None if weights is None else weights[group == number]
+            patterns = Patterns(scores.take(items, axis=1), pooled.categories[items], theirs)
             parts.append(Part(patterns, items, number * scores.shape[1] + items))
         return cls(parts, pooled, group)
 

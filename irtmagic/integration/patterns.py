@@ -32,15 +32,20 @@ class Patterns:
     ----------
     scores : (pattern, item)
     counts : (pattern,)
-        How many persons gave each pattern.
+        How many persons gave each pattern or, given `weights` (person,), the sum of theirs.
     of_person : (person,)
         Each person's pattern.
     """
 
-    def __init__(self, scores: np.ndarray, categories: np.ndarray) -> None:
+    def __init__(
+        self, scores: np.ndarray, categories: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
         scores = np.ascontiguousarray(scores, dtype=np.int8)
         first, self.of_person, counts = _distinct(scores, int(np.max(categories)) + 1)
-        self.scores, self.counts = scores.take(first, axis=0), counts.astype(float)
+        self.scores = scores.take(first, axis=0)
+        self.counts = (
+            counts.astype(float) if weights is None else np.bincount(self.of_person, weights)
+        )
         self.categories = np.asarray(categories)
         self._blocks: tuple[tuple, list[tuple[slice, Any]]] = (), []
 
@@ -131,7 +136,7 @@ class Patterns:
     @cached_property
     def persons(self) -> int:
         """The number of persons who answered anything."""
-        return int(self.counts @ (self._lengths > 0))
+        return round(self.counts @ (self._lengths > 0))
 
     @cached_property
     def longest(self) -> int:
@@ -169,7 +174,7 @@ class Patterns:
 
     @cached_property
     def contrasts(self) -> Contrasts:
-        complete = self.answers == self.counts.sum()
+        complete = self.scores.min(axis=0, initial=0) >= 0
         return Contrasts(tuple(self.categories.tolist()), tuple(complete.tolist()))
 
     def blocks(self, nodes: int, sparse: bool) -> list[tuple[slice, Any]]:

@@ -62,6 +62,8 @@ _SHARED = (
     Flag("group", "group", "COLUMN", "The column of the persons' groups, or a variable."),
     Flag("anchors", "columns", "A,B,C1-C5", "The items that groups share, or none. Default: all."),
     Flag("reference", "text", "GROUP", "The group with mean 0 and SD 1. Default: the first."),
+    Flag("weights", "group", "COLUMN", "The column of sampling weights, or a variable. ML only."),
+    Flag("cluster", "group", "COLUMN", "The column of sampled units, such as schools. ML only."),
     Flag("one_population", "switch", "", "Fit forms together, whatever their groups' abilities."),
     Flag("draws", "integer", "N", "NUTS draws per chain. Default: until converged.", least=1),
     Flag("chains", "integer", "N", "NUTS chains. Default: 2.", least=1),

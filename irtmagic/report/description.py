@@ -10,6 +10,7 @@ from irtmagic.data.cells import fold
 from irtmagic.data.coding import Coding, ItemCoding
 from irtmagic.errors import listing
 from irtmagic.estimation.checks import why_undetermined
+from irtmagic.estimation.design import Design
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import GroupedPatterns
 from irtmagic.model.arrays import Values
@@ -20,6 +21,7 @@ from irtmagic.model.reporting import by_group, by_item, in_rows_of
 from irtmagic.report.display import Table
 
 MOST_NAMED = 4  # items, in a line about some of them
+MOST_FORMS = 8  # whose items are described
 
 
 def title(model: Model) -> str:
@@ -53,6 +55,16 @@ def assumptions(solution: Solution) -> dict[str, str]:
     return facts | {"Priors": _priors(solution)}
 
 
+def sampling(design: Design | None) -> str:
+    """A line about any weights and clusters."""
+    if not design:
+        return ""
+    parts = [] if design.clusters is None else [_counted(design.units, "cluster")]
+    if (weights := design.weights) is not None:
+        parts.insert(0, f"Weights of {weights.min():.2g} to {weights.max():.2g}, with a mean of 1")
+    return "; ".join([*parts, "sandwich standard errors"])
+
+
 def notes(solution: Solution, coding: Coding) -> list[str]:
     model = solution.model
     found = [
@@ -83,7 +95,7 @@ def _unused_categories(solution: Solution, coding: Coding) -> list[str]:
             cases.append(f"{own} = {coding['items'][own]['labels'][category]} in {name}")
     note = (
         f"Nobody gave the answers {listing(cases)}, so the data set no bound to those thresholds "
-        "in that group. Make such an item an anchor, or join the category with its neighbour."
+        "in that group. Make such an item an anchor, or leave it out."
     )
     return [note] if cases else []
 
@@ -148,6 +160,12 @@ def _groups(groups: Groups, model: Model) -> str:
     lines = [
         f"{first}; '{groups.names[0]}' sets the scale, and the others have their own mean and SD"
     ]
+    if groups.are_forms:
+        for name, taken in list(zip(groups.names, np.array(groups.taken), strict=True))[
+            :MOST_FORMS
+        ]:
+            own = np.array(model.spec.items)[taken]
+            lines.append(f"{name}: {_counted(len(own), 'item')}, from {own[0]} to {own[-1]}")
     if groups.differing.any():
         free = listing(np.array(model.spec.items)[groups.differing])
         lines.append(f"Free in each group: {free}. On other items, equal answers get equal scores")

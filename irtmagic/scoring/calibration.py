@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.data import Coding, DataLike, Responses, ScoringOptions, read_coded
-from irtmagic.data.groups import GroupLike, group_named, read_groups
+from irtmagic.data.design import GroupLike, group_named, read_groups
 from irtmagic.data.new_persons import with_notes
 from irtmagic.data.options import find
 from irtmagic.errors import DataError, SpecError

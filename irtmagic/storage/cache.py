@@ -40,7 +40,7 @@ def cached(
         raise SpecError(f"cache must be True or a folder, not {cache!r}.")
     folder = Path(FOLDER if cache is True else cache).expanduser()
     key = [__version__, VERSION, data.items, data.scores, model_record(model), plan]
-    key.append(group_of(patterns))
+    key += [group_of(patterns), patterns.counts]
     path = folder / f"{hashlib.sha256(json.dumps(key, default=_digest).encode()).hexdigest()}.zip"
     with suppress(OSError, *DAMAGE):
         return solution_from(read_archive(path), data, patterns)

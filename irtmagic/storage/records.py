@@ -17,9 +17,10 @@ import pandas as pd
 from irtmagic.data import Responses
 from irtmagic.data.cells import Cells
 from irtmagic.errors import SpecError
+from irtmagic.estimation.design import Design
 from irtmagic.estimation.results import Maximum, Mixing, Sample
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.groups import AnyPatterns, GroupedPatterns
+from irtmagic.integration.groups import AnyPatterns, GroupedPatterns, group_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import slope_error
 from irtmagic.model.estimates import Estimates
@@ -186,10 +187,19 @@ def data_record(data: Responses) -> Record:
     }
 
 
-def patterns_from(record: Record, data: Responses) -> AnyPatterns:
-    """The patterns of `data`, by group if their `record` has each person's."""
-    patterns = Patterns(data.scores, data.categories)
-    return GroupedPatterns.of(patterns, record["group"]) if "group" in record else patterns
+def sampling_record(solution: Solution) -> Record:
+    """Any group, weight and cluster of each person, which are saved beside the responses."""
+    record = {"design": asdict(solution.design)} if solution.design else {}
+    return record | ({"group": group_of(solution.patterns)} if solution.model.groups else {})
+
+
+def sampling_from(record: Record, data: Responses) -> tuple[AnyPatterns, Design | None]:
+    design = Design(**record["design"]) if "design" in record else None
+    weights = design.weights if design else None
+    patterns = Patterns(data.scores, data.categories, weights)
+    if "group" not in record:
+        return patterns, design
+    return GroupedPatterns.of(patterns, record["group"], weights), design
 
 
 def data_from(record: Record) -> Responses:

@@ -22,8 +22,9 @@ KEPT_FITS = 30  # and every sampled one; older models are fitted again when rest
 
 def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
     """Remove from `options` those that say how to read the data, and return them."""
-    if options.get("group") is not None:
-        raise SpecError("the widgets fit one population. Drop group=, or fit without a widget.")
+    for name in "group", "weights", "cluster":
+        if options.get(name) is not None:
+            raise SpecError(f"the widgets take no {name}=. Drop it, or fit without a widget.")
     own = signature(fit_function).parameters
     reading = {name: options.pop(name) for name in list(options) if name not in own}
     check_reading(reading, fit_function)

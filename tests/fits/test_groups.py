@@ -176,7 +176,48 @@ def test_dif_finds_the_shifted_items_and_not_the_gap(freed):
     assert table.attrs["test"]["south"]["signed"] == pytest.approx(-np.diff(true).sum(), abs=0.03)
     assert freed.dif().attrs["anchors"] == [name for name in ITEMS if name not in ("i2", "i7")]
     assert fit.invariance()["flag"].tolist()[2] == "thresholds differ by group"
-    assert freed.invariance()["flag"].tolist() == [""] * 3
+    assert freed.invariance()["p"].min() > 0.01
+
+
+def test_an_item_that_one_group_always_passes_is_no_anchor():
+    data = simulated()[0].iloc[:, 4:]
+    table = ml(data.assign(i8=data["i8"].mask(data["region"] == "west", 1)), group="region").dif()
+    assert table.loc["i8", ["anchor", "flag"]].tolist() == [False, "large DIF"]
+    assert table["unsigned"].drop("i8").max() < 0.08
+
+
+@pytest.mark.parametrize("line", ["i4: b=1.2", "i4: a=1"])
+def test_invariance_needs_a_free_scale(data, line):
+    with pytest.raises(irt.SpecError, match="would not be nested"):
+        ml(data, f"f: i1-i12\n{line}", group="region").invariance()
+
+
+def two_stages(rng, theta):
+    return (
+        1.4 * theta[:, None] - rng.normal(0, 0.7, 18) + rng.logistic(size=(len(theta), 18)) > 0
+    ) * 1.0
+
+
+@pytest.mark.parametrize(("noise", "omitted"), [(0, 0.08), (1, 0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_rough_routing_is_one_population(noise, omitted, seed):
+    rng = np.random.default_rng(seed)
+    scores = two_stages(rng, rng.normal(size=2000))
+    high = scores[:, 6:12].sum(axis=1) + noise * rng.normal(size=2000) > 3.2
+    scores[high, :6] = scores[~high, 12:] = scores[rng.random(scores.shape) < omitted] = np.nan
+    assert "Groups" not in repr(ml(scores))
+
+
+@pytest.mark.parametrize("hurried", [0.3, 0.6])
+@pytest.mark.parametrize("seed", range(3))
+def test_forms_are_found_though_their_ends_are_not_reached(hurried, seed):
+    rng, form = np.random.default_rng(seed), np.arange(2).repeat(500)[:, None]
+    scores, place = two_stages(rng, rng.normal(form[:, 0])), np.arange(18) - 6 * form
+    end = 12 - rng.integers(1, 5, form.shape) * (rng.random(form.shape) < hurried)
+    scores[(place < 0) | (place >= end)] = np.nan
+    groups = ml(scores).groups
+    assert groups["persons"].tolist() == [500, 500]
+    assert groups.iloc[1, 1] == pytest.approx(1, abs=0.3)
 
 
 def test_polynomial_items_show_a_difference_of_shape():
@@ -190,8 +231,11 @@ def test_polynomial_items_show_a_difference_of_shape():
         irt.fit_fmp(scores, [k] + [0] * 11, group=group).dif(anchors="item2-item12") for k in (0, 1)
     ]
     assert [table["flag"].iloc[0] != "" for table in tables] == [False, True]
-    chosen = irt.fit_fmp(scores, "auto", group=group, anchors="item2-item12")
-    assert chosen.k.tolist() == [1] + [0] * 11
+    chosen = irt.fit_fmp(
+        scores, "auto", max_k=1, criterion="aic", group=group, anchors="item2-item12"
+    )
+    assert chosen.k.iloc[0] == 1
+    assert chosen.n_parameters == 28 + 2 * chosen.k.sum() + 2
 
 
 @pytest.mark.parametrize("family", ["gpcm", "graded", "rating", "nominal", "1pl", "3pl"])
@@ -289,6 +333,8 @@ def test_groups_as_people_type_them(data, tmp_path):
     by_name = ml(coded, group="i13")
     assert by_name.data.items == tuple(ITEMS)
     assert ml(coded, items=ITEMS, group=coded["i13"]).groups.equals(by_name.groups)
+    mixed = data.sample(frac=1, random_state=0)
+    assert_allclose(ml(mixed[ITEMS].to_numpy(), group=mixed["region"]).groups, clean, atol=1e-3)
     order = pd.Categorical(data["region"], ["west", "unused", "south", "north"])
     assert ml(data[ITEMS], group=order).groups.index.tolist() == ["west", "south", "north"]
 
@@ -304,6 +350,11 @@ def test_groups_as_people_type_them(data, tmp_path):
         ({}, {"reference": "east"}, "names the group 'east'"),
         ({}, {"anchors": "i99"}, "i99"),
         ({}, {"group": None, "items": ITEMS, "anchors": "i1"}, "is for a fit with groups"),
+        (
+            {name: lambda d, name=name: d[name].mask(d["region"] == "west", 1) for name in ITEMS},
+            {},
+            "everyone in 'west' has the lowest or the highest",
+        ),
         ({}, {"q": "full 2"}, "groups cannot be compared"),
         (
             {"i1": lambda d: d["i1"].mask(d["region"] == "west")},

@@ -121,6 +121,7 @@ LATER_FILES = [f"version-1/{name}" for name in ("chosen-pairs", "polynomials")]
 LATER_FILES += [
     f"version-2/{name}" for name in (*SINCE_VERSION_2, "fmp-fixed", "fmp-nuts", "no-responses")
 ]
+LATER_FILES += ["version-2/groups", "version-2/groups-nuts"]
 
 
 @pytest.mark.parametrize("name", LATER_FILES)
@@ -134,7 +135,8 @@ def test_later_files_open_with_the_same_numbers(fixtures, name):
     errors = np.array(expected["errors"], dtype=float)
     np.testing.assert_allclose(summary.iloc[:, 1], errors, rtol=0.01)
     answers = irt.datasets.aggression().responses if "version-1" in name else answers_to(loaded)
-    scores = loaded.scores(answers[list(loaded.items.index)][:5])
+    theirs = {"group": [*"FMFMF"]} if loaded.items.index.nlevels > 1 else {}
+    scores = loaded.scores(answers[list(loaded.items.index.unique("item"))][:5], **theirs)
     sampled = len(loaded.traits) > 1  # such scores have Monte Carlo error
     np.testing.assert_allclose(
         scores.iloc[:, 0], expected["scores"], atol=0.02 if sampled else 1e-3

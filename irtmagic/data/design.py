@@ -1,4 +1,4 @@
-"""Reading which group each person is in."""
+"""Reading each person's group, cluster and sampling weight."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,22 +18,38 @@ from irtmagic.errors import DataError, alternatives, listing, suggestion
 type GroupLike = str | pd.Series | ArrayLike  # a column's name, a Series by ID, or a value a row
 
 
-def without_group(table: RawTable, group: Any) -> RawTable:
-    """`table`, in which a column that `group` names cannot be taken for an item."""
-    column = find(group, table.columns) if isinstance(group, str) else None
-    if column is None:
+def without_columns(table: RawTable, options: Sequence[Any]) -> RawTable:
+    """`table`, in which no column that one of the `options` names can be taken for an item."""
+    names = (each.name if isinstance(each, pd.Series) else each for each in options)
+    named = {find(name, table.columns) for name in names if isinstance(name, str)} - {None}
+    if not named:
         return table
-    return replace(table, columns=tuple(name for name in table.columns if name != column))
+    return replace(table, columns=tuple(name for name in table.columns if name not in named))
+
+
+def read_weights(weights: Any, persons: Responses, source: object) -> np.ndarray:
+    """Sampling weights (person,), scaled to a mean of 1 among those who answered."""
+    given = pd.Series(_by_person(weights, persons, source, "weights"))
+    if given.dtype.kind not in "iuf":
+        given = pd.to_numeric(given.astype(object).map(value_of), errors="coerce")
+    values = given.to_numpy(float, na_value=np.nan)
+    if (wrong := ~(np.isfinite(values) & (values > 0))).any():
+        raise DataError(
+            f"weights must be numbers above zero, which they are not for {wrong.sum():,} of the "
+            f"persons: {listing(persons.index[wrong], 4)}. Correct them, or leave those rows out."
+        )
+    values = values / values.max()
+    return values / values[persons.scores.max(axis=1) >= 0].mean()
 
 
 def read_groups(
-    group: Any, persons: Responses, source: object = None
+    group: Any, persons: Responses, source: object, option: str = "group"
 ) -> tuple[np.ndarray, list[Value]]:
     """Each person's place among the groups' names, and those names in order.
 
     Letter case and spaces around a name do not count. `source` is what `persons` were read from.
     """
-    values = pd.Series(_by_person(group, persons, source))
+    values = pd.Series(_by_person(group, persons, source, option))
     codes, found = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
     spellings: dict[Value, Counter[Value]] = {}
     given = [value_of(value) for value in found]
@@ -45,9 +61,9 @@ def read_groups(
     codes = np.array([*(-1 if name is None else places[fold(name)] for name in given), -1])[codes]
     if (lacking := codes < 0).any():
         raise DataError(
-            f"there is no group for {lacking.sum():,} of the persons: "
-            f"{listing(persons.index[lacking], 4)}. Leave their rows out, or give them a group of "
-            "their own, such as 'unknown'."
+            f"there is no {option} for {lacking.sum():,} of the persons: "
+            f"{listing(persons.index[lacking], 4)}. Blanks and text such as NA are none. Leave "
+            "those rows out, or give them a name, such as 'unknown'."
         )
     return codes, [spellings[key].most_common(1)[0][0] for key in keys]
 
@@ -64,24 +80,28 @@ def group_named(name: Any, names: Sequence[Value], option: str) -> int:
     return keys.index(fold(wanted))
 
 
-def _by_person(group: Any, persons: Responses, source: object) -> Any:
+def _by_person(given: Any, persons: Responses, source: object, option: str) -> Any:
     index = persons.index
-    if isinstance(group, str):
+    if isinstance(given, str):
         if not len(persons.extra.columns):
-            raise DataError(f"group= names '{group}', and the data have no column but the items.")
-        return persons.extra[column_named(group, list(persons.extra.columns), "group")]
-    if isinstance(group, pd.DataFrame) and group.shape[1] == 1:
-        group = group.iloc[:, 0]
-    if isinstance(group, pd.Series) and not group.index.equals(index):
-        is_beside = isinstance(source, pd.DataFrame) and group.index.equals(source.index)
-        if not (is_beside and len(group) == len(index)):
-            group = by_id(group, index, "group")
-    if np.shape(group) != (len(index),):
+            raise DataError(
+                f"{option}= names '{given}', and the data have no column but the items. "
+                "Give a value for each person."
+            )
+        return persons.extra[column_named(given, list(persons.extra.columns), option)]
+    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+        given = given.iloc[:, 0]
+    if isinstance(given, pd.Series) and not given.index.equals(index):
+        is_beside = isinstance(source, pd.DataFrame) and given.index.equals(source.index)
+        is_beside |= isinstance(source, np.ndarray)  # which has no IDs
+        if not (is_beside and len(given) == len(index)):
+            given = by_id(given, index, option)
+    if np.shape(given) != (len(index),):
         raise DataError(
-            f"group needs one value for each of the {len(index):,} persons, and has the shape "
-            f"{np.shape(group)}. Give a column's name, a Series by ID, or a list."
+            f"{option} needs one value for each of the {len(index):,} persons, and has the shape "
+            f"{np.shape(given)}. Give a column's name, which also serves long data and counts=."
         )
-    return group
+    return given
 
 
 def by_id(values: pd.Series, index: pd.Index, option: str) -> pd.Series:

@@ -21,6 +21,7 @@ from .scoring.distributions import quadrature as quadrature
 from .studies.recovery import recovery_study as recovery_study
 from .studies.simulation import simulate as simulate
 from .widgets import CurveExplorer as CurveExplorer
+from .widgets import GroupEditor as GroupEditor
 from .widgets import KSlider as KSlider
 from .widgets import QMatrixEditor as QMatrixEditor
 

@@ -26,6 +26,7 @@ function ticks(low, high) {
 /**
  * `lines` are {of, series, kind}, with `of` a function of theta. `points` are {theta, value,
  * expected, series}: a circle at `value` and a cross at `expected`.
+ * `count` is the number of series.
  */
 export function chart({
   title,
@@ -34,6 +35,7 @@ export function chart({
   lines,
   points = [],
   legend = [],
+  count = legend.length,
 }) {
   const x = (theta) =>
     MARGIN.left +
@@ -41,7 +43,7 @@ export function chart({
   const share = (value) => Math.max(-1, Math.min(2, (value - low) / (high - low)));
   const y = (value) =>
     height - MARGIN.bottom - share(value) * (height - MARGIN.top - MARGIN.bottom);
-  const style = (series) => colour(series, legend.length);
+  const style = (series) => colour(series, count);
   const inner = height - MARGIN.bottom + 2;
   const drawing = svg(
     "svg",

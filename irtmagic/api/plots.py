@@ -4,7 +4,6 @@ The plot of a diagnostic takes its table, if the caller has that already.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,13 @@ from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.data import ItemsLike
 from irtmagic.data.options import select
-from irtmagic.diagnostics.context import WHY_ADAPTIVE, score_moment
+from irtmagic.diagnostics.context import WHY_ADAPTIVE
 from irtmagic.diagnostics.dependence import square
-from irtmagic.diagnostics.invariance import Refit
+from irtmagic.diagnostics.invariance import Refit, expected_scores
 from irtmagic.diagnostics.observed import Observed, curves_and_band, observed_in_groups
 from irtmagic.diagnostics.predictive import COUNTS, PAIRS, pair_name
 from irtmagic.diagnostics.reliability import conditional_errors
 from irtmagic.errors import SpecError
-from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.model import FMP
 from irtmagic.model.reporting import axes, by_entry
@@ -169,14 +167,7 @@ def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) 
         groups = groups.with_anchors(table["anchor"].to_numpy())
         refit = Refit.of(fit.solution, groups)
         estimates = Estimates(refit.state.model, refit.result.parameters)
-    theta = _theta(fit)
-    scores = np.full((len(groups), len(rows), len(theta)), np.nan)
-    for number, taken in enumerate(np.array(groups.taken)[:, rows]):
-        # Every group's slopes are measured against the reference's traits.
-        own = estimates.of_group(number)
-        slopes = np.linalg.solve(own.factor.T, own.items.slopes.T).T @ estimates.factor[0]
-        curves = Curves(replace(own.items, slopes=slopes).along_own_direction()[rows], theta[None])
-        scores[number, taken] = score_moment(curves.probabilities)[taken]
+    scores = expected_scores(estimates, theta := _theta(fit))[:, rows]
     titles = [fit.data.items[row] + " (anchor)" * groups.anchors[row] for row in rows]
     return group_plots.curves_by_group(theta, scores, groups.names, titles, _axis(fit))
 

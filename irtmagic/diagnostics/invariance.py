@@ -28,6 +28,7 @@ from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import group_of, parts_of, pooled
 from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.curves import Curves
+from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
 from irtmagic.model.items import Items
 
@@ -190,6 +191,21 @@ def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
         for name, (first,), (second,) in zip(groups.names[1:], *whole, strict=True)
     }
     return table
+
+
+def expected_scores(estimates: Estimates, theta: np.ndarray) -> np.ndarray:
+    """Expected scores (group, item, theta), and NaN where a group did not take the item.
+
+    With several traits, `theta` runs along each item's direction, in SDs of the reference group.
+    """
+    groups, found = estimates.model.groups, []
+    assert groups
+    for number in range(len(groups)):
+        own = estimates.of_group(number)
+        slopes = np.linalg.solve(own.factor.T, own.items.slopes.T).T @ estimates.factor[0]
+        curves = Curves(replace(own.items, slopes=slopes).along_own_direction(), theta[None])
+        found.append(score_moment(curves.probabilities))
+    return np.where(np.array(groups.taken)[..., None], found, np.nan)
 
 
 class Sizes:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from irtmagic.errors import DataError
+from irtmagic.errors import DataError, SpecError
 from irtmagic.magics.flags import as_flags
 from irtmagic.magics.parse import Call, parse_line
 
@@ -27,6 +27,7 @@ def run(
         body = "text" if magic == "fmp" else "settings" if "q" in keywords else "q"
         keywords[body] = cell
     try:
+        _require_unambiguous(call)
         if keywords.pop("interactive", False):
             return _widget(magic, call, keywords, user)
         fit_function = getattr(import_module("irtmagic.api.fitting"), f"fit_{magic}")
@@ -40,12 +41,29 @@ def run(
     return fit
 
 
+def _require_unambiguous(call: Call) -> None:
+    """Refuse a word that names both a column of the data and an unrelated variable."""
+    for name in call.keywords.keys() & {"group", "weights", "cluster"}:
+        value, word = call.keywords[name], call.typed[name].replace("=", " ").split()[-1]
+        if isinstance(value, str) or getattr(value, "name", None) == word or "." in word:
+            continue
+        table, _ = import_module("irtmagic.api.reading").opened(call.data, call.keywords, ())
+        if word in table.frame:
+            raise SpecError(
+                f"'{word}' is both a column and a variable. For the column, write --{name} "
+                f'"{word}". For the variable, give it another name.'
+            )
+
+
 def _widget(magic: str, call: Call, keywords: dict[str, Any], user: dict[str, Any]) -> Any:
-    from irtmagic.widgets import KSlider, QMatrixEditor
+    from irtmagic.widgets import GroupEditor, KSlider, QMatrixEditor
     from irtmagic.widgets.lines import Line
 
     line = Line(call.typed["data"], call.typed).without(["data", "interactive"])
-    widget = (KSlider if magic == "fmp" else QMatrixEditor)(call.data, line=line, **keywords)
+    kind: Any = KSlider if magic == "fmp" else QMatrixEditor
+    if "group" in keywords:
+        kind, keywords = GroupEditor, keywords | {"model": magic}
+    widget = kind(call.data, line=line, **keywords)
     widget.close_with_cell()
     if call.output:
         # Under Run All, later cells must find the variable, and none may be overtaken by this fit.

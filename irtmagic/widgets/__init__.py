@@ -7,6 +7,7 @@ The browser side is in the top-level widgets/.
 
 from irtmagic.widgets.editor import QMatrixEditor
 from irtmagic.widgets.explorer import CurveExplorer
+from irtmagic.widgets.groups import GroupEditor
 from irtmagic.widgets.kslider import KSlider
 
-__all__ = ["CurveExplorer", "KSlider", "QMatrixEditor"]
+__all__ = ["CurveExplorer", "GroupEditor", "KSlider", "QMatrixEditor"]

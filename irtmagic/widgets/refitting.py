@@ -24,7 +24,7 @@ def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> d
     """Remove from `options` those that say how to read the data, and return them."""
     for name in "group", "weights", "cluster":
         if options.get(name) is not None:
-            raise SpecError(f"the widgets take no {name}=. Drop it, or fit without a widget.")
+            raise SpecError(f"this widget takes no {name}=. For groups there is GroupEditor.")
     own = signature(fit_function).parameters
     reading = {name: options.pop(name) for name in list(options) if name not in own}
     check_reading(reading, fit_function)

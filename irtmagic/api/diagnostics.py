@@ -275,7 +275,8 @@ class Diagnostics(Fitted):
 
         Examples
         --------
-        >>> irt.fit_qmatrix(ecpe.responses, method="ml", group=["am", "pm"] * 1461).invariance()
+        >>> survey = irt.datasets.aggression()
+        >>> irt.fit_fmp(survey.responses, group=survey.persons.gender).invariance()
         """
         from irtmagic.diagnostics.invariance import invariance
 

@@ -67,7 +67,8 @@ class Results(Displayed):
 
         Examples
         --------
-        >>> irt.fit_qmatrix(ecpe.responses, method="ml", group=["am", "pm"] * 1461).groups
+        >>> survey = irt.datasets.aggression()
+        >>> irt.fit_qmatrix(survey.responses, method="ml", group=survey.persons.gender).groups
         """
         self._groups("'.groups'")
         return by_group(self.solution.model, self.solution.estimates.means(False), self._errors)

@@ -39,8 +39,6 @@ class Form(NamedTuple):
 def forms_as_groups(patterns: Patterns) -> np.ndarray | None:
     """Each person's form, if the forms' persons differ in ability, and not by earlier answers."""
     forms = sorted(_forms(patterns) if patterns.gapped else [], key=lambda f: (~f.items).tolist())
-    # Those who stopped early seem to have a form within another.
-    forms = [f for f in forms if not any(_is_within(f, other) for other in forms)]
     apart = [pair for pair in combinations(forms, 2) if _gap(*pair) > SMALLEST_GAP]
     if not apart or any(_is_routed(*pair) for pair in apart):
         return None
@@ -54,7 +52,7 @@ def forms_as_groups(patterns: Patterns) -> np.ndarray | None:
 
 
 def _is_within(form: Form, other: Form) -> bool:
-    return bool((form.items <= other.items).all() and len(form.scores) < len(other.scores))
+    return bool((form.items <= other.items).all() and 2 * len(form.scores) < len(other.scores))
 
 
 def require_one_population(names: Sequence[str], q: np.ndarray, patterns: Patterns) -> None:
@@ -115,6 +113,8 @@ def _forms(patterns: Patterns) -> list[Form]:
         if members.sum() >= FEWEST_PERSONS and not stray:
             form_of[members] = number
             forms.append(Form(items, scores[members]))
+    # Those who omitted much, or stopped early, seem to have a small form within a large one.
+    forms = [form for form in forms if not any(_is_within(form, other) for other in forms)]
     return forms if np.mean(form_of >= 0) > 0.5 else []
 
 

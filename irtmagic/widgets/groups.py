@@ -58,7 +58,8 @@ class GroupEditor(FitWidget):
 
     Examples
     --------
-    >>> editor = irt.GroupEditor(ecpe.responses, ["am", "pm"] * 1461)
+    >>> survey = irt.datasets.aggression()
+    >>> editor = irt.GroupEditor(survey.responses, survey.persons.gender)
     >>> editor.anchors, editor.fit, editor.cell
     """
 

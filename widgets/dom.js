@@ -62,3 +62,9 @@ export function slider(text, name, [min, max, step], onslide) {
   };
   return row;
 }
+
+/** A grid of one tile for each item, wide enough for their `names`. */
+export function tileGrid(tiles, names) {
+  const style = `--longest: ${Math.min(16, Math.max(...names.map((name) => name.length)))}`;
+  return html("div", { class: "irt-tiles", role: "group", "aria-label": "All items", style }, tiles);
+}

@@ -1,7 +1,7 @@
 // The group editor.
 import { chart, path } from "./chart.js";
 import { THETA } from "./curves.js";
-import { button, fixed, html, refill, signed, svg } from "./dom.js";
+import { button, fixed, html, refill, signed, svg, tileGrid } from "./dom.js";
 import { fitPanel, historyPanel } from "./fitpanel.js";
 import { connect, currentView, mount, setState, watch } from "./frame.js";
 
@@ -72,7 +72,6 @@ function render({ model, el }) {
     setup.items.map((name) => html("option", {}, name)),
   );
   const [main, lower] = [html("div"), html("div")];
-  const longest = Math.min(16, Math.max(...setup.items.map((name) => name.length)));
   const tiles = setup.items.map((_, j) => button("", () => toggle(j), { class: "irt-tile" }));
 
   function drawTile(tile, j) {
@@ -134,16 +133,7 @@ function render({ model, el }) {
       html("div", { class: "irt-side" }, fitPanel(model), historyPanel(model)),
     ),
     html("small", {}, "Click an item to free it in each group, or to make it an anchor again."),
-    html(
-      "div",
-      {
-        class: "irt-tiles",
-        role: "group",
-        "aria-label": "All items",
-        style: `--longest: ${longest}`,
-      },
-      tiles,
-    ),
+    tileGrid(tiles, setup.items),
   );
   watch(model, ["state", "view"], draw);
 }

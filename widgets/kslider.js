@@ -1,7 +1,7 @@
 // The k sliders.
 import { categoryChart, informationChart, path } from "./chart.js";
 import { expectedScore, THETA } from "./curves.js";
-import { button, html, refill, signed, slider, svg } from "./dom.js";
+import { button, html, refill, signed, slider, svg, tileGrid } from "./dom.js";
 import { fitPanel, historyPanel } from "./fitpanel.js";
 import { connect, currentView, mount, setState, watch } from "./frame.js";
 
@@ -72,7 +72,6 @@ function render({ model, el }) {
     setK(fitted.map((item) => lowest(item[criterion.value]))),
   );
   const [main, lower, caption] = [html("div"), html("div", { class: "irt-pair" }), html("small")];
-  const longest = Math.min(16, Math.max(...setup.items.map((name) => name.length)));
   const tiles = setup.items.map((_, j) => button("", () => choose(j), { class: "irt-tile" }));
 
   function drawTile(tile, j) {
@@ -151,16 +150,7 @@ function render({ model, el }) {
       html("div", { class: "irt-side" }, fitPanel(model), historyPanel(model)),
     ),
     html("small", {}, "All items. ▲ marks where a higher k fits better, and ▽ a lower."),
-    html(
-      "div",
-      {
-        class: "irt-tiles",
-        role: "group",
-        "aria-label": "All items",
-        style: `--longest: ${longest}`,
-      },
-      tiles,
-    ),
+    tileGrid(tiles, setup.items),
   );
   watch(model, ["state", "view"], draw);
 }

@@ -11,23 +11,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from irtmagic.api.diagnostics import Diagnostics
-from irtmagic.api.options import flag
 from irtmagic.api.q_check import QCheck, check_q
 from irtmagic.data import ItemsLike
 from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.observed import curves_and_band
-from irtmagic.errors import SpecError
 from irtmagic.estimation.empirical_priors import with_default_priors
 from irtmagic.model import program
 from irtmagic.model.arguments import numbers
 from irtmagic.model.model import Model
 from irtmagic.progress import Progress
-from irtmagic.report.description import sampling
 from irtmagic.report.progress import progress_bar
-from irtmagic.storage.archive import write_archive
-from irtmagic.storage.records import FORMAT, VERSION, data_record, sampling_record, solution_record
 from irtmagic.threads import one_blas_thread
-from irtmagic.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,10 +67,6 @@ class Fit(Diagnostics):
     def _with_all_priors(self) -> Model:
         """The model, with the defaults for any parameters that have no prior."""
         self.solution.require_unweighted("the NumPyro program")
-        if self.solution.model.groups:
-            raise SpecError(
-                "a fit with groups has no NumPyro program. .parameters lists its model."
-            )
         return with_default_priors(self.solution.model, self.solution.patterns, lambda: None).model
 
     @property
@@ -274,39 +264,6 @@ class Fit(Diagnostics):
         """
         with progress_bar(progress) as bar:
             return check_q(self, bar)
-
-    def save(self, path: str | PathLike[str], responses: bool = True) -> None:
-        """Write this fit to one file, for `load`.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write. An existing file is replaced only if it is a saved fit.
-        responses : bool
-            If False, the file holds nothing about any person, but does hold any answer key. It
-            loads as a `Calibration`: the item parameters, which can still score new persons.
-
-        Examples
-        --------
-        >>> fit.save("ecpe.irt")
-        >>> fit.save("items.irt", responses=False)
-        """
-        record = solution_record(self.solution)
-        record |= {"format": FORMAT, "version": VERSION, "written_by": __version__}
-        if flag("responses", responses):
-            record["data"] = data_record(self.data) | sampling_record(self.solution)
-        else:
-            record["data"] = {"coding": self.data.coding}
-            record["calibration"] = {
-                "statistics": self._statistics,
-                "item_criteria": self._item_criteria,
-                "scoring_draws": self.calibration.scoring_draws,
-                "sampling": sampling(self.solution.design),
-                "persons": self.solution.patterns.persons,
-            }
-            if self.method == "fixed":
-                record["status"]["theta"] = np.zeros(0)
-        write_archive(path, record)
 
 
 class SourceCode(str):

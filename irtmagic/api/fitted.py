@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.api.options import choice, whole
+from irtmagic.api.options import choice, flag, whole
 from irtmagic.api.results import Results
 from irtmagic.data import DataLike, Responses, ScoringOptions, read_coded
 from irtmagic.data.design import GroupLike
@@ -28,7 +29,10 @@ from irtmagic.report.estimation import prior_note
 from irtmagic.scoring.calibration import Calibration, groups_of, person_table
 from irtmagic.scoring.plausible import plausible_values
 from irtmagic.spec import QSpec
+from irtmagic.storage.archive import write_archive
+from irtmagic.storage.records import FORMAT, VERSION, data_record, sampling_record, solution_record
 from irtmagic.threads import one_blas_thread
+from irtmagic.version import __version__
 
 MOST_PLAUSIBLE = 100
 
@@ -127,16 +131,15 @@ class Fitted(Results):
         return self.solution.log_likelihood
 
     @property
+    @one_blas_thread()
     def aic(self) -> float:
         """Akaike's criterion; lower is better."""
-        self.solution.require_unweighted("AIC")
-        return -2 * self.log_likelihood + 2 * self.n_parameters
+        return self.solution.aic
 
     @property
     @one_blas_thread()
     def bic(self) -> float:
         """The Bayesian information criterion; lower is better."""
-        self.solution.require_unweighted("BIC")
         return self.solution.bic
 
     @cached_property
@@ -157,9 +160,7 @@ class Fitted(Results):
         """
         model, parameters = self.solution.model, self._sample("'.draws'").parameters
         values = model.values(parameters)
-        return drawn(model, values) | (
-            {} if model.groups else site_values(model, parameters, values)
-        )
+        return drawn(model, values) | site_values(model, parameters, values)
 
     @cached_property
     def _known_criteria(self) -> dict[str, Criteria]:
@@ -281,6 +282,39 @@ class Fitted(Results):
         values[:, solution.model.switching] = np.nan
         names = [f"{trait}_{number + 1}" for trait in self.traits for number in range(count)]
         return pd.DataFrame(values.reshape(len(values), -1), self.data.index, names)
+
+    def save(self, path: str | PathLike[str], responses: bool = True) -> None:
+        """Write this fit to one file, for `load`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing file is replaced only if it is a saved fit.
+        responses : bool
+            If False, the file holds nothing about any person, but does hold any answer key. It
+            loads as a `Calibration`: the item parameters, which can still score new persons.
+
+        Examples
+        --------
+        >>> fit.save("ecpe.irt")
+        >>> fit.save("items.irt", responses=False)
+        """
+        record = solution_record(self.solution)
+        record |= {"format": FORMAT, "version": VERSION, "written_by": __version__}
+        if flag("responses", responses):
+            record["data"] = data_record(self.data) | sampling_record(self.solution)
+        else:
+            record["data"] = {"coding": self.data.coding}
+            record["calibration"] = {
+                "statistics": self._statistics,
+                "item_criteria": self._item_criteria,
+                "scoring_draws": self.calibration.scoring_draws,
+                "sampling": sampling(self.solution.design),
+                "persons": self.solution.patterns.persons,
+            }
+            if self.method == "fixed":
+                record["status"]["theta"] = np.zeros(0)
+        write_archive(path, record)
 
     @cached_property
     @one_blas_thread()

@@ -84,5 +84,11 @@ class Solution:
         return float(self.log_likelihoods @ self.patterns.counts)
 
     @property
+    def aic(self) -> float:
+        self.require_unweighted("AIC")
+        return -2 * self.log_likelihood + 2 * self.model.size
+
+    @property
     def bic(self) -> float:
+        self.require_unweighted("BIC")
         return -2 * self.log_likelihood + float(np.log(self.patterns.persons)) * self.model.size

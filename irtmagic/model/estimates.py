@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,11 @@ class Estimates:
         covariance = np.tensordot(shares, within, 1) + (apart.T * shares) @ apart
         sd = np.sqrt(np.diag(covariance))
         return Moments(centre, sd, np.linalg.cholesky(covariance / np.outer(sd, sd)))
+
+    @cached_property
+    def shape(self) -> Any:
+        """The distribution of one flexible trait, with mean 0 and SD 1; None if it is normal."""
+        return None
 
     def for_scoring(self, group: int) -> Estimates:
         """One group's items for persons of the `pooled` distribution, which is standardised."""

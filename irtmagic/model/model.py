@@ -102,6 +102,11 @@ class Model:
     # The structure
 
     @property
+    def is_standard(self) -> bool:
+        """Whether all persons' traits are from one normal distribution, with means 0 and SDs 1."""
+        return not self.groups
+
+    @property
     def differs_by_group(self) -> bool:
         """Whether any item's parameters may differ between groups."""
         return bool(self.groups and not self.groups.share_items)

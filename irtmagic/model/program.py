@@ -57,6 +57,8 @@ def item_sites(model: Model, name: str) -> list[Site]:
 
 def site_values(model: Model, parameters: np.ndarray, values: Values) -> Values:
     """The draws (..., size) of a model with priors, under the names of the program's sites."""
+    if model.groups:
+        return {}
     sites = (site for name in model.blocks for site in item_sites(model, name))
     found = {site.name: parameters[..., site.places] for site in sites}
     groups = _correlated_groups(model)
@@ -118,6 +120,10 @@ def _correlated_groups(model: Model) -> dict[str, np.ndarray] | None:
 
 class _Program:
     def __init__(self, model: Model, persons: int) -> None:
+        if model.groups:
+            raise SpecError(
+                "a fit with groups has no NumPyro program. .parameters lists its model."
+            )
         self.model = model
         self.constants: dict[str, str] = {}  # the names of arrays, by their text
         self.objects: dict[str, Prior] = {}  # the priors that no code can name

@@ -174,7 +174,7 @@ def _in_one_population(
         own = Calibration(
             estimates.for_scoring(number), calibration.coding, THETA, calibration.scoring_draws
         )
-        return score_table(own, theirs, patterns=known)
+        return score_table(own, theirs, patterns=known, prior=estimates.shape)
 
     if group is None:
         table = on_items_of(0, persons, patterns)
@@ -195,7 +195,7 @@ def person_table(
     group: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """EAP scores, with the number of answers, a flag and the persons' other columns."""
-    if calibration.estimates.model.groups:
+    if not calibration.estimates.model.is_standard:
         table = _in_one_population(calibration, persons, patterns, group)
     else:
         table = score_table(calibration, persons, patterns=patterns)

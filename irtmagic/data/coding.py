@@ -16,6 +16,7 @@ OTHER = "other"  # the category of wrong answers that are no single option; opti
 _OMITTED = -2
 _NO_CATEGORY = 127  # an answer all the same, so it is above 0 until absent persons are found
 _NO_CATEGORY_NOTE = "Wrong answers that nobody gave in the calibration have no category"
+_UNCHOSEN_NOTE = "Some answers are in categories that nobody chose in the calibration"
 
 
 class ItemCoding(TypedDict):
@@ -26,6 +27,8 @@ class ItemCoding(TypedDict):
     missing: list[Value]
     wrong: NotRequired[list[Value]]  # codes that count as wrong answers, if there are any
     by_option: NotRequired[bool]  # a keyed item whose `labels` are options, not wrong and right
+    scale: NotRequired[list[Value]]  # every category in the order asked, if some were not chosen
+    unordered: NotRequired[bool]  # that order means nothing, as the item is fitted as nominal
     reversed: bool
     dropped: bool  # constant or empty, so not fitted; listed to keep the columns' positions
 
@@ -112,7 +115,15 @@ def encode(
         if item.get("by_option") and (unplaced := row == _NO_CATEGORY).any():
             row[unplaced], lost[name] = -1, int(unplaced.sum())
     if notes is not None:
-        notes[:] = [note for note in notes if not note.startswith(_NO_CATEGORY_NOTE)]
+        stale = _NO_CATEGORY_NOTE, _UNCHOSEN_NOTE
+        notes[:] = [note for note in notes if not note.startswith(stale)]
+        unchosen = [
+            f"{words} ({persons.sum():,})"
+            for item, (name, cells) in zip(items, answers.items(), strict=True)
+            for words, persons in unchosen_answers(name, item, cells).items()
+        ]
+        if unchosen:
+            notes.append(f"{_UNCHOSEN_NOTE}: {listing(unchosen, 30)}.")
         if lost:
             notes.append(
                 f"{_NO_CATEGORY_NOTE}, and count as no answer: {sum(lost.values()):,} in "
@@ -124,6 +135,35 @@ def encode(
 def _other(item: ItemCoding) -> int:
     """The score of a wrong answer that is no single option, in an item coded by option."""
     return 0 if item["labels"][0] == OTHER else _NO_CATEGORY
+
+
+def unchosen_scores(item: ItemCoding) -> dict[Value, int]:
+    """The score of each category that nobody chose in the calibration, or -1 for no answer.
+
+    It is that of the nearest category that somebody did choose, and of two the less extreme.
+    """
+    scale, labels = item.get("scale", []), item["labels"]
+    taken = {fold(label) for label in (*labels, *item["missing"], *item.get("wrong", []))}
+    chosen = [place for place, label in enumerate(scale) if label in labels]
+
+    def score(place: int) -> int:
+        if item.get("unordered") or not chosen:
+            return -1
+        near = min(chosen, key=lambda own: (abs(own - place), abs(2 * own + 1 - len(scale))))
+        return labels.index(scale[near])
+
+    return {label: score(place) for place, label in enumerate(scale) if fold(label) not in taken}
+
+
+def unchosen_answers(name: str, item: ItemCoding, cells: Cells) -> dict[str, np.ndarray]:
+    """What became of each answer in such a category, in words, and who (person,) gave it."""
+    given, found = [None if value is None else fold(value) for value in cells.values], {}
+    for label, score in unchosen_scores(item).items():
+        if fold(label) in given:
+            fate = "no answer" if score < 0 else item["labels"][score]
+            persons = cells.spread([value == fold(label) for value in given], False, bool)
+            found[f"{name} = {label} counted as {fate}"] = persons
+    return {words: persons for words, persons in found.items() if persons.any()}
 
 
 def _meanings(item: ItemCoding, coding: Coding) -> dict[Value | None, int]:
@@ -144,6 +184,7 @@ def _meanings(item: ItemCoding, coding: Coding) -> dict[Value | None, int]:
         meanings |= {fold(option): wrong for option in coding["options"]}
         meanings |= {fold(option): right for option in item["key"]}
     else:
+        meanings |= {fold(label): score for label, score in unchosen_scores(item).items()}
         meanings.update(scores.items())
     meanings[None] = _OMITTED if item["key"] and coding["omitted"] == "wrong" else -1
     meanings |= {fold(code): wrong for code in item.get("wrong", [])}
@@ -165,8 +206,8 @@ def _unseen(
     )
     if not item["key"]:
         message += (
-            " If it is a real category, merge it with a neighbour or calibrate on data that "
-            "have it."
+            " If it is a real category, recode it as its neighbour, or calibrate with the whole "
+            "scale in labels=."
         )
     return DataError(message)
 

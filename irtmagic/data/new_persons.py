@@ -9,7 +9,7 @@ from typing import Never, Unpack
 import numpy as np
 import pandas as pd
 
-from irtmagic.data.coding import Coding, item_coding
+from irtmagic.data.coding import Coding, item_coding, unchosen_answers
 from irtmagic.data.matching import match_items
 from irtmagic.data.options import (
     ColumnLike,
@@ -88,7 +88,16 @@ def read_coded(
 
 
 def with_notes(scores: pd.DataFrame, persons: Responses, known: Sequence[str] = ()) -> pd.DataFrame:
-    """Attach the notes on `persons` to their `scores`, and warn of those not `known` already."""
+    """Attach the notes on `persons` to their `scores`, and warn of those not `known` already.
+
+    Who picked a category that nobody chose in the calibration gets a ``flag``.
+    """
+    items = persons.coding["items"]
+    for name, cells in persons.raw.items():
+        for words, who in unchosen_answers(name, items[name], cells).items():
+            flags = scores.get("flag", pd.Series("", scores.index)).to_numpy(object, copy=True)
+            flags[who] = [f"{flag}; {words}" if flag else words for flag in flags[who]]
+            scores["flag"] = pd.array(flags, dtype="str")
     scores.attrs["notes"] = persons.notes
     package = f"{Path(__file__).parents[1]}{os.sep}"
     for note in persons.source_notes:

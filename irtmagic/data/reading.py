@@ -34,7 +34,7 @@ from irtmagic.data.recoding import by_option
 from irtmagic.data.reshaping import refuse_uncounted
 from irtmagic.data.responses import Responses, from_table
 from irtmagic.data.roles import off_scale
-from irtmagic.data.scales import find_scales, with_lowest
+from irtmagic.data.scales import find_scales, whole_scales, with_lowest
 from irtmagic.data.table import DataLike, RawTable, open_table
 from irtmagic.errors import DataError, listing
 
@@ -203,6 +203,8 @@ def _calibrate(
     }
     for name, item in coding["items"].items():
         declare(name, item, blanks[name], wrongs[name])
+    for name, scale in whole_scales(scales, others, stated).items():
+        coding["items"][name]["scale"] = scale
     return coding, answers
 
 

@@ -57,6 +57,7 @@ def by_option(responses: Responses, items: Collection[str]) -> Responses:
     for name in sorted(wanted - known.keys(), key=str):
         hint = suggestion(name, known) or f" The items are {listing(known)}."
         raise DataError(f"there is no item '{name}' to code by option.{hint}")
+    responses = _marked_unordered(responses, wanted)
     names = [name for name in responses.items if name in wanted and known[name]["key"]]
     if names == coded_by_option(responses.coding):
         return responses
@@ -81,6 +82,22 @@ def by_option(responses: Responses, items: Collection[str]) -> Responses:
     scores = encode(coding, answers, len(responses.index), notes)
     scores = np.ascontiguousarray(scores[:, [not item["dropped"] for item in known.values()]])
     return replace(responses, scores=scores, coding=coding, source_notes=tuple(notes))
+
+
+def _marked_unordered(responses: Responses, nominal: Collection[str]) -> Responses:
+    """A category that nobody chose has no neighbour in a `nominal` item."""
+    changed = [
+        name
+        for name, item in responses.coding["items"].items()
+        if "scale" in item and item.get("unordered", False) != (name in nominal)
+    ]
+    if not changed:
+        return responses
+    coding = deepcopy(responses.coding)
+    for name in changed:
+        if not coding["items"][name].pop("unordered", False):
+            coding["items"][name]["unordered"] = True
+    return replace(responses, coding=coding)
 
 
 def on_common_scales(responses: Responses, items: Collection[str]) -> Responses:

@@ -11,7 +11,14 @@ import pandas as pd
 
 from irtmagic.data import statistics
 from irtmagic.data.cells import Cells, Value
-from irtmagic.data.coding import OTHER, Coding, coded_by_option, encode, right_or_wrong
+from irtmagic.data.coding import (
+    OTHER,
+    Coding,
+    coded_by_option,
+    encode,
+    right_or_wrong,
+    unchosen_answers,
+)
 from irtmagic.data.matching import match_items
 from irtmagic.data.options import ScoringOptions
 from irtmagic.data.table import DataLike, RawTable
@@ -39,7 +46,7 @@ class Responses:
     extra: pd.DataFrame
     coding: Coding
     source_notes: tuple[str, ...]  # what `notes` cannot tell from the scores and the coding
-    raw: dict[str, Cells]  # answers that the scores do not preserve: by a key or wrong=, or dropped
+    raw: dict[str, Cells]  # the answers to items whose scores do not preserve them, as by a key
 
     def __post_init__(self) -> None:
         self.scores.flags.writeable = False
@@ -199,7 +206,10 @@ def from_table(
     raw = {
         name: answers[name]
         for name, item in items.items()
-        if item["key"] or item["dropped"] or item.get("wrong")
+        if item["key"]
+        or item["dropped"]
+        or item.get("wrong")
+        or unchosen_answers(name, item, answers[name])
     }
     scores = np.ascontiguousarray(scores[:, [not item["dropped"] for item in items.values()]])
     index, extra = table.frame.index.copy(), table.without(columns)

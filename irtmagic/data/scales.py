@@ -2,18 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count, pairwise
+from math import gcd
+from typing import Any
 
 import numpy as np
 
 from irtmagic.data import limits
-from irtmagic.data.cells import Cells, Value, fold
+from irtmagic.data.cells import Cells, Value, fold, ordered
 from irtmagic.errors import DataError, listing, suggestion
 
 # The codes that survey tools use for "refused", "not applicable" and "no answer".
 _CODE = re.compile(r"9*[789]|9+6|66+|77+|88+")
 RARE = 0.01
+
+# For categories that nobody chose.
+FEW = 10  # answers
+COMMON = 0.1  # a share of an item's answers
+SEVERAL = 3  # items
 
 # For codes that adjoin the scale.
 SAMPLE = 5_000  # persons
@@ -51,6 +58,61 @@ def find_scales(
     refuse_strays(numbers, "If it is a real category, list the item's categories with labels=.")
     _refuse_slips(numbers, answers)
     _refuse_adjoining(numbers, answers)
+    return scales
+
+
+def whole_scales(
+    used: Mapping[str, list[Value]], answers: Mapping[str, Cells], labels: Mapping[str, list[Value]]
+) -> dict[str, list[Value]]:
+    """The scale on which an item was asked, where that has more categories than were `used`.
+
+    It is its `labels`, or else what the numbers in all the items suggest.
+    """
+    found, counts = {}, {}
+    for name, own in used.items():
+        cells = answers[name]
+        stated = labels[name] or list(cells.order)
+        if stated and set(own) <= set(stated):
+            found[name] = stated
+        elif len(own) > 1 and all(isinstance(value, int) for value in own):
+            tally = np.bincount(cells.codes + 1, minlength=len(cells.values) + 1)[1:].tolist()
+            counts[name] = Counter[Any]()
+            for value, persons in zip(cells.values, tally, strict=True):
+                counts[name][value] += persons * (value in own)
+    found |= _suggested_scales({name: +tally for name, tally in counts.items() if +tally})
+    return {name: scale for name, scale in found.items() if len(scale) > len(used[name])}
+
+
+def _suggested_scales(counts: Mapping[str, Counter[int]]) -> dict[str, list[Value]]:
+    """Each item's numbers, with gaps filled, and with ends that run on as the other items' do.
+
+    An end stops where it is a common answer in several items that end there, as 1 is in the binary
+    items of a mixed test. It passes all the items' ends only where next to nobody reached those.
+    """
+    totals: Counter[int] = sum(counts.values(), Counter())
+    if not totals:
+        return {}
+    step = gcd(*(value - min(totals) for value in totals)) or 1  # points, such as 0, 5, 10
+    beyond = [end + way * step for end, way in [(min(totals), -1), (max(totals), 1)]]
+    possible = set(totals) | {
+        value
+        for value, end in zip(beyond, [min(totals), max(totals)], strict=True)
+        if len(totals) > 2 and totals[end] <= FEW and value > 0 and not _CODE.fullmatch(str(value))
+    }
+
+    def stops(end: Callable[[Iterable[int]], int]) -> list[int]:
+        common = Counter(
+            end(own) for own in counts.values() if own[end(own)] > max(FEW, COMMON * own.total())
+        )
+        return [end(possible), *(value for value, items in common.items() if items >= SEVERAL)]
+
+    bottoms, tops, scales = stops(min), stops(max), {}
+    for name, own in counts.items():
+        low = max(value for value in bottoms if value <= min(own))
+        high = min(value for value in tops if value >= max(own))
+        inside = range(min(own), max(own), gcd(*(value - min(own) for value in own)) or 1)
+        gaps = inside if len(inside) <= limits.CATEGORIES else ()
+        scales[name] = ordered({*gaps, *(value for value in possible if low <= value <= high)})
     return scales
 
 

@@ -231,8 +231,8 @@ def test_new_data_with_absent_columns_and_unseen_values():
     assert new.scores.tolist() == [[1, -1, 2]]
     assert new.index.tolist() == ["ann"]
     assert "unanswered: 'q2'" in new.notes[0]
-    with pytest.raises(DataError, match="'q2' has the value 3"):
-        responses.read_new([[1, 3, 1]])
+    with pytest.raises(DataError, match="'q2' has the value 7"):
+        responses.read_new([[1, 7, 1]])
     assert responses.read_new([[1, 3, 1]], missing=3).scores.tolist() == [[0, -1, 0]]
     with pytest.raises(DataError, match="none of the columns"):
         responses.read_new({"x": 1, "y": 1, "z": 1})

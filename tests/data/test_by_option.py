@@ -63,7 +63,7 @@ def test_it_is_idempotent_and_can_be_undone():
     assert by_option(plain, []) is plain
     assert by_option(plain, ["q3"]) is plain
     np.testing.assert_array_equal(by_option(plain, ["q4"]).scores, plain.scores)
-    assert by_option(both, {"q2", "q1"}) is both
+    assert by_option(both, {"q4", "q2", "q1"}) is both
     assert_same(by_option(both, ["q2"]), by_option(plain, ["q2"]))
     assert_same(by_option(both, []), plain)
     assert_same(plain, exam())

@@ -48,6 +48,8 @@ class Diagnostics(Fitted):
             By item: a chi-square with its ``df``, ``RMSEA`` and ``p``, and a ``flag`` that is empty
             unless the item needs a look. The statistic is ``S_X2``, which groups persons by total
             score. If answers are missing it is ``R_X2``, which groups them by their other answers.
+            ``infit`` and ``outfit`` are mean squares: about 1 if the item fits, higher if its
+            answers are noisier than the model expects, and lower if they are more predictable.
 
         Examples
         --------
@@ -129,6 +131,9 @@ class Diagnostics(Fitted):
         DataFrame
             By trait: the empirical ``reliability`` of the scores and their typical error ``se``.
             ``se_at_-2`` to ``se_at_2`` are the errors of persons at those levels of the trait.
+            ``separation`` is the persons' true spread in units of their error. Likewise
+            ``item_reliability`` and ``item_separation`` say how well the items' difficulties are
+            told apart.
 
         Examples
         --------

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population
+from irtmagic.diagnostics.mean_squares import mean_squares
 from irtmagic.diagnostics.rest_scores import given_the_rest, group_sums, rest_groups
 from irtmagic.diagnostics.significance import discoveries, rmsea
 from irtmagic.integration.groups import by_group, pooled
@@ -31,6 +32,12 @@ Tables = tuple[np.ndarray, np.ndarray]  # observed and expected, as (item, group
 
 
 def item_fit(context: DiagnosticContext) -> pd.DataFrame:
+    table = _tests(context)
+    flag = table.pop("flag")
+    return table.assign(**mean_squares(context), flag=flag)
+
+
+def _tests(context: DiagnosticContext) -> pd.DataFrame:
     persons = pooled(context.patterns).answers
     index = pd.Index(context.names, name="item")
     if context.adaptive:

@@ -29,7 +29,7 @@ def without_columns(table: RawTable, options: Sequence[Any]) -> RawTable:
 
 def read_weights(weights: Any, persons: Responses, source: object) -> np.ndarray:
     """Sampling weights (person,), scaled to a mean of 1 among those who answered."""
-    given = pd.Series(_by_person(weights, persons, source, "weights"))
+    given = pd.Series(by_person(weights, persons, source, "weights"))
     if given.dtype.kind not in "iuf":
         given = pd.to_numeric(given.astype(object).map(value_of), errors="coerce")
     values = given.to_numpy(float, na_value=np.nan)
@@ -49,7 +49,7 @@ def read_groups(
 
     Letter case and spaces around a name do not count. `source` is what `persons` were read from.
     """
-    values = pd.Series(_by_person(group, persons, source, option))
+    values = pd.Series(by_person(group, persons, source, option))
     codes, found = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
     spellings: dict[Value, Counter[Value]] = {}
     given = [value_of(value) for value in found]
@@ -80,7 +80,7 @@ def group_named(name: Any, names: Sequence[Value], option: str) -> int:
     return keys.index(fold(wanted))
 
 
-def _by_person(given: Any, persons: Responses, source: object, option: str) -> Any:
+def by_person(given: Any, persons: Responses, source: object, option: str) -> Any:
     index = persons.index
     if isinstance(given, str):
         if not len(persons.extra.columns):

@@ -8,8 +8,10 @@ import pandas as pd
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.options import choice, whole
 from irtmagic.api.transformation import FunctionOfTheta, Transformation
-from irtmagic.errors import SpecError
-from irtmagic.linking.links import best_link, common_items, curve_distances
+from irtmagic.data import ItemsLike
+from irtmagic.data.options import select
+from irtmagic.errors import SpecError, listing
+from irtmagic.linking.links import CommonItems, best_link, curve_distances, drifted_anchors
 from irtmagic.model.metric import Composition, Series
 from irtmagic.report.shown import Shown
 from irtmagic.scoring.distributions import DistributionLike
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 METHODS = {"stocking-lord": "Stocking-Lord", "haebara": "Haebara"}
+STABLE = "stable"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +38,12 @@ class Link(Shown, Transformation):
     criterion : float
         The root of the weighted sum of squared differences that remain.
     rimse : Series
-        What remains for each common item: a large value marks an item that has drifted.
+        The difference in expected score that remains for each common item, anchor or not.
+    anchors : tuple of str
+        The items that the link rests on.
+    drifted : tuple of str
+        The chosen anchors that do not work alike in both banks, worst first. Such an item's RIMSE
+        is over 0.05 of its highest score, and over three times the median one.
     """
 
     _step: Series
@@ -43,6 +51,9 @@ class Link(Shown, Transformation):
     method: str
     criterion: float
     rimse: pd.Series
+    anchors: tuple[str, ...]
+    drifted: tuple[str, ...]
+    _regrouped: tuple[str, ...]
 
     def plot(self, *others: "Link", truth: FunctionOfTheta | None = None) -> "Figure":
         """Draw bank 2's metric against bank 1's, as this link relates them.
@@ -75,10 +86,17 @@ class Link(Shown, Transformation):
 
     def _summary(self) -> tuple[str, str, pd.DataFrame]:
         headline = f"{METHODS[self.method]} link, k = {self.k}: criterion {self.criterion:.4g}"
+        left = self.rimse[list(self.anchors)]
         note = (
-            f"Common items: {len(self.rimse)}; the largest RIMSE left is {self.rimse.max():.3f} "
-            f"({self.rimse.idxmax()}). tvec maps bank 1's metric to bank 2's."
+            f"Anchors: {len(left)} of {len(self.rimse)} common items; the largest RIMSE left is "
+            f"{left.max():.3f} ({left.idxmax()}). tvec maps bank 1's metric to bank 2's."
         )
+        if self.drifted:
+            remedy = f"anchors='{STABLE}' links without them"
+            fate = remedy if self.drifted[0] in self.anchors else "the link is without them"
+            note += f" Drifted: {listing(self.drifted, 30)}; {fate}."
+        if self._regrouped:
+            note += f" Compared on the categories that both have: {listing(self._regrouped)}."
         tvec = Composition((self._step,)).expanded().coef
         return headline, note, pd.DataFrame([tvec], ["tvec"]).add_prefix("t")
 
@@ -121,6 +139,7 @@ def link(
     bank1: ItemBank,
     bank2: ItemBank,
     *,
+    anchors: ItemsLike | None = None,
     k: int = 0,
     method: Literal["stocking-lord", "haebara"] = "stocking-lord",
     weight: DistributionLike | None = None,
@@ -132,7 +151,11 @@ def link(
     bank1 : ItemBank
         The bank whose metric is kept.
     bank2 : ItemBank
-        The bank to convert.
+        The bank to convert. A category that an item has in only one bank joins its neighbour while
+        the curves are compared.
+    anchors : str or list of str, optional
+        The items to link through, as names and ranges; by default all common items. "stable" takes
+        those of them that have not drifted.
     k : int
         For a polynomial of degree 2k + 1: 0 is a linear link. The limit is 5.
     method : {"stocking-lord", "haebara"}
@@ -144,20 +167,40 @@ def link(
     -------
     Link
         Its ``.bank`` has all of bank 2's items on bank 1's metric, and ``.inverse`` converts scores
-        in the same direction.
+        in the same direction. ``.drifted`` names the anchors that have changed.
 
     Examples
     --------
     >>> link = irt.link(bank, bank.transform([0.5, 1.2]))
     >>> link.bank, link.rimse
+    >>> irt.link(bank, bank.transform([0.5, 1.2]), anchors="E1-E10").drifted
     """
     if not (isinstance(bank1, ItemBank) and isinstance(bank2, ItemBank)):
         raise SpecError("link takes two ItemBanks, such as fit.bank or ItemBank.from_bmat(bmat).")
     method, k = choice("method", method, list(METHODS)), whole("k", k, 0, MAX_K)
-    first, second = common_items(bank1, bank2)
+    purify = isinstance(anchors, str) and anchors == STABLE and STABLE not in bank1
+    common = CommonItems.of(bank1, bank2)
+    if anchors is not None and not purify:
+        common = common[_anchor_names(anchors, bank1, bank2)]
     with one_blas_thread():
-        step, criterion = best_link(first, second, k, method == "haebara", weight)
+        step, criterion = best_link(common, k, method == "haebara", weight)
+        drifted = drifted_anchors(common, step, weight)
+        if purify and drifted:
+            common = common[[name for name in common.first.names if name not in drifted]]
+            step, criterion = best_link(common, k, method == "haebara", weight)
     # The linked items take bank 1's prior too, so that both banks give a person the same score.
     metric = replace(bank1.metric, to_items=bank2.metric.before(step).to_items)
     linked = bank2.with_metric(metric)
-    return Link(step, linked, method, criterion, curve_distances(first, linked, weight))
+    left = curve_distances(bank1, linked, weight)
+    return Link(
+        step, linked, method, criterion, left, common.first.names, drifted, common.regrouped
+    )
+
+
+def _anchor_names(anchors: ItemsLike, bank1: ItemBank, bank2: ItemBank) -> list[str]:
+    chosen = select(anchors, list(dict.fromkeys(bank1.names + bank2.names)), "anchors")
+    common = [name for name in bank1.names if name in bank2]
+    if not chosen or (lacking := [name for name in chosen if name not in common]):
+        fault = f"{listing(lacking)}, which only one bank has" if chosen else "no item"
+        raise SpecError(f"anchors= names {fault}. The common items are {listing(common)}.")
+    return chosen

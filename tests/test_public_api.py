@@ -25,12 +25,13 @@ import irtmagic as irt
 from irtmagic.api.linking import Link
 from irtmagic.api.loading import SavedCalibration
 from irtmagic.api.q_check import QCheck
+from irtmagic.api.scales import ShortForm
 from irtmagic.api.transformation import Rescaling
 from irtmagic.estimation import nuts
 from irtmagic.studies.result import Study
 from irtmagic.studies.simulation import Simulation
 
-RESULTS = [Link, QCheck, Rescaling, SavedCalibration, Simulation, Study]
+RESULTS = [Link, QCheck, Rescaling, SavedCalibration, ShortForm, Simulation, Study]
 CALLED_FOR_THE_USER = {  # by IPython, by ipywidgets, by the magics or by `recovery_study`
     "load_ipython_extension",
     "Widget.close_with_cell",
@@ -149,7 +150,7 @@ def folder(tmp_path, monkeypatch, small, fit_by):
     small.responses.head().to_csv("next-year.csv", index=False)
     fit_by("ml").save("items.irt", responses=False)
     tables = {
-        "mirt": {"a1": 1.2, "d": 0.5},
+        "mirt": {"a1": 1.2, "d": 0.5, "g": 0, "u": 1},
         "ltm": {"Dffclt": -0.4, "Dscrmn": 1.2},
         "tam": {"AXsi_.Cat1": -0.5, "B.Cat1.Dim1": 1.2},
     }

@@ -5,6 +5,8 @@ results, fitted,               `Fit`, each part on the one before: what needs no
     diagnostics, fit           needs them, the methods that judge it, and its outputs
 plots, report_page, datatree   a fit as figures, as an HTML page and for ArviZ
 q_check, comparison            a Q-matrix checked, and several fits ranked
-loading                        a saved fit opened
-bank, linking, transformation  items with known parameters, and changes of their metric
+loading                        a saved fit or bank opened
+bank, bank_tables              items with known parameters, and their tables
+linking, transformation        changes of their metric
+scales                         scales, cuts, sum scores and short forms, for fits and banks alike
 """

@@ -1,41 +1,46 @@
-"""Item banks: FMP items with known parameters (Feuerstahler, doi:10.3390/psych3030031)."""
+"""Item banks: items of one trait with known parameters, and all that scoring takes."""
 
 import os
-from collections.abc import Mapping
-from inspect import signature
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from irtmagic.api.bank_tables import BankTables
 from irtmagic.api.options import choice
+from irtmagic.api.scales import Scales, item_table_on
 from irtmagic.api.transformation import FunctionOfTheta, Rescaling, rescale
-from irtmagic.data import DataLike, ScoringOptions, read_coded
-from irtmagic.data.new_persons import as_scores, with_notes
-from irtmagic.errors import SpecError
-from irtmagic.linking import tables
-from irtmagic.linking.bank import Bank, NamesLike, SeedLike, Selection
-from irtmagic.linking.parameters import Parameters
+from irtmagic.data import DataLike, ScoringOptions
+from irtmagic.data.new_persons import with_notes
+from irtmagic.estimation.item_table import conventional
+from irtmagic.linking.codes import given_coding, read_answers
+from irtmagic.linking.items import SeedLike, Selection
 from irtmagic.model.arguments import numbers
-from irtmagic.model.metric import THETA
+from irtmagic.model.metric import THETA, Metric
+from irtmagic.report.scale_notes import coding_note, population_note, scale_note
 from irtmagic.report.shown import Shown
-from irtmagic.scoring.calibration import METHODS, score_table
+from irtmagic.scoring.calibration import Method, flag_text, level_column, scores_of
 from irtmagic.scoring.distributions import DistributionLike
-from irtmagic.spec import KLike, PriorsLike
+from irtmagic.spec import PriorsLike
+from irtmagic.storage.archive import SAVED_BANK, write_archive
+from irtmagic.storage.records import VERSION
+from irtmagic.storage.scoring_files import BANK_FORMAT, bank_record
+from irtmagic.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-type TableLike = str | os.PathLike[str] | pd.DataFrame  # a row for each item
-type ByItem = ArrayLike | pd.Series | Mapping[str, float]  # one for all, a list, or by name
+type Codes = int | Sequence[int | float | str]  # the lowest, or all from the lowest category up
 
 
-class ItemBank(Bank, Shown):
-    """Items of one trait with known parameters: binary, partial credit or graded.
+class ItemBank(BankTables, Scales["ItemBank"], Shown):
+    """Items of one trait with known parameters, with their coding, population, scale and cuts.
 
-    Take one from a fit's ``.bank``, `random`, or one of the ``from_`` methods. It never changes:
-    its methods return new banks. ``bank[which]`` selects items by name, position, slice or mask.
+    Take one from a fit's ``.bank``, `load`, `random`, or one of the ``from_`` methods. It never
+    changes: its methods return new banks. ``bank[which]`` selects items by name, position, slice or
+    mask.
 
     Attributes
     ----------
@@ -50,290 +55,55 @@ class ItemBank(Bank, Shown):
     >>> scores = bank.score(bank.simulate([-1, 0, 1], seed=1))
     """
 
-    @classmethod
-    def _from(cls, parameters: Parameters, names: Any = None) -> Self:
-        return cls.of(
-            *(parameters if names is None else parameters._replace(names=names)).checked()
-        )
+    def _on(self, metric: Metric) -> Self:
+        return self.with_metric(metric)
 
-    @classmethod
-    def from_bmat(
-        cls,
-        bmat: TableLike | ArrayLike,
-        maxncat: int = 2,
-        c: ByItem | None = None,
-        d: ByItem | None = None,
-        *,
-        names: NamesLike | None = None,
-    ) -> Self:
-        """Build a bank from flexmet's matrix of item parameters.
+    def _bank(self, wanted: str) -> Self:
+        return self
+
+    def with_codes(self, codes: Codes | Mapping[str, Codes]) -> Self:
+        """Say how answers are coded, which a table of items cannot. A fit's bank knows already.
 
         Parameters
         ----------
-        bmat : array, DataFrame or path
-            A row for each item: its intercepts xi1, xi2, ..., then its coefficients b1, b2, ...
-            A file may be one saved by R's ``write.csv``.
-        maxncat : int
-            The most categories of any item. The first ``maxncat - 1`` columns are intercepts;
-            column names such as xi1 and xi2 say so too.
-        c, d : float, list or dict by item, optional
-            The lower and upper asymptotes of binary items; by default a table's, or else 0 and 1.
-        names : list of str, optional
-            The items' names; by default a table's row names, or else item1, item2, ...
+        codes : int, list or dict by item
+            The code of the lowest category, from which the others count up. Or every category's
+            code or label, from the lowest up: a reversed item lists them backwards.
 
         Returns
         -------
         ItemBank
-            The items.
+            The same items. The new codes replace any key, and any codes for no answer.
 
         Examples
         --------
-        >>> irt.ItemBank.from_bmat([[0.5, 1.2], [-0.3, 0.8]], names=["easy", "hard"])
+        >>> bank.with_codes(1).with_codes({"E2": ["no", "yes"]}).simulate([0, 1], seed=1)
         """
-        return cls._from(tables.read_bmat(bmat, maxncat, c, d), names)
-
-    @classmethod
-    def from_greek(
-        cls,
-        xi: ArrayLike,
-        omega: ArrayLike,
-        alpha: ArrayLike | None = None,
-        tau: ArrayLike | None = None,
-        *,
-        c: ByItem | None = None,
-        d: ByItem | None = None,
-        names: NamesLike | None = None,
-    ) -> Self:
-        """Build a bank from the FMP model's Greek-letter parameters.
-
-        Rows may differ in length or be padded with NaN. For a single item, give its values alone.
-
-        Parameters
-        ----------
-        xi : array (item, step)
-            The intercepts: one for a binary item, and one for each step of an ordered item.
-        omega : array (item,)
-            The logarithm of each item's slope at theta = 0.
-        alpha, tau : array (item, k), optional
-            The shape of the polynomial, with k values of each for an item. By default k is 0.
-        c, d : float, list or dict by item, optional
-            The lower and upper asymptotes of binary items; by default 0 and 1.
-        names : list of str, optional
-            The items' names; by default item1, item2, ...
-
-        Returns
-        -------
-        ItemBank
-            The items.
-
-        Examples
-        --------
-        >>> irt.ItemBank.from_greek(xi=0.5, omega=0, alpha=0.6, tau=-3)
-        """
-        return cls._from(tables.read_greek(xi, omega, alpha, tau)._replace(c=c, d=d), names)
-
-    @classmethod
-    def from_abcd(
-        cls,
-        a: TableLike | ArrayLike,
-        b: ArrayLike | None = None,
-        c: ByItem | None = None,
-        d: ByItem | None = None,
-        *,
-        D: float = 1,
-        names: NamesLike | None = None,
-    ) -> Self:
-        """Build a bank of items whose logits are ``D * a * (theta - b)``.
-
-        Parameters
-        ----------
-        a : array (item,), DataFrame or path
-            The discriminations. Without `b`, one table with the columns a, b, and any c and d.
-        b : array (item,) or (item, step), optional
-            The difficulties. A row of them, or a table's columns b1, b2, ..., are the steps of a
-            generalised partial credit item.
-        c, d : float, list or dict by item, optional
-            The lower and upper asymptotes of binary items; by default a table's, or else 0 and 1.
-        D : float
-            The scaling constant, such as 1.702 for parameters on the normal ogive's scale.
-        names : list of str, optional
-            The items' names; by default a table's row names, or else item1, item2, ...
-
-        Returns
-        -------
-        ItemBank
-            The items.
-
-        Examples
-        --------
-        >>> irt.ItemBank.from_abcd(a=[1.2, 0.8], b=[-0.5, 1.0], c=0.2, D=1.702)
-        """
-        return cls._from(tables.read_abcd(a, b, c, d, D), names)
-
-    @classmethod
-    def from_mirt(cls, table: TableLike) -> Self:
-        """Build a bank from the item parameters of the R package mirt.
-
-        Parameters
-        ----------
-        table : DataFrame or path
-            ``coef(model, simplify = TRUE)$items``, for one trait. Graded and nominal items are
-            refused.
-
-        Returns
-        -------
-        ItemBank
-            The items, under the table's row names.
-
-        Examples
-        --------
-        >>> irt.ItemBank.from_mirt("mirt-items.csv")
-        """
-        return cls._from(tables.read_mirt(table))
-
-    @classmethod
-    def from_ltm(cls, table: TableLike) -> Self:
-        """Build a bank from the item parameters of the R package ltm.
-
-        Parameters
-        ----------
-        table : DataFrame or path
-            ``coef(model)``, for a model by rasch, ltm, tpm or gpcm, with one trait.
-
-        Returns
-        -------
-        ItemBank
-            The items, under the table's row names.
-
-        Examples
-        --------
-        >>> irt.ItemBank.from_ltm("ltm-items.csv")
-        """
-        return cls._from(tables.read_ltm(table))
-
-    @classmethod
-    def from_tam(cls, table: TableLike) -> Self:
-        """Build a bank from the item parameters of the R package TAM.
-
-        Parameters
-        ----------
-        table : DataFrame or path
-            ``model$item``, for one trait and one slope an item.
-
-        Returns
-        -------
-        ItemBank
-            The items, under the table's row names.
-
-        Examples
-        --------
-        >>> irt.ItemBank.from_tam("tam-items.csv")
-        """
-        return cls._from(tables.read_tam(table))
-
-    @classmethod
-    def random(
-        cls,
-        items: int | NamesLike,
-        k: KLike = 0,
-        categories: ByItem = 2,
-        *,
-        priors: PriorsLike = None,
-        seed: SeedLike = None,
-    ) -> Self:
-        """Draw a bank of FMP items from priors.
-
-        Parameters
-        ----------
-        items : int or list of str
-            The number of items, or their names.
-        k : int, list or dict by item
-            An item's polynomial is of degree 2k + 1.
-        categories : int, list or dict by item
-            An item's number of categories.
-        priors : dict or str, optional
-            For ``xi``, ``omega``, ``alpha`` and ``tau``, as for `fit_fmp`; by default the flexmet
-            guide's. A prior on ``c`` or ``d`` adds that asymptote to binary items.
-        seed : int or numpy.random.Generator, optional
-            By default, each call gives other items.
-
-        Returns
-        -------
-        ItemBank
-            The items.
-
-        Examples
-        --------
-        >>> irt.ItemBank.random(20, k=1, seed=1)
-        """
-        return cls._from(tables.draw_parameters(items, k, categories, priors, seed))
-
-    def to_frame(self, greek: bool = False) -> pd.DataFrame:
-        """List the item parameters, on the bank's metric.
-
-        Parameters
-        ----------
-        greek : bool
-            Whether to give xi, omega, alpha and tau, in place of the columns of `bmat`.
-
-        Returns
-        -------
-        DataFrame
-            A row for each item: ``xi1``, ... and ``b1``, ..., or the Greek-letter parameters. Then
-            come any asymptotes ``c`` and ``d`` and, if some item is graded, the ``family``.
-
-        Examples
-        --------
-        >>> bank.to_frame(greek=True)
-        """
-        xi, coefficients = self.bmat_parts
-        columns: dict[str, np.ndarray] = {}
-        for name, block in (self.greek if greek else {"xi": xi, "b": coefficients}).items():
-            numbered = {f"{name}{place}": column for place, column in enumerate(block.T, 1)}
-            columns |= numbered if block.ndim == 2 else {name: block}
-        if self.has_asymptotes:
-            columns |= {"c": self.c, "d": self.d}
-        table = pd.DataFrame(columns, pd.Index(self.names, name="item"))
-        return table if set(self.families) == {"gpcm"} else table.assign(family=self.families)
-
-    def write_bmat(self, path: str | os.PathLike[str]) -> None:
-        """Save `to_frame` as CSV, for `from_bmat` or flexmet. Graded items are refused.
-
-        In R, ``as.matrix(read.csv(path, row.names = 1))`` reads it.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write. An existing file is replaced only if this method wrote it.
-
-        Examples
-        --------
-        >>> bank.write_bmat("bmat.csv")
-        """
-        self.require_partial_credit()
-        tables.write_table(self.to_frame(), path)
+        counts = dict(zip(self.names, self.categories.tolist(), strict=True))
+        return self._with(coding=given_coding(codes, self.calibration.coding, counts))
 
     def score(
         self,
         data: DataLike,
-        method: Literal["eap", "ml"] = "eap",
+        method: Method = "eap",
         *,
         prior: DistributionLike | None = None,
         bounds: ArrayLike | None = None,
         **reading: Unpack[ScoringOptions],
     ) -> pd.DataFrame:
-        """Estimate each person's theta, on the bank's metric.
+        """Estimate each person's theta, on the bank's metric. A fit's bank gives the fit's scores.
 
         Parameters
         ----------
         data : path, DataFrame, array or Responses
-            Scores 0..C-1, with gaps allowed. Columns are matched by name, an array's by position.
-        method : {"eap", "ml"}
-            The posterior mean, or the maximum likelihood estimate.
+            Answers, coded as in the calibration or as `with_codes` says, and otherwise as 0..C-1.
+            Gaps are allowed. Columns are matched by name, an array's by position.
+        method : {"eap", "map", "ml", "wle"}
+            The posterior's mean or its mode, the maximum likelihood estimate, or Warm's.
         prior : SciPy distribution or `quadrature` nodes, optional
-            For EAP. The default is the standard normal, carried through any change of metric.
+            For EAP and MAP. The default is the bank's population.
         bounds : (float, float), optional
-            For ML: the lowest and highest score, in place of minus and plus infinity.
+            For ML and WLE: the lowest and highest score, in place of minus and plus infinity.
         **reading
             Options for reading `data`, such as ``items``, ``id``, ``long`` and ``missing``. See
             `read_responses`.
@@ -341,24 +111,63 @@ class ItemBank(Bank, Shown):
         Returns
         -------
         DataFrame
-            By person, ``theta`` and its error ``theta_sd``. ML adds a ``flag`` for scores that are
-            no finite maximum.
+            By person, ``theta``, its error ``theta_sd`` and any ``level``. All but EAP add a
+            ``flag`` for scores that are no finite maximum. Who answered nothing has no score.
 
         Examples
         --------
         >>> bank.score(ecpe.responses)
         >>> bank.score(ecpe.responses, "ml", bounds=(-4, 4))
         """
-        method = choice("method", method, list(METHODS))
-        options = {n: v for n, v in {"prior": prior, "bounds": bounds}.items() if v is not None}
-        if options.keys() - signature(METHODS[method]).parameters:
-            raise SpecError("prior= goes with method='eap', and bounds= with method='ml'.")
-        coding = self.calibration.coding
-        persons = read_coded(as_scores(data, coding), coding, **reading)
-        table = score_table(self.calibration, persons, method, None, **options)
-        return with_notes(
-            table.drop(columns=["theta_lower", "theta_upper"], errors="ignore"), persons
-        )
+        persons = read_answers(data, self.calibration.coding, **reading)
+        found = scores_of(self.calibration, persons.scores, method, prior=prior, bounds=bounds)
+        columns = {"theta": found.score[:, 0], "theta_sd": found.sd[:, 0]}
+        if self.metric.cuts:
+            columns["level"] = level_column(self.metric, found.score[:, 0])
+        if method.lower() != "eap":
+            columns["flag"] = flag_text(self.calibration, found.flag)
+        return with_notes(pd.DataFrame(columns, persons.index), persons)
+
+    def item_table(self) -> pd.DataFrame:
+        """List the items as journals print them, on the bank's metric.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `Fit.item_table` without their errors, as a bank's items count as known.
+            If some item has over two categories, the ``family`` comes last.
+
+        Examples
+        --------
+        >>> bank.scaled().item_table()
+        """
+        estimates = self.calibration.estimates
+        means = estimates.means(False, neutral=("b",))
+        means |= conventional(estimates.model, means)
+        table = item_table_on(self.metric, estimates, {n: v * np.nan for n, v in means.items()})
+        table = table.drop(columns=table.filter(regex="_se$").columns)
+        if "k" in table:
+            table["k"] = self.k
+        return table.assign(family=self.families) if self.categories.max() > 2 else table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file to score from, for `load`: items, coding, population, scale and cuts.
+
+        It holds nothing about any person, but does hold any answer key.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. An existing file is replaced only if it is a saved bank.
+
+        Examples
+        --------
+        >>> bank.scaled().save("bank.irt")
+        >>> irt.load("bank.irt").score("next-year.csv")
+        """
+        record = {"format": BANK_FORMAT, "version": VERSION, "written_by": __version__}
+        record |= bank_record(self.calibration) | {"maxncat": self.maxncat}
+        write_archive(path, record, SAVED_BANK)
 
     def rescale(
         self,
@@ -439,13 +248,12 @@ class ItemBank(Bank, Shown):
 
         count = f"{len(self):,} item{'s' if len(self) > 1 else ''}"
         headline = f"ItemBank: {count}, {span(self.categories)} categories, k = {span(self.k)}"
-        note = ""
-        if self.metric.to_items.steps:
-            low, middle, high = self.metric.to_normal.inverse(np.array([-1.96, 0, 1.96]))
-            note = (
-                f"Metric: {self.metric.label}. The default prior has median {middle:.4g}, "
-                f"and 95% of it lies from {low:.4g} to {high:.4g}."
-            )
+        notes = (
+            scale_note(self.metric),
+            population_note(self.metric),
+            coding_note(self.calibration.coding),
+        )
+        note = " ".join(filter(None, notes))
         shown = self
         if self._expanded is None:
             shown = self.with_metric(THETA)

@@ -15,6 +15,7 @@ from irtmagic.data.options import select
 from irtmagic.diagnostics import k_evidence
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
 from irtmagic.integration.groups import pooled
+from irtmagic.model.metric import THETA
 from irtmagic.spec import MAX_K
 from irtmagic.threads import one_blas_thread
 
@@ -131,6 +132,7 @@ class Diagnostics(Fitted):
         DataFrame
             By trait: the empirical ``reliability`` of the scores and their typical error ``se``.
             ``se_at_-2`` to ``se_at_2`` are the errors of persons at those levels of the trait.
+            After `scaled`, the errors and the levels are on that scale.
             ``separation`` is the persons' true spread in units of their error. Likewise
             ``item_reliability`` and ``item_separation`` say how well the items' difficulties are
             told apart.
@@ -141,7 +143,8 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.reliability import reliability
 
-        return reliability(self.solution, self.scores(), self.traits)
+        on_theta = self if self.metric.is_theta else self._on(THETA)
+        return reliability(self.solution, on_theta.scores(), self.traits, self.metric)
 
     @one_blas_thread()
     def predictive_checks(self, replicates: int = 200, seed: int | None = None) -> pd.DataFrame:

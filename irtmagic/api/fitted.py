@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import Literal, Unpack
+from typing import Literal, Self, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.options import choice, flag, whole
 from irtmagic.api.results import Results
@@ -19,22 +20,25 @@ from irtmagic.diagnostics.sensitivity import prior_influence
 from irtmagic.errors import SpecError, listing
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics, statistics
-from irtmagic.integration.groups import group_of, pooled
+from irtmagic.integration.groups import group_of
 from irtmagic.model.build import restated
+from irtmagic.model.metric import THETA, Metric
 from irtmagic.model.program import site_values
 from irtmagic.model.reporting import drawn
 from irtmagic.report.description import sampling
 from irtmagic.report.display import Display
 from irtmagic.report.estimation import prior_note
-from irtmagic.scoring.calibration import Calibration, groups_of, person_table
+from irtmagic.scoring.calibration import Calibration, Method, groups_of, person_table
 from irtmagic.scoring.plausible import plausible_values
 from irtmagic.spec import QSpec
 from irtmagic.storage.archive import write_archive
 from irtmagic.storage.records import FORMAT, VERSION, data_record, sampling_record, solution_record
+from irtmagic.storage.scoring_files import metric_record
 from irtmagic.threads import one_blas_thread
 from irtmagic.version import __version__
 
 MOST_PLAUSIBLE = 100
+UNSCALED = ("_statistics", "_item_criteria", "_known_criteria", "_prior_notes")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,13 +47,20 @@ class Fitted(Results):
 
     data: Responses
     solution: Solution
+    metric: Metric = THETA
+
+    def _on(self, metric: Metric) -> Self:
+        changed = replace(self, metric=metric)
+        # What is slow to find, and the same on every scale, is not found again.
+        vars(changed).update({name: vars(self)[name] for name in UNSCALED if name in vars(self)})
+        return changed
 
     @cached_property
     def calibration(self) -> Calibration:
         """The estimates without the persons, which is all that scoring needs."""
         solution = self.solution
         draws = solution.affordable_draws(3e7 if len(self.traits) == 1 else 1e7, 64, 400)
-        return Calibration(solution.estimates, self.data.coding, scoring_draws=draws)
+        return Calibration(solution.estimates, self.data.coding, self.metric, draws)
 
     @cached_property
     def spec(self) -> QSpec:
@@ -202,20 +213,24 @@ class Fitted(Results):
         labels += [f"pareto_k_{name}" for name in pareto]
         return pd.Series([*values, *pareto.values()], labels, name=unit).round(3)
 
+    def _scored(self, method: str, bounds: ArrayLike | None) -> pd.DataFrame:
+        group = group_of(self.solution.patterns) if self.solution.model.differs_by_group else None
+        return person_table(self.calibration, self.data, method, group, bounds)
+
     @cached_property
     def _own_scores(self) -> pd.DataFrame:
-        patterns = self.solution.patterns
-        group = group_of(patterns) if self.solution.model.differs_by_group else None
-        return person_table(self.calibration, self.data, pooled(patterns), group)
+        return self._scored("eap", None)
 
     def scores(
         self,
         new_data: DataLike | None = None,
         *,
+        method: Method = "eap",
+        bounds: ArrayLike | None = None,
         group: GroupLike | None = None,
         **reading: Unpack[ScoringOptions],
     ) -> pd.DataFrame:
-        """Each person's posterior mean, SD and 95% HPD interval on each trait, in the rows' order.
+        """Each person's score on each trait, with its error and 95% interval, in the rows' order.
 
         The same answers get the same score in every group, unless an item differs by group.
 
@@ -223,6 +238,12 @@ class Fitted(Results):
         ----------
         new_data : path, DataFrame or array, optional
             Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        method : {"eap", "map", "ml", "wle"}
+            The posterior's mean, with its SD and HPD interval; or the posterior's mode, the maximum
+            likelihood estimate or Warm's weighted one, each with a normal interval. ML and WLE use
+            no prior, and need every item to measure one trait.
+        bounds : (float, float), optional
+            For ML and WLE: the lowest and highest score, in place of minus and plus infinity.
         group : str, Series or array, optional
             The groups of `new_data`, where items differ by group. By default, the fit's column.
         **reading
@@ -238,19 +259,22 @@ class Fitted(Results):
         Examples
         --------
         >>> fit.scores()
+        >>> fit.scores(method="wle")
         >>> fit.scores("next-year.csv", missing=99)
         """
         if new_data is not None:
             persons = read_coded(new_data, self.data.coding, **reading)
             members = groups_of(self.calibration, persons, group, new_data)
-            table = person_table(self.calibration, persons, group=members)
+            table = person_table(self.calibration, persons, method, members, bounds)
             return with_notes(table, persons, self.data.source_notes)
         if given := [*reading, *["group"] * (group is not None)]:
             raise SpecError(
                 f"scores of the fitted persons take no option {listing(given)}. Its options say "
                 "how to read new data, as in scores('new.csv', missing=99)."
             )
-        return self._own_scores.copy()
+        if method == "eap" and bounds is None:
+            return self._own_scores.copy()
+        return self._scored(method, bounds)
 
     @one_blas_thread()
     def plausible_values(self, n: int = 10, seed: int = 0) -> pd.DataFrame:
@@ -279,6 +303,7 @@ class Fitted(Results):
         count, solution = whole("n", n, 1, MOST_PLAUSIBLE), self.solution
         seed = whole("seed", seed, 0, 2**64 - 1)
         values = plausible_values(solution.estimates, solution.patterns, count, seed)
+        values = self.metric.reported(values)
         values[:, solution.model.switching] = np.nan
         names = [f"{trait}_{number + 1}" for trait in self.traits for number in range(count)]
         return pd.DataFrame(values.reshape(len(values), -1), self.data.index, names)
@@ -301,6 +326,7 @@ class Fitted(Results):
         """
         record = solution_record(self.solution)
         record |= {"format": FORMAT, "version": VERSION, "written_by": __version__}
+        record["metric"] = metric_record(self.metric)
         if flag("responses", responses):
             record["data"] = data_record(self.data) | sampling_record(self.solution)
         else:

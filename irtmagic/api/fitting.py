@@ -403,8 +403,7 @@ def _fit(
 
 def _start(start: StartLike, model: Model) -> Start:
     if isinstance(start, ItemBank):  # on its own metric
-        xi, coefficients = start.bmat_parts
-        start = start.of(start.names, xi, coefficients, start.asymptotes, start.families)
+        start = start._flat
     calibration = getattr(start, "calibration", start)
     if not isinstance(calibration, Calibration):
         raise SpecError("start must be an ItemBank or a fit; see ItemBank.from_bmat.")

@@ -1,20 +1,24 @@
-"""Opening a saved fit."""
+"""Opening a saved fit or bank."""
 
 import os
 from dataclasses import dataclass, replace
+from typing import Self
 
 import pandas as pd
 
+from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
 from irtmagic.api.results import Results
 from irtmagic.errors import DataError
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics
+from irtmagic.model.metric import Metric
 from irtmagic.report.display import Display
 from irtmagic.scoring.calibration import Calibration
 from irtmagic.storage.archive import DAMAGE, read_archive, read_header
 from irtmagic.storage.migration import upgraded
 from irtmagic.storage.records import FORMAT, VERSION, data_from, sampling_from, solution_from
+from irtmagic.storage.scoring_files import BANK_FORMAT, bank_from, metric_from
 from irtmagic.version import __version__
 
 
@@ -27,6 +31,14 @@ class SavedCalibration(Calibration, Results):
     statistics: Statistics
     item_criteria: pd.DataFrame | None
     sampling: str = ""
+
+    @property
+    def calibration(self) -> Calibration:
+        """This object, as `Fit.calibration` would give it."""
+        return self
+
+    def _on(self, metric: Metric) -> Self:
+        return replace(self, metric=metric)
 
     @property
     def _statistics(self) -> Statistics:
@@ -49,8 +61,8 @@ class SavedCalibration(Calibration, Results):
         )
 
 
-def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:
-    """Open a file that `Fit.save` wrote. Nothing in it is run as code.
+def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration | ItemBank:
+    """Open a file that `Fit.save` or `ItemBank.save` wrote. Nothing in it is run as code.
 
     Parameters
     ----------
@@ -59,9 +71,9 @@ def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:
 
     Returns
     -------
-    Fit or Calibration
-        The fit. If it was saved with ``responses=False``, a `Calibration`, which has the estimates
-        and can score new persons.
+    Fit, Calibration or ItemBank
+        What was saved. A fit saved with ``responses=False`` is a `Calibration`, which has the
+        estimates and can score new persons.
 
     Examples
     --------
@@ -70,17 +82,22 @@ def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration:
     """
     try:
         header = read_header(path)
-        if header["format"] != FORMAT:
+        if header["format"] not in (FORMAT, BANK_FORMAT):
             raise KeyError("format")
+        if header["version"] <= VERSION and header["format"] == BANK_FORMAT:
+            return ItemBank(bank_from(read_archive(path)), header["maxncat"])
         if header["version"] <= VERSION:
             record = upgraded(read_archive(path))
             data = data_from(record["data"])
             patterns, design = sampling_from(record["data"], data)
             solution = replace(solution_from(record, data, patterns), design=design)
+            metric = metric_from(record.get("metric"))
             if "calibration" not in record:
-                return Fit(data, solution)
+                return Fit(data, solution, metric)
             kept = record["calibration"]
-            return SavedCalibration(solution.estimates, data.coding, solution=solution, **kept)
+            return SavedCalibration(
+                solution.estimates, data.coding, metric, solution=solution, **kept
+            )
     except OSError as error:
         raise DataError(f"cannot open '{path}': {error.strerror or error}.") from None
     except DAMAGE as error:

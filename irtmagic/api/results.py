@@ -4,8 +4,10 @@ from os import PathLike
 from typing import Unpack
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
+from irtmagic.api.scales import Scales, item_table_on
 from irtmagic.data import Coding, DataLike, ScoringOptions
 from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError
@@ -19,12 +21,18 @@ from irtmagic.model.reporting import by_entry, by_group
 from irtmagic.report import description, estimation
 from irtmagic.report.display import Display, Displayed
 from irtmagic.report.export import export_table
+from irtmagic.report.scale_notes import scale_note
+from irtmagic.scoring.calibration import Calibration, Method, of_trait
 
 
-class Results(Displayed):
+class Results(Scales[ItemBank], Displayed):
     """The part of `Fit` that a file saved without responses has too."""
 
     solution: Solution
+
+    @property
+    def calibration(self) -> Calibration:
+        raise NotImplementedError
 
     @property
     def _statistics(self) -> Statistics:
@@ -38,6 +46,8 @@ class Results(Displayed):
         self,
         new_data: DataLike | None = None,
         *,
+        method: Method = "eap",
+        bounds: ArrayLike | None = None,
         group: GroupLike | None = None,
         **reading: Unpack[ScoringOptions],
     ) -> pd.DataFrame:
@@ -55,9 +65,37 @@ class Results(Displayed):
 
     @property
     def bank(self) -> ItemBank:
-        """The items of a one-trait fit, for curves, scoring and linking."""
-        shared = self._shared("a bank")
-        return ItemBank.of_items(shared.items, shared.model)
+        """The items of a one-trait fit, with its coding, population, scale and cuts."""
+        return self._bank("a bank")
+
+    def _bank(self, wanted: str) -> ItemBank:
+        if len(traits := self.calibration.traits) > 1:
+            raise SpecError(
+                f"{wanted} needs one trait, and this fit has {len(traits)}. Fit each trait's items "
+                "alone. To keep all traits for scoring, use fit.save(path, responses=False)."
+            )
+        self._shared(wanted)
+        return ItemBank._of(of_trait(self.calibration))
+
+    @property
+    def _trait(self) -> str:
+        return self.calibration.traits[0]
+
+    def item_table(self) -> pd.DataFrame:
+        """List the items as journals print them, on the scale of the scores.
+
+        Returns
+        -------
+        DataFrame
+            By item: the slope ``a``; the ``difficulty`` of a binary item, or ``threshold_1``, ...
+            of an ordered one; any asymptotes ``c`` and ``d``; a nominal item's ``slope_0``, ... and
+            ``intercept_0``, ...; and after each its standard error, as ``_se``.
+
+        Examples
+        --------
+        >>> fit.item_table()
+        """
+        return item_table_on(self.metric, self.solution.estimates, self._errors)
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -71,7 +109,11 @@ class Results(Displayed):
         >>> irt.fit_qmatrix(survey.responses, method="ml", group=survey.persons.gender).groups
         """
         self._groups("'.groups'")
-        return by_group(self.solution.model, self.solution.estimates.means(False), self._errors)
+        means, errors = self.solution.estimates.means(False), self._errors
+        unit = self.metric.unit(means["mean"])
+        scaled = {"mean": self.metric.reported(means["mean"]), "sd": means["sd"] * unit}
+        spreads = {name: errors[name] * unit for name in scaled}
+        return by_group(self.solution.model, means | scaled, errors | spreads)
 
     def _groups(self, wanted: str) -> Groups:
         if not self.solution.model.groups:
@@ -108,6 +150,8 @@ class Results(Displayed):
         path: str | PathLike[str],
         new_data: DataLike | None = None,
         *,
+        method: Method = "eap",
+        bounds: ArrayLike | None = None,
         group: GroupLike | None = None,
         **reading: Unpack[ScoringOptions],
     ) -> None:
@@ -119,6 +163,10 @@ class Results(Displayed):
             The file to write. An existing file is replaced only if it is such a table of scores.
         new_data : path, DataFrame or array, optional
             Other persons' answers, coded as the fitted ones were. By default, the fitted persons.
+        method : {"eap", "map", "ml", "wle"}
+            The estimate, as for `scores`.
+        bounds : (float, float), optional
+            For ML and WLE: the lowest and the highest score.
         group : str, Series or array, optional
             The groups of `new_data`, as for `scores`.
         **reading
@@ -128,7 +176,10 @@ class Results(Displayed):
         --------
         >>> fit.export_scores("scores.xlsx")
         """
-        export_table(path, lambda: self.scores(new_data, group=group, **reading))
+        export_table(
+            path,
+            lambda: self.scores(new_data, method=method, bounds=bounds, group=group, **reading),
+        )
 
     def _sample(self, wanted: str) -> Sample:
         if not isinstance(self.solution.result, Sample):
@@ -144,6 +195,8 @@ class Results(Displayed):
         solution, model = self.solution, self.solution.model
         facts = {"Data": data} | ({"Sampling": sampling} if sampling else {})
         facts |= description.assumptions(solution)
+        if note := scale_note(self.metric):
+            facts["Scores"] = note
         return Display(
             description.title(model),
             estimation.problems(solution.result, model.spec.items),

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.options import choice, whole
 from irtmagic.errors import SpecError
-from irtmagic.linking.bank import Bank, Selection
+from irtmagic.linking.bank import Bank
+from irtmagic.linking.items import Selection
 from irtmagic.linking.rescaling import metric_values, regressions
 from irtmagic.model.arguments import numbers
 from irtmagic.model.metric import Composition, Series, read_tvec

@@ -29,6 +29,7 @@ class ItemCoding(TypedDict):
     by_option: NotRequired[bool]  # a keyed item whose `labels` are options, not wrong and right
     scale: NotRequired[list[Value]]  # every category in the order asked, if some were not chosen
     unordered: NotRequired[bool]  # that order means nothing, as the item is fitted as nominal
+    origin: NotRequired[str]  # in a bank whose answers are 0..C-1: "scores", or only "assumed"
     reversed: bool
     dropped: bool  # constant or empty, so not fitted; listed to keep the columns' positions
 

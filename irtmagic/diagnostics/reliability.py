@@ -11,13 +11,16 @@ from irtmagic.integration.groups import parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import UNUSED, Items
+from irtmagic.model.metric import THETA, Metric
 
 LEVELS = (-2, -1, 0, 1, 2)
 LOW = 0.7
 
 
-def reliability(solution: Solution, scores: pd.DataFrame, traits: Sequence[str]) -> pd.DataFrame:
-    """The variance of the `scores`, as a share of itself plus their mean error variance."""
+def reliability(
+    solution: Solution, scores: pd.DataFrame, traits: Sequence[str], metric: Metric = THETA
+) -> pd.DataFrame:
+    """The variance of the `scores` on theta, as a share of itself plus their error variance."""
     scored = scores["answered"].to_numpy() > 0
     weights = None if solution.weights is None else solution.weights[scored]
     between = np.atleast_2d(np.cov(scores[list(traits)][scored].T, aweights=weights)).diagonal()
@@ -25,8 +28,11 @@ def reliability(solution: Solution, scores: pd.DataFrame, traits: Sequence[str])
     error = np.average(variances, axis=0, weights=weights)
     share = between / (between + error)
     errors = conditional_errors(solution, np.array(LEVELS))
-    columns = {"reliability": share, "se": np.sqrt(error)}
-    columns |= {f"se_at_{level}": column for level, column in zip(LEVELS, errors.T, strict=True)}
+    columns = {"reliability": share, "se": np.sqrt(error) * metric.unit()}
+    for level, column in zip(
+        metric.reported(LEVELS), (errors * metric.unit(LEVELS)).T, strict=True
+    ):
+        columns[f"se_at_{level:z.6g}"] = column
     columns |= {"separation": np.sqrt(between / error)} | item_separation(solution)
     words = ["trait labels can switch", f"below {LOW}: too imprecise to judge single persons"]
     flag = np.select([solution.model.switching, share < LOW], words, "")

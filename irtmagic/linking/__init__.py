@@ -1,5 +1,6 @@
 """Items with known parameters in; their curves, or the same items on another metric, out.
 
-`bank` holds them, once `parameters` has checked what `tables` read or drew. `links` and
-`rescaling` find changes of metric, as `monotone` polynomials.
+`items` holds them with their `codes`, once `parameters` has checked what `tables`, `r_tables` or
+`bmat` read. `bank` changes their metric, by the `monotone` polynomials that `links` and `rescaling`
+find.
 """

@@ -6,7 +6,12 @@ import numpy as np
 
 from irtmagic.errors import SpecError, listing
 from irtmagic.model.arguments import by_item, item_names
+from irtmagic.model.metric import solve
 from irtmagic.model.polynomials import is_monotone
+
+# A table whose median item is further out or flatter is on another scale, such as T scores.
+FARTHEST = 5.0
+FLATTEST = 0.15
 
 
 class Parameters(NamedTuple):
@@ -17,9 +22,25 @@ class Parameters(NamedTuple):
     coefficients: np.ndarray
     c: Any = None
     d: Any = None
+    families: Any = "gpcm"  # one for all, or one for each item
+    scoring: np.ndarray | None = None  # of nominal items
+    free_variance: bool = False  # whether slopes of 1 mean that the trait's variance was estimated
 
-    def checked(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray]:
-        """The arguments of `Bank`, if these are FMP items."""
+    @property
+    def is_standard(self) -> bool:
+        """Whether the values can be those of a standard normal trait, as by convention they are."""
+        slopes, several = self.coefficients[:, 0], len(self.xi) > 2
+        if several and self.free_variance and (slopes == 1).all():
+            return False
+        rising = self.coefficients.any(axis=1)
+        if not rising.any():
+            return True
+        locations = solve(self.coefficients[rising], -np.nanmean(self.xi[rising], axis=1))
+        flat = several and self.coefficients.shape[1] == 1 and np.median(slopes) < FLATTEST
+        return not (flat or abs(np.median(locations)) > FARTHEST)
+
+    def checked(self) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray, list[str]]:
+        """The first arguments of `Bank.of`, if these are valid items."""
         xi, coefficients = self.xi, self.coefficients
         names = item_names(self.names, len(xi))
         asymptotes = np.c_[by_item(self.c, names, "c", 0.0), by_item(self.d, names, "d", 1.0)]
@@ -57,4 +78,10 @@ class Parameters(NamedTuple):
             "there are asymptotes and more than two categories",
             "Only binary items have asymptotes: give the others c = 0 and d = 1.",
         )
-        return names, xi, coefficients, asymptotes
+        families = np.broadcast_to(self.families, len(names))
+        refuse(
+            (families == "graded") & (np.diff(xi) >= 0).any(axis=1),
+            "the thresholds are out of order",
+            "A graded item's thresholds ascend, so these may be partial credit items.",
+        )
+        return names, xi, coefficients, asymptotes, families.tolist()

@@ -25,7 +25,7 @@ def metric_values(
     bank: Bank, metric: Any, theta: np.ndarray
 ) -> tuple[np.ndarray, str, tuple[float, float]]:
     """The values of `metric` at `theta`, its label, and the limits of its scores."""
-    top, limits = float((bank.categories - 1).sum()), (-np.inf, np.inf)
+    top, limits = float(bank.category_scores.max(axis=1).sum()), (-np.inf, np.inf)
     if callable(metric):
         values, label = numbers(_at_each(metric, theta), "the metric's values"), "θ*"
     elif isinstance(metric, str) and metric in ("percent", "sum"):

@@ -1,16 +1,14 @@
-"""Tables of item parameters: flexmet's bmat, those of mirt, ltm and TAM, and random ones."""
+"""Tables of item parameters: their columns, those that name no program, and random ones."""
 
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtmagic.atomic import Output, replacing
 from irtmagic.data import limits, read_table
-from irtmagic.data.formulas import escaped, restored
+from irtmagic.data.formulas import restored
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.linking.parameters import Parameters
 from irtmagic.model.arguments import category_counts, generator, item_names, numbers
@@ -19,6 +17,8 @@ from irtmagic.model.priors import distribution
 from irtmagic.spec import Prior, fmp_spec
 
 _NAME_COLUMNS = ("", "unnamed: 0", "item", "name", "id")
+_SLOPE = "a|slope|discrimination"
+CAPTION = r"item( \w+=\S+)+"  # the heading of the names in a bmat that says more of its items
 
 
 class Columns:
@@ -34,6 +34,9 @@ class Columns:
             if values.ndim > 2:
                 raise SpecError("item parameters must be a table, with a row for each item.")
             frame = pd.DataFrame(values)
+        headings = map(str, [*frame.columns, frame.index.name])
+        self.caption = next((name for name in headings if re.fullmatch(CAPTION, name)), "")
+        frame = frame.rename(columns={self.caption: ""})
         frame = frame.rename(columns=lambda column: str(column).casefold())
         if frame.empty or frame.columns.has_duplicates:
             raise DataError("the table needs a row for each item, and no column name twice.")
@@ -60,47 +63,18 @@ class Columns:
         """The first column that matches, or NaN for every item."""
         return np.c_[self.block(pattern), np.full(len(self.frame), np.nan)][:, 0]
 
+    def refuse_others(self, known: str, package: str) -> None:
+        """Refuse a column that is not `known`, since the curves would be wrong without it."""
+        if others := [column for column in self.frame if not re.fullmatch(known, column)]:
+            raise SpecError(
+                f"this {package} table has {listing(others)}, which belongs to a model that a bank "
+                "cannot hold, such as one with several traits or a squared term. If it is no item "
+                "parameter, drop that column."
+            )
+
     def require(self, *patterns: str, expected: str) -> None:
         if not all(map(self.matching, patterns)):
             raise DataError(f"expected {expected}, but the columns are {listing(self.frame)}.")
-
-
-def read_bmat(source: Any, maxncat: int, c: Any, d: Any) -> Parameters:
-    table = Columns(source)
-    if not isinstance(maxncat, int | np.integer) or maxncat < 2:
-        raise SpecError(f"maxncat is a number of categories, 2 or more, not {maxncat!r}.")
-    intercepts = len(table.matching(r"xi_?\d*|b_?0(_?\d+)?")) or maxncat - 1
-    if maxncat not in (2, intercepts + 1):
-        raise SpecError(f"maxncat is {maxncat}, but the columns' names say {intercepts + 1}.")
-    if table.matching("family"):
-        raise SpecError(
-            "a bmat holds binary and partial credit items, so it has no column 'family'."
-        )
-    if table.matching("a1?|omega"):
-        raise SpecError(
-            f"the columns {listing(table.frame)} are not a bmat's xi1, ..., b1, b2, ... "
-            "Use from_abcd, from_greek or from_mirt."
-        )
-    xi, coefficients = np.split(table.block("(?![cdk]$).*"), [intercepts], axis=1)
-    if coefficients.shape[1] % 2 == 0:
-        raise SpecError(
-            f"with maxncat={intercepts + 1}, this bmat has {coefficients.shape[1]} columns left "
-            "for b1, b2, ..., which must be an odd number. Set maxncat to the most categories "
-            "of any item."
-        )
-    c, d = table.one("c") if c is None else c, table.one("d") if d is None else d
-    return Parameters(table.names, xi, coefficients, c, d)
-
-
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write as R's ``write.csv`` does, so that no name is a formula to a spreadsheet."""
-    with replacing(path, Output("a bmat", _is_our_bmat, (".csv", ".txt"))) as draft:
-        frame.rename(index=escaped).rename_axis(None).to_csv(draft, na_rep="NA")
-
-
-def _is_our_bmat(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(5) == b",xi1,"  # R would quote the names
 
 
 def read_greek(xi: Any, omega: Any, alpha: Any, tau: Any) -> Parameters:
@@ -119,81 +93,57 @@ def read_greek(xi: Any, omega: Any, alpha: Any, tau: Any) -> Parameters:
         return Parameters(None, xi, greek_coefficients(omega, *pairs))
 
 
-def read_abcd(a: Any, b: Any, c: Any, d: Any, scaling: float) -> Parameters:
+def read_abcd(a: Any, b: Any, c: Any, d: Any, scaling: float, family: Any) -> Parameters:
     names = None
     if b is None:
         table = Columns(a)
-        table.require(
-            "a", r"b\d*", expected="columns a and b (or b1, b2, ...), and perhaps c and d"
-        )
-        names, a, b = table.names, table.one("a"), _merged(table.block("b"), table.block(r"b\d+"))
+        single, steps = "b|difficulty", r"(c?b|threshold)_?\d+"
+        expected = "columns a and b (or b1, b2, ...), and perhaps c and d"
+        table.require(_SLOPE, f"{single}|{steps}", expected=expected)
+        if table.matching(r"k|slope_\d+"):
+            raise DataError(
+                "this table has polynomial or nominal items, whose curves a and b do not give. "
+                "Keep such a bank with bank.save(path)."
+            )
+        names, a = table.names, table.one(_SLOPE)
+        b = merged(table.block(single), table.block(steps))
         c = table.one("c|g") if c is None else c
         d = table.one("d|u") if d is None else d
+        family = table.frame["family"] if family is None and table.matching("family") else family
     elif isinstance(a, pd.Series):
         names = Columns(a.to_frame("a")).names
-    a = numbers(a, "a") * numbers(scaling, "D")
+    a = numbers(a, "a")
     b = _rows(b, a.size if a.ndim else len(list(b)) if np.iterable(b) else 1, "b")
-    return _from_difficulties(names, np.broadcast_to(a.ravel(), len(b)), b, c, d)
+    slopes = np.broadcast_to(a.ravel() * numbers(scaling, "D"), len(b))
+    found = from_difficulties(names, slopes, b, c, d)
+    return found._replace(families=_families(family, found), free_variance=True)
 
 
-def read_mirt(source: Any) -> Parameters:
-    table = Columns(source)
-    lower, upper = table.one("g"), table.one("u")
-    if table.matching("a") and table.matching("b") and not table.matching(r"b\d+"):
-        return _from_difficulties(table.names, table.one("a"), table.block("b"), lower, upper)
-    expected = "coef(model, simplify = TRUE)$items, without IRTpars = TRUE for polytomous items"
-    table.require("a1|omega", expected=expected)
-    scoring, steps = table.block(r"ak\d+"), table.block(r"d\d+")
-    graded = np.isnan(table.one("ak0")) & ~np.isnan(steps).all(axis=1)
-    nominal = (np.nan_to_num(scoring - np.arange(scoring.shape[1])) != 0).any(axis=1)
-    if table.matching(r"a[2-9]") or graded.any() or nominal.any():
+def _families(given: Any, items: Parameters) -> np.ndarray:
+    """Each item's family, which the user must give wherever it makes a difference."""
+    ordered = (~np.isnan(items.xi)).sum(axis=1) > 1
+    if given is None and ordered.any():
         raise SpecError(
-            "an FMP bank holds mirt's one-trait Rasch, 2PL, 3PL, 4PL, gpcm and monopoly items. "
-            "This table has graded or nominal items, or several traits. Refit with 'gpcm'."
+            f"{listing(np.array(item_names(items.names, len(ordered)))[ordered], 3)} could be "
+            "graded or partial credit items: their tables look alike, and their curves differ. "
+            "Give family='graded' (Samejima's model, mirt's default and that of most published "
+            "scales) or family='gpcm'."
         )
-    # gpcm's d are sums of the intercepts so far; monopoly's xi are the intercepts themselves.
-    xi = _merged(table.block("d"), np.diff(steps, axis=1), table.block(r"xi\d+"))
-    pairs = table.block(r"alpha\d+"), table.block(r"tau\d+")
-    coefficients = read_greek(xi, table.one("omega"), *pairs).coefficients
-    line = np.isnan(table.one("omega"))
-    coefficients[line] = np.outer(table.one("a1")[line], np.eye(coefficients.shape[1])[0])
-    return Parameters(table.names, xi, coefficients, lower, upper)
+    names = np.array([str(name).lower() for name in np.ravel("gpcm" if given is None else given)])
+    if (
+        len(names) not in (1, len(ordered))
+        or not (np.isin(names, ["gpcm", "graded"]) | (~ordered & (len(names) > 1))).all()
+    ):
+        raise SpecError("family is 'graded' or 'gpcm', or a list with one of those for each item.")
+    return np.where(ordered, names, "gpcm")
 
 
-def read_ltm(source: Any) -> Parameters:
-    table = Columns(source)
-    if table.matching(r"extrmt\d*|z2"):
-        raise SpecError("graded items and two-trait models are not FMP items. Refit with gpcm().")
-    lower = table.one(r"gussng|c\.i")
-    intercept, slope = r"\(intercept\)|beta\.1?i", r"z1|beta|beta\.2i"
-    if table.matching(intercept) and table.matching(slope):
-        return Parameters(table.names, table.block(intercept), table.block(slope), lower)
-    steps = r"dffclt|catgr\.\d+"
-    table.require("dscrmn", steps, expected="coef() of ltm's rasch, ltm, tpm or gpcm")
-    return _from_difficulties(table.names, table.one("dscrmn"), table.block(steps), lower, None)
-
-
-def read_tam(source: Any) -> Parameters:
-    table = Columns(source)
-    sums, slopes = r"axsi_\.cat\d+", r"b\.cat\d+\.dim1"
-    table.require(sums, slopes, expected="model$item of TAM's tam.mml or tam.mml.2pl")
-    xi = -np.diff(table.block(sums), axis=1, prepend=0)
-    rises = np.diff(table.block(slopes), axis=1, prepend=0)
-    uneven = (np.abs(rises - rises[:, :1]) > 0.02) & ~np.isnan(xi)
-    if table.matching(r".*\.dim0*2") or uneven.any():
-        raise SpecError(
-            "this TAM model has several traits, or a free slope for each category, which FMP "
-            "items do not. Refit one trait with irtmodel = 'GPCM'."
-        )
-    return Parameters(table.names, xi, rises[:, :1], table.one("guess"))
-
-
-def _from_difficulties(names: Any, a: np.ndarray, b: np.ndarray, c: Any, d: Any) -> Parameters:
+def from_difficulties(names: Any, a: np.ndarray, b: np.ndarray, c: Any, d: Any) -> Parameters:
     """Items whose step logits are ``a * (theta - b)``."""
     return Parameters(names, -a[:, None] * b, a[:, None].copy(), c, d)
 
 
-def _merged(*blocks: np.ndarray) -> np.ndarray:
+def merged(*blocks: np.ndarray) -> np.ndarray:
     """One block from several, each of which holds some items' rows and NaN for the others."""
     merged = np.full((len(blocks[0]), max(1, *(block.shape[1] for block in blocks))), np.nan)
     for block in blocks:

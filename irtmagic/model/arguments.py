@@ -17,6 +17,14 @@ def numbers(values: Any, name: str) -> np.ndarray:
         raise SpecError(f"{name} must be numbers, in rows of equal length.") from None
 
 
+def mean_and_sd(mean: Any, sd: Any) -> tuple[float, float]:
+    """A user's mean and SD of a scale, or of a population."""
+    values = numbers([mean, sd], "mean and sd")
+    if values.shape != (2,) or not np.isfinite(values).all() or values[1] <= 0:
+        raise SpecError(f"give a finite mean and an sd above 0, not {mean!r} and {sd!r}.")
+    return float(values[0]), float(values[1])
+
+
 def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)

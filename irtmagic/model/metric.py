@@ -1,9 +1,9 @@
-"""The metric on which a trait is reported: a chain of monotone polynomials."""
+"""The metric on which a trait is reported: a chain of monotone polynomials, with its norms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -13,6 +13,7 @@ from scipy.optimize.elementwise import bracket_root, find_root
 from irtmagic.errors import SpecError
 from irtmagic.model.arguments import numbers
 from irtmagic.model.curves import HELD_NUMBERS, Curves
+from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.model.polynomials import degrees, is_monotone, reach
 
@@ -65,6 +66,25 @@ class Composition:
         return values
 
 
+def standardizing(mean: float, sd: float) -> Polynomial:
+    """The step from x to ``(x - mean) / sd``."""
+    return Polynomial([-mean / sd, 1 / sd])
+
+
+class NormGroup(NamedTuple):
+    """The persons that scores refer to: the default prior and weight, on the standard scale."""
+
+    mean: float = 0.0
+    sd: float = 1.0
+    source: Estimates | None = None  # the fit that has their distribution, unless it is normal
+    is_known: bool = True  # False where a table of items shows that the defaults are not meant
+
+    @property
+    def shape(self) -> Any:
+        """The distribution with its mean and SD taken out, or None if it is normal."""
+        return None if self.source is None else self.source.shape
+
+
 @dataclass(frozen=True)
 class Metric:
     """How a reported value relates to the items and to the persons.
@@ -74,24 +94,87 @@ class Metric:
     to_items
         Gives the theta that the items' coefficients are written in.
     to_normal
-        Gives the standard normal score of the population: the default prior and weight.
+        Gives the standard scale, on which the reference group has mean 0 and SD 1. That is the
+        items' theta too, unless they were linked to another bank.
     limits
         The lowest and highest score that can be reported, such as 0 and 100.
+    cuts, levels
+        Ascending cut scores, as reported; and the names of the levels below, between and above.
     """
 
     to_items: Composition = Composition()
     to_normal: Composition = Composition()
     label: str = "θ"
     limits: tuple[float, float] = (-np.inf, np.inf)
+    population: NormGroup = field(default_factory=NormGroup)
+    cuts: tuple[float, ...] = ()
+    levels: tuple[str | int, ...] = ()
+
+    @property
+    def is_theta(self) -> bool:
+        """Whether scores are reported as the items' own theta."""
+        return not self.to_items.steps
+
+    def reported(self, theta: Any) -> np.ndarray:
+        """The reported values at the items' `theta`."""
+        return self.to_items.inverse(np.asarray(theta, dtype=float)).clip(*self.limits)
+
+    def theta(self, reported: Any) -> np.ndarray:
+        """The inverse of `reported`."""
+        return self.to_items.forward(np.asarray(reported, dtype=float))
+
+    def unit(self, theta: Any = 0.0) -> np.ndarray:
+        """Reported units for each of theta, which scale an SD. A line has the same everywhere."""
+        return 1 / self.to_items.with_slope(self.to_items.inverse(np.asarray(theta, float)))[1]
 
     def before(self, step: Series, **changes: Any) -> Metric:
         """The metric of the values that `step` turns into this one's."""
         chains = [Composition((step, *chain.steps)) for chain in (self.to_items, self.to_normal)]
-        return replace(Metric(chains[0], chains[1], "θ*"), **changes)
+        moved = self._marks_through(Composition((step,)).inverse)
+        return replace(
+            replace(moved, to_items=chains[0], to_normal=chains[1], label="θ*"), **changes
+        )
+
+    def after(self, count: int) -> Metric | None:
+        """Undo the last `count` calls of `before`; None if the chains do not share those steps."""
+        items, normal = self.to_items.steps, self.to_normal.steps
+        if min(len(items), len(normal)) < count or items[:count] != normal[:count]:
+            return None
+        moved = self._marks_through(Composition(items[:count]).forward)
+        chains = Composition(items[count:]), Composition(normal[count:])
+        return replace(
+            moved, to_items=chains[0], to_normal=chains[1], label="θ", limits=THETA.limits
+        )
+
+    def _marks_through(self, function: Callable[[np.ndarray], np.ndarray]) -> Metric:
+        marks = np.array([*self.limits, *self.cuts])
+        marks[np.isfinite(marks)] = function(marks[np.isfinite(marks)])
+        low, high, *cuts = marks.tolist()
+        return replace(self, limits=(low, high), cuts=tuple(cuts))
+
+    def scaled(self, mean: float, sd: float, label: str) -> Metric:
+        """The metric ``mean + sd * z``, for z on the standard scale, whatever this one is."""
+        standard = self.after(len(self.to_normal.steps))
+        if standard is None:
+            if self.to_normal.degree > 1:
+                raise SpecError(
+                    "these items were linked to a curved metric, which cannot be undone. Link "
+                    "them to a bank on theta, and scale the result."
+                )
+            origin, one = self.to_normal.inverse(np.array([0.0, 1.0]))
+            standard = self.before(Polynomial([origin, one - origin]), label="θ")
+            standard = replace(standard, to_normal=Composition())
+        if (mean, sd) == (0, 1):
+            return replace(standard, label=label)
+        return standard.before(standardizing(mean, sd), label=label)
+
+    def of_population(self, z: np.ndarray) -> np.ndarray:
+        """The values, before any limits, that lie `z` SDs from the population's mean."""
+        return self.to_normal.inverse(self.population.mean + self.population.sd * z)
 
     def span(self, points: int = 201) -> np.ndarray:
         """Evenly spaced values that cover the population to four standard deviations."""
-        low, high = self.to_normal.inverse(np.array([-4.0, 4.0])).clip(*self.limits)
+        low, high = self.of_population(np.array([-4.0, 4.0])).clip(*self.limits)
         return np.linspace(low, high, points)
 
     def item_theta(self, items: Items, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,7 +208,7 @@ def landmarks(items: Items, count: int) -> np.ndarray:
     rising = items.coefficients.any(axis=1)
     if not rising.any():
         raise SpecError("every item of this bank is flat, so it measures nothing.")
-    thresholds = np.where(items.thresholds < UNUSED, items.thresholds, np.nan)[rising]
+    thresholds = np.where(items.thresholds < UNUSED / 2, items.thresholds, np.nan)[rising]
     low, high = np.nanmin(thresholds, axis=1), np.nanmax(thresholds, axis=1)
     share = (1 + np.sinh(np.linspace(-1.5, 1.5, 65)) / np.sinh(1.5)) / 2
     logits = (low - SATURATED)[:, None] + np.outer(high - low + 2 * SATURATED, share)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from irtmagic.errors import SpecError
 from irtmagic.model.arguments import numbers
@@ -65,13 +65,38 @@ def quadrature(
     return np.column_stack(_listed(np.c_[points, weights], "the distribution"))
 
 
+def require_population(metric: Metric) -> None:
+    """Refuse to use a default prior that a table of items has shown not to be meant."""
+    if not metric.population.is_known:
+        raise SpecError(
+            "the table of these items does not say how the trait is distributed, and their values "
+            "show that it need not be standard normal: they are Rasch items, or on a scale such as "
+            "T scores. Give its mean and SD, as in bank.with_population(mean=50, sd=10). ML and "
+            "WLE scores need neither."
+        )
+
+
+def log_population(z: np.ndarray, metric: Metric) -> np.ndarray:
+    """The population's log density, but for a constant, at `z` SDs from its mean."""
+    shape = metric.population.shape
+    return -(z**2) / 2 if shape is None else np.maximum(shape.logpdf(z), -690)
+
+
+def population_quantiles(metric: Metric, count: int) -> np.ndarray:
+    """Values on the metric that each stand for an equal share of its population."""
+    require_population(metric)
+    shares, shape = (np.arange(count) + 0.5) / count, metric.population.shape
+    return metric.of_population(ndtri(shares) if shape is None else shape.ppf(shares))
+
+
 def from_normal(given: Any, metric: Metric) -> Callable[[np.ndarray], np.ndarray] | None:
     """The map from standard normal scores to the distribution `given`; None for listed nodes.
 
-    Even steps in those scores suit every distribution, whatever its bounds, scale and tails.
+    Even steps in those scores suit every distribution, whatever its bounds, scale and tails. The
+    metric's own population is stepped through in SDs, and weighted by `log_population`.
     """
     if given is None:
-        return metric.to_normal.inverse
+        return metric.of_population
     if not hasattr(given, "pdf"):
         return None
     below, above = (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
@@ -95,7 +120,7 @@ def weighted_nodes(
         nodes, weights = _listed(numbers(given, name), name)
         return nodes[weights > 0], weights[weights > 0]
     z = np.linspace(-reach, reach, count)
-    return quantiles(z), softmax(-(z**2) / 2)
+    return quantiles(z), softmax(log_population(z, metric) if given is None else -(z**2) / 2)
 
 
 def _listed(table: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:

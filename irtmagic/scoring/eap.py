@@ -4,10 +4,10 @@ With several draws of the items the posterior is their mixture, so it carries th
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import softmax
 
 from irtmagic.estimation.summary import PROBABILITY
 from irtmagic.integration.adaptive import adaptive_quadrature, laplace
@@ -18,38 +18,65 @@ from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import Items
 from irtmagic.model.metric import THETA, Metric
-from irtmagic.scoring.distributions import DistributionLike, from_normal, weighted_nodes
+from irtmagic.scoring.distributions import (
+    DistributionLike,
+    from_normal,
+    require_population,
+    weighted_nodes,
+)
+from irtmagic.scoring.known_items import simplest
+from irtmagic.scoring.likelihood import Scores, Z, summed
 from irtmagic.threads import parallel
 
 HELD_NUMBERS = 2**21
 REACH = 7  # of the grid, in the prior's normal scores
 NODES_AN_SD = 2.5  # of the sharpest posterior
+FEW_PERSONS = 16  # for so few, nearly all the work is in the curves, so those are kept
+KEPT_NUMBERS = 2**24
 
 
-class Scores(NamedTuple):
-    """Each is (pattern, trait)."""
+class PosteriorMean:
+    """Scores on one trait over so many `draws` of the items. A `prior` is on the `metric`."""
 
-    mean: np.ndarray
-    sd: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
+    def __init__(
+        self,
+        estimates: Estimates,
+        metric: Metric,
+        draws: int,
+        prior: DistributionLike | None = None,
+    ) -> None:
+        if prior is None:
+            require_population(metric)
+        self.draws = list(simplest(estimates.draws(draws)[0]))
+        self.categories = estimates.model.categories
+        self.grid, self.nodes = scoring_grid(estimates.items, metric, prior)
 
+    @cached_property
+    def _table(self) -> np.ndarray | None:
+        """The log-probabilities (category, item, draw, node), unless they are too many."""
+        shape = self.categories.max(), len(self.categories), len(self.draws), len(self.nodes)
+        if np.prod(shape) > KEPT_NUMBERS:
+            return None
+        table = np.empty(shape)
+        for place, items in enumerate(self.draws):
+            table[:, :, place] = Curves(items, self.grid.nodes).log_probabilities
+        return table
 
-def eap_scores(
-    estimates: Estimates,
-    metric: Metric,
-    patterns: Patterns,
-    draws: int,
-    prior: DistributionLike | None = None,
-) -> dict[str, np.ndarray]:
-    """Scores over so many `draws` of the items. One trait may have a `prior`, on the `metric`."""
-    items, factors = estimates.draws(draws)
-    if items.dimensions == 1:
-        grid, nodes = scoring_grid(estimates.items, metric, prior)
-        scores = grid_scores(list(items), patterns, grid, nodes)
-    else:
-        scores = several_trait_scores(list(items), factors, patterns)
-    return dict(zip(("", "_sd", "_lower", "_upper"), scores, strict=True))
+    def __call__(self, scores: np.ndarray) -> Scores:
+        if len(scores) <= FEW_PERSONS and self._table is not None:
+            joint = summed(scores, self._table) + self.grid.log_weights
+            found = _described(self.nodes, softmax(joint, axis=-1).mean(axis=1))
+            return Scores.unflagged(found[..., None])
+        patterns = Patterns(scores, self.categories)
+        chunks = patterns.chunks(len(self.nodes), HELD_NUMBERS // 4)
+        found = np.hstack(list(parallel(lambda rows: self._of(patterns.part(rows)), chunks)))
+        return Scores.unflagged(found[:, patterns.of_person, None])
+
+    def _of(self, patterns: Patterns) -> np.ndarray:
+        weights = np.zeros((len(patterns), len(self.nodes)))
+        for items in self.draws:
+            weights += np.vstack(list(self.grid.each(items, patterns, lambda c: c.weights)))
+        return _described(self.nodes, weights / len(self.draws))
 
 
 def scoring_grid(
@@ -69,24 +96,11 @@ def scoring_grid(
     return Grid(own[None], np.log(weights)), nodes.clip(*metric.limits)
 
 
-def grid_scores(
-    draws: Sequence[Items], patterns: Patterns, grid: Grid, nodes: np.ndarray
-) -> Scores:
-    """Scores on one trait, whose prior is the weights of `grid`, at ascending reported `nodes`."""
-
-    def score(rows: slice) -> np.ndarray:
-        part = patterns.part(rows)
-        weights = np.zeros((len(part), len(nodes)))
-        for items in draws:
-            weights += np.vstack(
-                list(grid.each(items, part, lambda chunk: chunk.weights / len(draws)))
-            )
-        mean = weights @ nodes
-        variance = ((nodes - mean[:, None]) ** 2 * weights).sum(axis=1)
-        return np.stack([mean, np.sqrt(variance), *_shortest_interval(nodes, weights)])
-
-    chunks = patterns.chunks(len(nodes), HELD_NUMBERS // 16)
-    return Scores(*np.hstack(list(parallel(score, chunks)))[..., None])
+def _described(nodes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean, the SD and the interval's ends of `weights` (person, node) on ascending nodes."""
+    mean = weights @ nodes
+    variance = ((nodes - mean[:, None]) ** 2 * weights).sum(axis=1)
+    return np.stack([mean, np.sqrt(variance), *_shortest_interval(nodes, weights)])
 
 
 def _shortest_interval(nodes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,6 +141,15 @@ def several_trait_scores(draws: Sequence[Items], factors: np.ndarray, patterns: 
     mean, second, third = sum(parallel(moments, seeds), np.zeros(1)) / len(seeds)
     sd = np.sqrt(second - mean**2)
     skewness = (third - 3 * mean * sd**2 - mean**3) / sd**3
-    z = ndtri((1 + PROBABILITY) / 2)
-    middle = mean + sd * skewness * (z**2 - 3) / 6
-    return Scores(*np.stack([mean, sd, middle - z * sd, middle + z * sd]))
+    middle = mean + sd * skewness * (Z**2 - 3) / 6
+    return Scores.unflagged(np.stack([mean, sd, middle - Z * sd, middle + Z * sd]))
+
+
+def several_trait_means(estimates: Estimates, scores: np.ndarray, draws: int) -> Scores:
+    """`several_trait_scores` by person, over so many `draws` of the items."""
+    patterns, (items, factors) = (
+        Patterns(scores, estimates.model.categories),
+        estimates.draws(draws),
+    )
+    found = several_trait_scores(list(items), factors, patterns)
+    return Scores._make(each[patterns.of_person] for each in found)

@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,16 @@ LINK = "\0file"  # a key that no item's name can be
 DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError)
 
 
-def _is_archive(file: Path) -> bool:
+def _holds(form: str, file: Path) -> bool:
     try:
-        with ZipFile(file) as archive:
-            return INDEX in archive.namelist()
-    except BadZipFile:
+        return bool(read_header(file)["format"] == form)
+    except DAMAGE:
         return False
 
 
-SAVED_FIT = Output("a saved fit", _is_archive)
+# A bank does not replace a fit, whose responses it lacks.
+SAVED_FIT = Output("a saved fit", partial(_holds, "irtmagic fit"))
+SAVED_BANK = Output("a saved bank", partial(_holds, "irtmagic bank"))
 
 
 def write_archive(

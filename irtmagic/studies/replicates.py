@@ -150,7 +150,7 @@ def _as_drawn(fit: Fit) -> list[pd.DataFrame]:
             parts += [_rows(name, rows, t, values[:, d]) for d, t in enumerate(fit.traits)]
     items, factors = solution.estimates.draws(RAW_DRAWS)
     scores = several_trait_scores(list(items), factors, pooled(solution.patterns))
-    values = np.dstack([scores.mean, scores.lower, scores.upper])[solution.patterns.of_person]
+    values = np.dstack([scores.score, scores.lower, scores.upper])[solution.patterns.of_person]
     persons = range(len(values))
     return parts + [_rows("theta", persons, t, values[:, d]) for d, t in enumerate(fit.traits)]
 

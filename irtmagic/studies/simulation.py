@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from irtmagic.api.bank import ByItem
+from irtmagic.api.bank_tables import ByItem
 from irtmagic.api.options import whole
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
-from irtmagic.linking.bank import NamesLike, SeedLike
+from irtmagic.linking.items import NamesLike, SeedLike
 from irtmagic.model.arguments import category_counts
 from irtmagic.model.curves import draw_responses
 from irtmagic.model.families import family_named

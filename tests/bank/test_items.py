@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,7 @@ def test_a_fits_slopes_are_folded_into_the_polynomials():
     expected = Curves(items, theta[None]).probabilities.T
     assert_allclose(ItemBank.of_items(items, model).probabilities(theta), expected, atol=1e-12)
     with pytest.raises(irt.SpecError, match="negative for 'b'"):
-        ItemBank.of_items(Items(np.array([[1.0], [-0.1]]), thresholds), model)
+        _ = ItemBank.of_items(Items(np.array([[1.0], [-0.1]]), thresholds), model).bmat
 
 
 def test_files_round_trip_and_names_stay_text(six, tmp_path):
@@ -125,8 +126,8 @@ def test_one_3pl_item_in_each_dialect(read, row):
 @pytest.mark.parametrize(
     ("read", "row"),
     [
-        (ItemBank.from_abcd, {"a": 2, "b1": -1, "b2": 0.5}),
-        (ItemBank.from_ltm, {"Catgr.1": -1, "Catgr.2": 0.5, "Dscrmn": 2}),
+        (partial(ItemBank.from_abcd, family="gpcm"), {"a": 2, "b1": -1, "b2": 0.5}),
+        (partial(ItemBank.from_ltm, irt_param=True), {"Catgr.1": -1, "Catgr.2": 0.5, "Dscrmn": 2}),
         (
             ItemBank.from_tam,
             {"AXsi_.Cat1": -2, "AXsi_.Cat2": -1, "B.Cat1.Dim1": 2, "B.Cat2.Dim1": 4},

@@ -80,14 +80,15 @@ def test_a_missing_response_is_an_item_not_asked(six, fifty, method):
 
 def test_no_answers(six):
     data = np.array([[np.nan] * 6, [1, 0, 1, 2, 1, 1]])
-    assert_allclose(six.score(data).iloc[0], [0, 1], atol=1e-8)
+    assert six.score(data).isna().all(axis=1).tolist() == [True, False]
     assert six.score(data, "ml").flag.tolist() == ["no answers", ""]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "map"}, "'eap' and 'ml'"),
+        ({"method": "wel"}, "Did you mean 'wle'"),
+        ({"method": "map", "prior": irt.quadrature()}, "continuous prior"),
         ({"prior": "normal"}, "SciPy"),
         ({"prior": stats.norm(0, -1)}, "not valid"),
         ({"method": "ml", "prior": stats.norm()}, "goes with"),

@@ -212,11 +212,12 @@ def test_scoring_never_guesses_which_column_is_which(ecpe):
 
 def test_a_bank_refuses_responses_that_were_coded_on_fewer_categories():
     data = irt.datasets.aggression().responses.iloc[:, :4]
-    high = irt.read_responses(data[(data > 0).all(axis=1)])
+    bank, high = ml(data).bank, irt.read_responses(data[(data > 0).all(axis=1)])
     with pytest.raises(
         irt.DataError, match="has 3 categories, and these responses were coded with 2"
     ):
-        ml(data).bank.score(high)
+        bank.with_codes(0).score(high)
+    pd.testing.assert_frame_equal(bank.score(high), bank.score(data).loc[high.index])
 
 
 def test_a_plot_that_cannot_be_drawn_says_why(ecpe):

@@ -65,7 +65,9 @@ def test_items_keep_to_their_own_categories(family):
 def test_one_trait_matches_an_item_bank():
     sim = irt.simulate("one", 300, items=6, categories=3)
     a = sim.items["a_general"]
-    bank = irt.ItemBank.from_abcd(a, sim.items[["b1", "b2"]].div(a, axis=0).to_numpy())
+    bank = irt.ItemBank.from_abcd(
+        a, sim.items[["b1", "b2"]].div(a, axis=0).to_numpy(), family="gpcm"
+    )
     same_stream = np.random.default_rng(5).spawn(2)[1]
     expected = bank.simulate(sim.theta["general"], same_stream)
     assert np.array_equal(sim.replicate(5).responses, expected)

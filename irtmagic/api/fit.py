@@ -34,6 +34,9 @@ type PlotKind = Literal[
     "persons",
     "curves",
     "information",
+    "test",
+    "wright",
+    "options",
     "trace",
     "k",
     "groups",
@@ -138,6 +141,36 @@ class Fit(Diagnostics):
         exists = np.tile((np.arange(len(mean)) < self.data.categories[:, None]).ravel(), len(theta))
         return pd.DataFrame({name: v.T.ravel() for name, v in columns.items()}, index)[exists]
 
+    def item_statistics(self) -> pd.DataFrame:
+        """Classical statistics by item, within each trait's own items. Weights are not used.
+
+        Returns
+        -------
+        DataFrame
+            That of `Responses.item_statistics`. With several traits it is by scale and item, and
+            ``.attrs["alpha"]`` has each scale's alpha.
+
+        Examples
+        --------
+        >>> fit.item_statistics()
+        """
+        return self.data.item_statistics(self.q if len(self.traits) > 1 else None)
+
+    def distractors(self) -> pd.DataFrame:
+        """Show who chose each option or category, among weaker and abler persons.
+
+        Returns
+        -------
+        DataFrame
+            That of `Responses.distractors`, with persons ranked by the other items of the same
+            traits. Weights are not used.
+
+        Examples
+        --------
+        >>> fit.distractors().query("flag != ''")
+        """
+        return self.data.distractors(self.q)
+
     def plot(self, kind: PlotKind | None = None, items: ItemsLike | None = None) -> "Figure":
         """Draw the fit, or some of its items.
 
@@ -152,6 +185,9 @@ class Fit(Diagnostics):
             - "persons": the scores, as in its Figure 7.
             - "curves": the item response curves, over the observed proportions.
             - "information": each item's information.
+            - "test": the test's information, standard error and expected sum score.
+            - "wright": the persons' scores beside the items' locations.
+            - "options": who chose each option or category, by their score on the other items.
             - "trace": the draws of the parameters that mix worst. NUTS only.
             - "k": the `evidence` for each k.
             - "groups": each group's mean and SD.

@@ -4,6 +4,8 @@ The plot of a diagnostic takes its table, if the caller has that already.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.data import ItemsLike
 from irtmagic.data.options import select
+from irtmagic.data.statistics import OMITTED
 from irtmagic.diagnostics.context import WHY_ADAPTIVE
 from irtmagic.diagnostics.dependence import square
 from irtmagic.diagnostics.invariance import Refit, expected_scores
@@ -20,15 +23,25 @@ from irtmagic.diagnostics.observed import Observed, curves_and_band, observed_in
 from irtmagic.diagnostics.predictive import COUNTS, PAIRS, pair_name
 from irtmagic.diagnostics.reliability import conditional_errors
 from irtmagic.errors import SpecError
+from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.model import FMP
 from irtmagic.model.reporting import axes, by_entry
 from irtmagic.report import diagnostic_figures, group_plots, plots
+from irtmagic.report.along_trait import category_points, even_odds, falls, sum_curves
 from irtmagic.report.item_curves import item_curves
+from irtmagic.report.measurement_plots import (
+    SumCurves,
+    Targeting,
+    option_curves,
+    whole_test,
+    wright_map,
+)
 from irtmagic.threads import one_blas_thread
 
 THETA = np.linspace(-3.5, 3.5, 141)
 TRACES = 8
+PERSONS_A_POINT = 60  # of an option's curve
 
 
 @one_blas_thread()
@@ -47,31 +60,77 @@ def _names(fit: Diagnostics, rows: np.ndarray) -> list[str]:
     return [fit.data.items[row] for row in rows]
 
 
-def _intervals(fit: Diagnostics, name: str, *index: np.ndarray | int) -> plots.Intervals:
-    fit._shared("this plot")
-    lower, upper = (fit._statistics[end][name][index] for end in ("lower", "upper"))
-    return fit.solution.estimates.means(free_only=False)[name][index], lower, upper
+class Shown(NamedTuple):
+    """Some items as a plot shows them. One that differs by group comes once for each group."""
+
+    groups: np.ndarray
+    rows: np.ndarray
+    names: list[str]
+
+    @classmethod
+    def of(cls, fit: Diagnostics, rows: np.ndarray) -> Self:
+        groups, items = fit.solution.model.groups, fit.data.items
+        if not (groups and fit.solution.model.differs_by_group):
+            return cls(0 * rows, rows, _names(fit, rows))
+        taken = np.transpose(groups.taken)[rows]
+        place, group = np.nonzero(
+            taken & (groups.differing[rows, None] | (taken.cumsum(axis=1) == 1))
+        )
+        names = [
+            f"{items[row]} ({groups.names[own]})" if groups.differing[row] else items[row]
+            for row, own in zip(rows[place], group, strict=True)
+        ]
+        return cls(group, rows[place], names)
+
+    def values(self, fit: Diagnostics, array: np.ndarray) -> np.ndarray:
+        """Their entries of one of the fit's reported values."""
+        return (
+            array[self.groups, self.rows]
+            if fit.solution.model.differs_by_group
+            else array[self.rows]
+        )
+
+    def by_group(
+        self, fit: Diagnostics, compute: Callable[[Estimates, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """What `compute` makes of each group's estimates and rows, joined along its first axis."""
+        estimates = fit.solution.estimates
+        parts = [
+            compute(estimates.of_group(group), self.rows[self.groups == group])
+            for group in np.unique(self.groups)
+        ]
+        return np.concatenate(parts)[np.argsort(np.argsort(self.groups, kind="stable"))]
+
+
+def _intervals(fit: Diagnostics, shown: Shown, name: str) -> np.ndarray:
+    """The estimates and their intervals' ends, as (3, item, ...)."""
+    ends = (fit._statistics[end][name] for end in ("lower", "upper"))
+    arrays = fit.solution.estimates.means(free_only=False)[name], *ends
+    return np.stack([shown.values(fit, array) for array in arrays])
 
 
 def _q(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    means = fit._shared("this plot").means(free_only=False)
-    slopes = pd.DataFrame(means["a"][rows], _names(fit, rows), fit.traits)
-    return plots.heat_map(slopes, "Slopes where Q is 1", fit.spec.matrix[rows])
+    shown = Shown.of(fit, rows)
+    slopes = shown.values(fit, fit.solution.estimates.means(free_only=False)["a"]) / _unit(fit)
+    table = pd.DataFrame(slopes, shown.names, fit.traits)
+    return plots.heat_map(table, "Slopes where Q is 1", fit.spec.matrix[shown.rows])
 
 
 def _discrimination(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    shown = np.flatnonzero(~fit.solution.model.switching).tolist()
-    panels = {f"a, {fit.traits[trait]}": _intervals(fit, "a", rows, trait) for trait in shown}
+    shown = Shown.of(fit, rows)
+    slopes = _intervals(fit, shown, "a") / _unit(fit)
+    traits = np.flatnonzero(~fit.solution.model.switching).tolist()
+    panels = {f"a, {fit.traits[trait]}": slopes[..., trait] for trait in traits}
     if len(fit.traits) > 1:
-        panels["MDISC"] = _intervals(fit, "MDISC", rows)
-    return plots.by_item(
-        panels, _names(fit, rows), "Discrimination, with 95% interval", one_scale=True
-    )
+        panels["MDISC"] = _intervals(fit, shown, "MDISC") / _unit(fit)
+    return plots.by_item(panels, shown.names, "Discrimination, with 95% interval", one_scale=True)
 
 
 def _difficulty(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    panels = {name: _intervals(fit, name, rows) for name in ("b", "MDIFF")}
-    return plots.by_item(panels, _names(fit, rows), "Difficulty, with 95% interval")
+    shown = Shown.of(fit, rows)
+    panels = {"b, in logits": _intervals(fit, shown, "b")}
+    panels[f"MDIFF, in {_label(fit)}"] = _levels(fit, _intervals(fit, shown, "MDIFF"))
+    return plots.by_item(panels, shown.names, "Difficulty, with 95% interval")
 
 
 def _evidence(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -94,7 +153,7 @@ def _persons(fit: Diagnostics, rows: np.ndarray) -> Figure:
     ]
     if not shown:
         raise SpecError("every trait's label can switch, so there are no scores to plot.")
-    return plots.persons(fit.scores()[shown])
+    return plots.persons(fit.scores()[shown], _label(fit))
 
 
 def _theta(fit: Diagnostics) -> np.ndarray:
@@ -107,28 +166,116 @@ def _theta(fit: Diagnostics) -> np.ndarray:
     )
 
 
+def _levels(fit: Diagnostics, theta: np.ndarray) -> np.ndarray:
+    """`theta` on the scale that the fit reports."""
+    return fit.calibration.metric.to_items.inverse(theta)
+
+
+def _unit(fit: Diagnostics) -> float:
+    """The length of one unit of theta on that scale."""
+    return float(np.ptp(_levels(fit, np.array([0.0, 1.0]))))
+
+
+def _label(fit: Diagnostics) -> str:
+    return fit.calibration.metric.label
+
+
 def _axis(fit: Diagnostics) -> str:
-    return "θ" if len(fit.traits) == 1 else "θ, in the direction that each item measures"
+    direction = "" if len(fit.traits) == 1 else ", in the direction that each item measures"
+    return _label(fit) + direction
+
+
+def _curves_and_band(
+    fit: Diagnostics, shown: Shown, of: Callable[[Curves], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    def compute(estimates: Estimates, rows: np.ndarray) -> np.ndarray:
+        mean, band = curves_and_band(estimates, rows, _theta(fit), of)
+        return np.moveaxis(np.stack([mean, *([] if band is None else band)]), 2, 0)
+
+    mean, *band = np.moveaxis(shown.by_group(fit, compute), 0, 2)
+    return mean, np.stack(band) if band else None
 
 
 def _curves(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    shared, theta = fit._shared("this plot"), _theta(fit)
-    probabilities, band = curves_and_band(shared, rows, theta, lambda at: at.probabilities)
-    observed = observed_in_groups(fit.solution, fit._context.adaptive)
-    labels = {fit.data.items[row]: fit.data.labels[row] for row in rows}
-    chosen = Observed(*(part[:, rows] for part in observed))
-    return item_curves(theta, probabilities, labels, band, chosen, _axis(fit))
+    shown, observed = Shown.of(fit, rows), None
+    probabilities, band = _curves_and_band(fit, shown, lambda at: at.probabilities)
+    if not fit.solution.model.differs_by_group:
+        every = observed_in_groups(fit.solution, fit._context.adaptive)
+        theta, *shares = (part[:, rows] for part in every)
+        observed = Observed(_levels(fit, theta), *shares)
+    labels = dict(zip(shown.names, (fit.data.labels[row] for row in shown.rows), strict=True))
+    return item_curves(_levels(fit, _theta(fit)), probabilities, labels, band, observed, _axis(fit))
 
 
 def _information(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    mean, band = curves_and_band(
-        fit._shared("this plot"),
-        rows,
-        _theta(fit),
-        lambda c: (c.information() * c.items.slopes**2)[None],
+    shown, unit = Shown.of(fit, rows), _unit(fit)
+    mean, band = _curves_and_band(
+        fit, shown, lambda c: (c.information() * (c.items.slopes / unit) ** 2)[None]
     )
-    labels = dict.fromkeys(_names(fit, rows), ("",))
-    return item_curves(_theta(fit), mean, labels, band, None, _axis(fit), "Information")
+    labels, levels = dict.fromkeys(shown.names, ("",)), _levels(fit, _theta(fit))
+    return item_curves(levels, mean, labels, band, None, _axis(fit), "Information")
+
+
+def _measured(fit: Diagnostics, rows: np.ndarray) -> dict[str, tuple[int, np.ndarray]]:
+    """By axis label: each trait that cannot switch, and those of `rows` that measure it."""
+    model, found = fit.solution.model, {}
+    for trait in np.flatnonzero(~model.switching & model.q[rows].any(axis=0)).tolist():
+        label = _label(fit) + (f", {fit.traits[trait]}" if len(fit.traits) > 1 else "")
+        found[label] = trait, rows[model.q[rows, trait]]
+    if not found:
+        raise SpecError("every trait's label can switch, so there is no scale to draw.")
+    return found
+
+
+def _test(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    model, theta, points = fit.solution.model, _theta(fit), category_points(fit.data)
+    taken, lines = np.ones((1, len(model.q)), dtype=bool), list[object]([""])
+    if model.groups and (model.differs_by_group or not np.all(model.groups.taken)):
+        taken, lines = np.array(model.groups.taken), list(model.groups.names)
+    traits = {}
+    for label, (trait, own) in _measured(fit, rows).items():
+        curves = [
+            sum_curves(fit.solution.estimates.of_group(group), own[has[own]], trait, points, theta)
+            for group, has in enumerate(taken)
+        ]
+        information, expected = np.stack(curves, axis=1)
+        highest = (taken[:, own] @ points[own].max(axis=1)).max()
+        traits[label] = SumCurves(information / _unit(fit) ** 2, expected, highest)
+    return whole_test(_levels(fit, theta), traits, lines, _unit(fit), _cuts(fit))
+
+
+def _cuts(fit: Diagnostics) -> tuple[float, ...]:
+    return ()
+
+
+def _wright(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    scores, weights, traits = fit.scores(), fit.solution.weights, {}
+    scored, points = scores["answered"].to_numpy() > 0, category_points(fit.data)
+    for label, (trait, own) in _measured(fit, rows).items():
+        shown = Shown.of(fit, own)
+        theta = shown.by_group(fit, partial(even_odds, trait=trait, points=points))
+        turned = shown.by_group(fit, partial(falls, trait=trait, points=points))
+        names = [
+            f"{name} (falls)" if own else name
+            for name, own in zip(shown.names, turned, strict=True)
+        ]
+        traits[label] = Targeting(
+            scores[fit.traits[trait]].to_numpy()[scored],
+            None if weights is None else weights[scored],
+            pd.DataFrame(_levels(fit, theta), names).dropna(axis=1, how="all"),
+        )
+    return wright_map(traits, _unit(fit), _cuts(fit))
+
+
+def _options(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    wanted = np.isin(range(len(fit.data.items)), rows)
+    found = {item.name: item for item in fit.data._classical.each(fit.q, wanted)}
+    shares, keys = {}, {}
+    for name in _names(fit, rows):
+        item = found[name]
+        shares[name] = item.by_rest(int(np.clip(item.asked.sum() // PERSONS_A_POINT, 3, 8)))
+        keys[name] = list(filter(item.is_key, item.choices))
+    return option_curves(shares, keys, OMITTED)
 
 
 def _trace(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -157,7 +304,9 @@ def _groups(fit: Diagnostics, rows: np.ndarray) -> Figure:
     means = np.stack(
         [values["mean"], *(fit._statistics[end]["mean"] for end in ("lower", "upper"))]
     )
-    return group_plots.distributions(names, fit.traits, means, values["sd"])
+    return group_plots.distributions(
+        names, fit.traits, _levels(fit, means), _unit(fit) * values["sd"], _label(fit)
+    )
 
 
 def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
@@ -169,7 +318,9 @@ def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) 
         estimates = Estimates(refit.state.model, refit.result.parameters)
     scores = expected_scores(estimates, theta := _theta(fit))[:, rows]
     titles = [fit.data.items[row] + " (anchor)" * groups.anchors[row] for row in rows]
-    return group_plots.curves_by_group(theta, scores, groups.names, titles, _axis(fit))
+    return group_plots.curves_by_group(
+        _levels(fit, theta), scores, groups.names, titles, _axis(fit)
+    )
 
 
 def _dependence(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
@@ -227,6 +378,9 @@ KINDS: dict[str, Callable[..., Figure]] = {
     "persons": _persons,
     "curves": _curves,
     "information": _information,
+    "test": _test,
+    "wright": _wright,
+    "options": _options,
     "trace": _trace,
     "k": _evidence,
     "groups": _groups,

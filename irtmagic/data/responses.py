@@ -21,8 +21,9 @@ from irtmagic.data.coding import (
 )
 from irtmagic.data.matching import match_items
 from irtmagic.data.options import ScoringOptions
+from irtmagic.data.statistics import ScalesLike
 from irtmagic.data.table import DataLike, RawTable
-from irtmagic.errors import listing
+from irtmagic.errors import DataError, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,16 +117,30 @@ class Responses:
         scores = encode(right_or_wrong(self.coding), self.original_answers(), len(self.index))
         return scores[:, [not item["dropped"] for item in self.coding["items"].values()]]
 
-    def item_statistics(self) -> pd.DataFrame:
+    @property
+    def _classical(self) -> statistics.ScoredTest:
+        if not len(self.index):
+            raise DataError("these responses hold no persons, so they have no statistics.")
+        scores, answers = self._classical_scores(), self.original_answers()
+        return statistics.ScoredTest(self.items, scores, self.coding, answers)
+
+    def item_statistics(self, scales: ScalesLike | None = None) -> pd.DataFrame:
         """Classical statistics by item, in which a keyed item always counts as wrong or right.
+
+        Parameters
+        ----------
+        scales : DataFrame or dict, optional
+            A Q-matrix, or each scale's items as in ``{"mood": "M1-M5"}``. An item is then judged
+            within each of its scales, and has a row for each. By default the test is one scale.
 
         Returns
         -------
         pandas.DataFrame
             The columns are ``n``, ``mean``, ``item_rest`` (the correlation with the other items),
             ``alpha_without`` (alpha of the other items), ``flag`` (likely miskeyed or unreversed),
-            and a count ``n_<answer>`` for each original category or option. Keyed data also have
-            ``key``. ``.attrs["alpha"]`` is the whole test's alpha.
+            the share ``omitted``, and a count ``n_<answer>`` for each original category or option.
+            Keyed data also have ``key``. ``.attrs["alpha"]`` is the whole test's alpha, or a dict
+            of each scale's.
 
         Examples
         --------
@@ -133,8 +148,31 @@ class Responses:
         >>> exam.item_statistics()["mean"].to_dict()
         {'q1': 0.5, 'q2': 0.5}
         """
-        items = {name: self.coding["items"][name] for name in self.items}
-        return statistics.item_statistics(self._classical_scores(), items, self.original_answers())
+        return statistics.item_statistics(self._classical, scales)
+
+    def distractors(self, scales: ScalesLike | None = None) -> pd.DataFrame:
+        """Show who chose each option or category of each item, and who left the item out.
+
+        Parameters
+        ----------
+        scales : DataFrame or dict, optional
+            As for `item_statistics`. Persons are then ranked by the items that share a scale with
+            this one, and otherwise by all other items.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By item and option: whether it is the ``key``; the number ``n`` and the ``share`` who
+            chose it; that share in the ``low``, ``middle`` and ``high`` third of the persons;
+            ``option_rest``, the correlation of choosing it with the other items; and a ``flag``.
+
+        Examples
+        --------
+        >>> exam = read_responses({"q1": [*"ABCB"], "q2": [*"ADAD"]}, key="BD")
+        >>> exam.distractors().loc["q1", "share"].to_dict()
+        {'A': 0.25, 'B': 0.5, 'C': 0.25}
+        """
+        return statistics.distractors(self._classical, scales)
 
     def read_new(self, source: DataLike, **reading: Unpack[ScoringOptions]) -> Responses:
         """Code other persons exactly as these were.

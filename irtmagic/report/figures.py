@@ -6,6 +6,8 @@ from io import BytesIO
 from math import ceil, radians, sin
 from typing import Any, cast
 
+import numpy as np
+from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
@@ -14,8 +16,12 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.gridspec import GridSpec
 from matplotlib.textpath import text_to_path
 
+from irtmagic.errors import SpecError
+
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+DISTINCT_COLOURS = 6  # more categories take a ramp, which runs in their order
+DASHES = ("-", "--", ":", "-.")
 MOST_PANELS = 60
 MOST_LABELS = 60
 SHORT_NAME = 0.6  # inches; a figure's size allows for tick labels this long
@@ -48,6 +54,29 @@ def new_figure(
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize=9)
     return figure, axes[:panels]
+
+
+def item_panels(count: int, **shared: Any) -> tuple[Figure, list[Axes], float]:
+    """A figure with a panel for each item, and the inches that a panel has for its title."""
+    if count > MOST_PANELS:
+        raise SpecError(f"a figure holds at most {MOST_PANELS} items. Choose some with items=.")
+    columns = 3 if count <= 9 else 6 if count % 7 else 7
+    size = (3.2, 2.5) if count <= 9 else (1.65, 1.5)
+    return *new_figure(count, columns, size, sharex=True, **shared), size[0] - 0.3
+
+
+def category_styles(count: int) -> list[dict[str, Any]]:
+    """A colour for each category. Neighbours on a ramp are alike, so every other is dashed."""
+    if count <= DISTINCT_COLOURS:
+        return [{"color": colour} for colour in COLOURS[:count]]
+    ramp = colormaps["viridis"](np.linspace(0.05, 0.9, count)).tolist()
+    return [{"color": tuple(rgba), "linestyle": ("-", "--")[n % 2]} for n, rgba in enumerate(ramp)]
+
+
+def group_style(number: int) -> dict[str, Any]:
+    """Neighbours differ in their dashes too, so that equal curves both show."""
+    turn, colour = divmod(number, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": DASHES[(number + turn) % len(DASHES)]}
 
 
 def name_ticks(axis: Axis, names: Sequence[object], rotation: int = 0, fontsize: int = 9) -> None:

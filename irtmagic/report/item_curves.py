@@ -4,23 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from irtmagic.diagnostics.observed import Observed
-from irtmagic.errors import SpecError
-from irtmagic.report.figures import (
-    COLOURS,
-    MOST_PANELS,
-    new_figure,
-    set_titles,
-    side_legend,
-    wrapped,
-)
-
-DISTINCT_COLOURS = 6  # more categories take a ramp, which runs in their order
+from irtmagic.report.figures import category_styles, item_panels, set_titles, side_legend, wrapped
 
 
 def item_curves(
@@ -37,12 +26,8 @@ def item_curves(
     `curves` are (category, item, theta), and `band` is two of them. Of a binary item only the
     upper category is drawn.
     """
-    if len(labels) > MOST_PANELS:
-        raise SpecError(f"a figure holds at most {MOST_PANELS} items. Choose some with items=.")
-    columns = 3 if len(labels) <= 9 else 6 if len(labels) % 7 else 7
-    size = (3.2, 2.5) if len(labels) <= 9 else (1.65, 1.5)
-    figure, axes = new_figure(len(labels), columns, size, sharex=True, sharey=True)
-    styles = _category_styles(len(curves))
+    figure, axes, room = item_panels(len(labels), sharey=True)
+    styles = category_styles(len(curves))
     binary = {"color": "black"} if len(curves) > 2 else styles[0]
     for item, (panel, categories) in enumerate(zip(axes, labels.values(), strict=True)):
         shown = {1: binary} if len(categories) == 2 else dict(enumerate(styles[: len(categories)]))
@@ -56,7 +41,7 @@ def item_curves(
                 seen = observed.proportions[:, item, category]
                 panel.plot(places, seen, "o", color=colour, markersize=4, markerfacecolor="white")
                 panel.plot(places, expected, "+", color=colour, markersize=6, mew=0.7)
-    set_titles(axes, list(labels), size[0] - 0.3)
+    set_titles(axes, list(labels), room)
     if max(map(len, labels.values())) > 2:
         _legend(axes[0], list(labels.values()), styles, binary)
     axes[0].set_ylim(-0.03, 1.03 if y_label == "Probability" else None)
@@ -65,14 +50,6 @@ def item_curves(
     figure.supxlabel(wrapped(x_label, figure.get_figwidth() - 0.2, 10), fontsize=10)
     figure.supylabel(y_label, fontsize=10)
     return figure
-
-
-def _category_styles(count: int) -> list[dict[str, Any]]:
-    """A colour for each category. Neighbours on a ramp are alike, so every other is dashed."""
-    if count <= DISTINCT_COLOURS:
-        return [{"color": colour} for colour in COLOURS[:count]]
-    ramp = colormaps["viridis"](np.linspace(0.05, 0.9, count)).tolist()
-    return [{"color": tuple(rgba), "linestyle": ("-", "--")[n % 2]} for n, rgba in enumerate(ramp)]
 
 
 def _legend(

@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from irtmagic.report.figures import COLOURS, MOST_LABELS, name_ticks, new_figure, set_titles
+from irtmagic.report.figures import COLOURS, MOST_LABELS, name_ticks, new_figure, plain, set_titles
 
-Intervals = tuple[np.ndarray, np.ndarray, np.ndarray]  # estimate, lower, upper; each (item,)
 DIVERGING = LinearSegmentedColormap.from_list("", [COLOURS[1], "#f4f4f4", COLOURS[0]])
 
 
@@ -39,24 +38,24 @@ def heat_map(values: pd.DataFrame, title: str, present: np.ndarray | None = None
 
 
 def by_item(
-    panels: Mapping[str, Intervals], items: Sequence[str], label: str, one_scale: bool = False
+    panels: Mapping[str, np.ndarray], items: Sequence[str], label: str, one_scale: bool = False
 ) -> Figure:
-    """Estimates with their intervals, a panel for each kind (Figures 5 and 6)."""
+    """A panel for each kind of estimate, with its interval's ends (3, item): Figures 5 and 6."""
     size = np.clip(0.28 * len(items), 5, 13), 1.75 if len(panels) > 2 else 2.5
     figure, axes = new_figure(len(panels), 1, size, sharex=True, sharey=one_scale)
     places = np.arange(len(items))
     for number, (panel, values) in enumerate(zip(axes, panels.values(), strict=True)):
         colour = COLOURS[number % len(COLOURS)]
-        panel.axhline(0, color="0.8", linewidth=0.8)
         panel.vlines(places, values[1], values[2], color=colour, alpha=0.6)
         panel.plot(places, values[0], "o", color=colour, markersize=4)
+        panel.grid(axis="y", color="0.92")
     set_titles(axes, list(panels), size[0] - 1, loc="left")
     name_ticks(axes[-1].xaxis, items, rotation=90)
     figure.supylabel(label, fontsize=10)
     return figure
 
 
-def persons(scores: pd.DataFrame) -> Figure:
+def persons(scores: pd.DataFrame, scale: str) -> Figure:
     """The distribution of the persons' scores on each trait (Figure 7)."""
     size = (2.8, 2.5) if scores.shape[1] > 1 else (5, 3)
     figure, axes = new_figure(scores.shape[1], size=size, sharex=True)
@@ -65,7 +64,7 @@ def persons(scores: pd.DataFrame) -> Figure:
         panel.hist(values.dropna(), bins=30, color=COLOURS[number % len(COLOURS)])
         titles.append(f"{trait}\nmean {values.mean():z.2f}, SD {values.std():.2f}")
     set_titles(axes, titles, size[0] - 0.6)
-    figure.supxlabel("Posterior mean of θ", fontsize=10)
+    figure.supxlabel(plain(f"Posterior mean of {scale}"), fontsize=10)
     figure.supylabel("Persons", fontsize=10)
     return figure
 

@@ -47,7 +47,7 @@ def test_every_plot_draws_awkward_names(fit, kind):
 
 
 def test_plots_show_the_estimates(fit):
-    np.testing.assert_allclose(fit.plot("difficulty").axes[0].lines[1].get_ydata(), fit.items["b"])
+    np.testing.assert_allclose(fit.plot("difficulty").axes[0].lines[0].get_ydata(), fit.items["b"])
     np.testing.assert_allclose(
         fit.plot().axes[0].images[0].get_array().filled(0), fit.items.iloc[:, :2]
     )

@@ -111,8 +111,8 @@ class Fit(Diagnostics):
         Parameters
         ----------
         theta : float or array
-            Values of the trait. With several traits, theta runs along the direction that each item
-            measures.
+            Values of the trait, on the scale of the scores. With several traits, theta runs along
+            the direction that each item measures.
 
         Returns
         -------
@@ -132,7 +132,9 @@ class Fit(Diagnostics):
 
     def _curves(self, group: int, theta: np.ndarray) -> pd.DataFrame:
         own, rows = self.solution.estimates.of_group(group), np.arange(len(self.data.items))
-        mean, band = curves_and_band(own, rows, theta, lambda at: at.probabilities)
+        mean, band = curves_and_band(
+            own, rows, self.metric.theta(theta), lambda at: at.probabilities
+        )
         columns = {"probability": mean} | (
             {} if band is None else {"lower": band[0], "upper": band[1]}
         )

@@ -1,6 +1,7 @@
 """Comparing two banks, and putting one on the other's metric."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
@@ -54,6 +55,17 @@ class Link(Shown, Transformation):
     anchors: tuple[str, ...]
     drifted: tuple[str, ...]
     _regrouped: tuple[str, ...]
+    _first: ItemBank
+
+    @cached_property
+    def merged(self) -> ItemBank:
+        """One bank of both forms, on bank 1's metric. A common item keeps bank 1's parameters.
+
+        Examples
+        --------
+        >>> irt.link(bank[:20], bank[10:]).merged
+        """
+        return self._first.joined(self.bank)
 
     def plot(self, *others: "Link", truth: FunctionOfTheta | None = None) -> "Figure":
         """Draw bank 2's metric against bank 1's, as this link relates them.
@@ -151,8 +163,8 @@ def link(
     bank1 : ItemBank
         The bank whose metric is kept.
     bank2 : ItemBank
-        The bank to convert. A category that an item has in only one bank joins its neighbour while
-        the curves are compared.
+        The bank to convert. A category that an item has in only one bank is pooled with its
+        neighbours while the curves are compared.
     anchors : str or list of str, optional
         The items to link through, as names and ranges; by default all common items. "stable" takes
         those of them that have not drifted.
@@ -167,7 +179,8 @@ def link(
     -------
     Link
         Its ``.bank`` has all of bank 2's items on bank 1's metric, and ``.inverse`` converts scores
-        in the same direction. ``.drifted`` names the anchors that have changed.
+        in the same direction. ``.merged`` has both banks' items, and ``.drifted`` names the anchors
+        that have changed.
 
     Examples
     --------
@@ -193,7 +206,7 @@ def link(
     linked = bank2.with_metric(metric)
     left = curve_distances(bank1, linked, weight)
     return Link(
-        step, linked, method, criterion, left, common.first.names, drifted, common.regrouped
+        step, linked, method, criterion, left, common.first.names, drifted, common.regrouped, bank1
     )
 
 

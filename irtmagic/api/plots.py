@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.stats import norm
 
 from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
@@ -129,7 +130,7 @@ def _discrimination(fit: Diagnostics, rows: np.ndarray) -> Figure:
 def _difficulty(fit: Diagnostics, rows: np.ndarray) -> Figure:
     shown = Shown.of(fit, rows)
     panels = {"b, in logits": _intervals(fit, shown, "b")}
-    panels[f"MDIFF, in {_label(fit)}"] = _levels(fit, _intervals(fit, shown, "MDIFF"))
+    panels[f"MDIFF, in {fit.metric.label}"] = fit.metric.reported(_intervals(fit, shown, "MDIFF"))
     return plots.by_item(panels, shown.names, "Difficulty, with 95% interval")
 
 
@@ -153,7 +154,7 @@ def _persons(fit: Diagnostics, rows: np.ndarray) -> Figure:
     ]
     if not shown:
         raise SpecError("every trait's label can switch, so there are no scores to plot.")
-    return plots.persons(fit.scores()[shown], _label(fit))
+    return plots.persons(fit.scores()[shown], fit.metric.label)
 
 
 def _theta(fit: Diagnostics) -> np.ndarray:
@@ -166,23 +167,14 @@ def _theta(fit: Diagnostics) -> np.ndarray:
     )
 
 
-def _levels(fit: Diagnostics, theta: np.ndarray) -> np.ndarray:
-    """`theta` on the scale that the fit reports."""
-    return fit.calibration.metric.to_items.inverse(theta)
-
-
 def _unit(fit: Diagnostics) -> float:
-    """The length of one unit of theta on that scale."""
-    return float(np.ptp(_levels(fit, np.array([0.0, 1.0]))))
-
-
-def _label(fit: Diagnostics) -> str:
-    return fit.calibration.metric.label
+    """The length of one unit of theta on the scale that the fit reports."""
+    return float(fit.metric.unit())
 
 
 def _axis(fit: Diagnostics) -> str:
     direction = "" if len(fit.traits) == 1 else ", in the direction that each item measures"
-    return _label(fit) + direction
+    return fit.metric.label + direction
 
 
 def _curves_and_band(
@@ -202,9 +194,11 @@ def _curves(fit: Diagnostics, rows: np.ndarray) -> Figure:
     if not fit.solution.model.differs_by_group:
         every = observed_in_groups(fit.solution, fit._context.adaptive)
         theta, *shares = (part[:, rows] for part in every)
-        observed = Observed(_levels(fit, theta), *shares)
+        observed = Observed(fit.metric.reported(theta), *shares)
     labels = dict(zip(shown.names, (fit.data.labels[row] for row in shown.rows), strict=True))
-    return item_curves(_levels(fit, _theta(fit)), probabilities, labels, band, observed, _axis(fit))
+    return item_curves(
+        fit.metric.reported(_theta(fit)), probabilities, labels, band, observed, _axis(fit)
+    )
 
 
 def _information(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -212,7 +206,7 @@ def _information(fit: Diagnostics, rows: np.ndarray) -> Figure:
     mean, band = _curves_and_band(
         fit, shown, lambda c: (c.information() * (c.items.slopes / unit) ** 2)[None]
     )
-    labels, levels = dict.fromkeys(shown.names, ("",)), _levels(fit, _theta(fit))
+    labels, levels = dict.fromkeys(shown.names, ("",)), fit.metric.reported(_theta(fit))
     return item_curves(levels, mean, labels, band, None, _axis(fit), "Information")
 
 
@@ -220,7 +214,7 @@ def _measured(fit: Diagnostics, rows: np.ndarray) -> dict[str, tuple[int, np.nda
     """By axis label: each trait that cannot switch, and those of `rows` that measure it."""
     model, found = fit.solution.model, {}
     for trait in np.flatnonzero(~model.switching & model.q[rows].any(axis=0)).tolist():
-        label = _label(fit) + (f", {fit.traits[trait]}" if len(fit.traits) > 1 else "")
+        label = fit.metric.label + (f", {fit.traits[trait]}" if len(fit.traits) > 1 else "")
         found[label] = trait, rows[model.q[rows, trait]]
     if not found:
         raise SpecError("every trait's label can switch, so there is no scale to draw.")
@@ -241,11 +235,7 @@ def _test(fit: Diagnostics, rows: np.ndarray) -> Figure:
         information, expected = np.stack(curves, axis=1)
         highest = (taken[:, own] @ points[own].max(axis=1)).max()
         traits[label] = SumCurves(information / _unit(fit) ** 2, expected, highest)
-    return whole_test(_levels(fit, theta), traits, lines, _unit(fit), _cuts(fit))
-
-
-def _cuts(fit: Diagnostics) -> tuple[float, ...]:
-    return ()
+    return whole_test(fit.metric.reported(theta), traits, lines, _unit(fit), fit.metric.cuts)
 
 
 def _wright(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -262,9 +252,9 @@ def _wright(fit: Diagnostics, rows: np.ndarray) -> Figure:
         traits[label] = Targeting(
             scores[fit.traits[trait]].to_numpy()[scored],
             None if weights is None else weights[scored],
-            pd.DataFrame(_levels(fit, theta), names).dropna(axis=1, how="all"),
+            pd.DataFrame(fit.metric.reported(theta), names).dropna(axis=1, how="all"),
         )
-    return wright_map(traits, _unit(fit), _cuts(fit))
+    return wright_map(traits, _unit(fit), fit.metric.cuts)
 
 
 def _options(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -305,7 +295,7 @@ def _groups(fit: Diagnostics, rows: np.ndarray) -> Figure:
         [values["mean"], *(fit._statistics[end]["mean"] for end in ("lower", "upper"))]
     )
     return group_plots.distributions(
-        names, fit.traits, _levels(fit, means), _unit(fit) * values["sd"], _label(fit)
+        names, fit.traits, fit.metric.reported(means), _unit(fit) * values["sd"], fit.metric.label
     )
 
 
@@ -319,7 +309,7 @@ def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) 
     scores = expected_scores(estimates, theta := _theta(fit))[:, rows]
     titles = [fit.data.items[row] + " (anchor)" * groups.anchors[row] for row in rows]
     return group_plots.curves_by_group(
-        _levels(fit, theta), scores, groups.names, titles, _axis(fit)
+        fit.metric.reported(theta), scores, groups.names, titles, _axis(fit)
     )
 
 
@@ -354,8 +344,10 @@ def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None 
     if not shown.any():
         raise SpecError("every trait's label can switch, so there are no errors to plot.")
     titles = [f"{t}\nreliability {r:.2f}" for t, r in table["reliability"][shown].items()]
-    errors = conditional_errors(fit.solution, _theta(fit))[shown]
-    return diagnostic_figures.conditional_errors(_theta(fit), errors, titles)
+    theta, (means, sds, _) = _theta(fit), fit.solution.estimates.pooled
+    errors = conditional_errors(fit.solution, theta)[shown]
+    density = (fit.solution.estimates.shape or norm).pdf((theta - means[:, None]) / sds[:, None])
+    return diagnostic_figures.conditional_errors(theta, errors, density[shown], titles, fit.metric)
 
 
 def _whole_test(fit: Diagnostics, rows: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -97,15 +97,21 @@ def _have_same_codes(pairs: Sequence[tuple[ItemCoding, ItemCoding]]) -> bool:
 def _shared_scores(
     name: str, items: tuple[ItemCoding, ItemCoding], same_codes: bool
 ) -> tuple[np.ndarray, ...]:
-    """Each bank's categories as shared scores. One that the other lacks joins its neighbour."""
+    """Each bank's categories as shared scores. One that the other lacks joins its neighbours."""
     first, second = map(_labels, items)
     shared = [label for label in first if label in second]
     in_order = shared == [label for label in second if label in first]
     # Against a longer item, a binary one is another item, unless it was asked on a longer scale.
-    fewest = 2 if any("scale" in item for item in items) else 3
-    if same_codes and in_order and len(shared) >= fewest:
-        marks = ([label in shared for label in own] for own in (first, second))
-        return tuple(np.maximum(np.cumsum(own) - 1, 0) for own in marks)
+    known_gaps = any("scale" in item for item in items)
+    by_label = in_order and len(shared) >= (2 if known_gaps else 3)
+    # A table's 0..3 may be a sample's 1..4, whatever the codes of the other items.
+    assumed = any(item.get("origin") == "assumed" for item in items)
+    shifted = first[0] != second[0] and (assumed or (len(first) == len(second) and not known_gaps))
+    if same_codes and by_label and not shifted:
+        # A step counts if both banks have it between the same two categories.
+        steps = set(pairwise(first)) & set(pairwise(second))
+        uppers = {upper for _, upper in steps} or set(shared[1:])
+        return tuple(np.cumsum([label in uppers for label in own]) for own in (first, second))
     if len(first) != len(second):
         raise SpecError(
             f"the banks differ in the number of categories of '{name}', and their labels do not "

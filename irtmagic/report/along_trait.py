@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from irtmagic.data import Responses
-from irtmagic.data.cells import fold
+from irtmagic.linking.codes import category_scores
 from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import Items
@@ -20,9 +20,7 @@ def category_points(responses: Responses) -> np.ndarray:
     """What each category (item, category) adds to a sum score: of options, only a key counts."""
     points = np.zeros((len(responses.items), responses.categories.max()), dtype=int)
     for row, name, labels in zip(points, responses.items, responses.labels, strict=True):
-        item = responses.coding["items"][name]
-        right = [fold(label) in map(fold, item["key"]) for label in labels]
-        row[: len(labels)] = right if item.get("by_option") else range(len(labels))
+        row[: len(labels)] = category_scores(responses.coding["items"][name])
     return points
 
 

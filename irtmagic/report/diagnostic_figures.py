@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from irtmagic.report.figures import COLOURS, name_ticks, new_figure, set_titles
+from irtmagic.model.metric import Metric
+from irtmagic.report.figures import COLOURS, name_ticks, new_figure, plain, set_titles
 from irtmagic.report.plots import DIVERGING
 
 BLUE, ORANGE = COLOURS[:2]
@@ -75,15 +76,22 @@ def scree(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def conditional_errors(theta: np.ndarray, errors: np.ndarray, titles: Sequence[str]) -> Figure:
-    """A panel for each trait's standard `errors` (trait, theta), over the persons' density."""
+def conditional_errors(
+    theta: np.ndarray,
+    errors: np.ndarray,
+    densities: np.ndarray,
+    titles: Sequence[str],
+    metric: Metric,
+) -> Figure:
+    """A panel for each trait's standard `errors` over its persons' density, both (trait, theta)."""
     size = (5, 3.2) if len(titles) == 1 else (2.8, 2.5)
     figure, axes = new_figure(len(titles), size=size, sharex=True, sharey=True)
-    for panel, curve in zip(axes, errors, strict=True):
-        panel.fill_between(theta, 0.2 * np.exp(-(theta**2) / 2), color="0.9", lw=0)
-        panel.plot(theta, curve, color=BLUE)
+    levels, unit = metric.reported(theta), float(metric.unit())
+    for panel, curve, density in zip(axes, errors, densities, strict=True):
+        panel.fill_between(levels, 0.2 * unit * density / density.max(), color="0.9", lw=0)
+        panel.plot(levels, unit * curve, color=BLUE)
     set_titles(axes, titles, size[0] - 0.6)
-    axes[0].set_ylim(0, 1)
-    figure.supxlabel("θ; grey shows where persons are", fontsize=10)
+    axes[0].set_ylim(0, unit * max(1, errors.max()))
+    figure.supxlabel(plain(f"{metric.label}; grey shows where persons are"), fontsize=10)
     figure.supylabel("Standard error", fontsize=10)
     return figure

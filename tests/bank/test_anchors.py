@@ -53,3 +53,26 @@ def test_a_category_that_one_sample_lacks_joins_its_neighbour(method):
     link = irt.link(first, second, method=method)
     assert link.tvec == pytest.approx([0.4, 0.8], abs=1e-5) and link.rimse.max() < 1e-5
     assert "categories that both have: 'u'" in repr(link)
+
+
+def test_the_merged_bank_scores_the_takers_of_either_form():
+    link = irt.link(bank()[:7], bank((), 1.3, -0.5)[3:])
+    theta, answers = np.linspace(-3, 3, 7), bank().simulate(np.linspace(-2, 2, 20), seed=0)
+    assert link.merged.names == bank().names
+    assert link.merged.probabilities(theta) == pytest.approx(bank().probabilities(theta), abs=1e-5)
+    assert link.merged.score(answers).theta.to_numpy() == pytest.approx(
+        bank().score(answers).theta.to_numpy(), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("lacking", [(1, 4), (2, 3), (1, 2)], ids=["ends", "inner", "lowest"])
+def test_two_samples_that_used_other_categories_are_linked(lacking):
+    rng, banks = np.random.default_rng(0), []
+    for mean, unused in zip((0, 0.5), lacking, strict=True):
+        latent = 2 * rng.normal(mean, 1, (2000, 1)) + rng.logistic(size=(2000, 6))
+        answers = 1 + np.digitize(latent, [-4, -1, 1, 4])
+        answers[answers[:, 0] == unused, 0] += 1
+        banks.append(irt.fit_qmatrix(answers, family="graded", method="ml", progress=False).bank)
+    link = irt.link(*banks)
+    assert link.inverse([0, 1]) == pytest.approx([0.5, 1.5], abs=0.12)
+    assert "both have: 'item1'" in repr(link)

@@ -22,6 +22,11 @@ def letters(ecpe):
     return right.where(right == 1, wrong).map(" ABC".__getitem__)
 
 
+@pytest.fixture(scope="module")
+def grouped(survey):
+    return ml(survey.responses.iloc[:, :4], group=survey.persons.gender)
+
+
 def marks(figure):
     """By item, the locations on a Wright map."""
     panel = figure.axes[1]
@@ -95,3 +100,28 @@ def test_an_item_that_differs_is_drawn_for_each_group(survey):
     assert fit.plot("difficulty").axes[0].lines[0].get_ydata()[1] == pytest.approx(own.b)
     assert len(fit.plot("test").axes[0].lines) == 2
     assert len(fit.plot("q").axes[0].get_yticklabels()) == 6
+
+
+@pytest.mark.parametrize(
+    ("kind", "panel", "x", "y"),
+    [
+        ("curves", 0, (50, 10), (0, 1)),
+        ("information", 0, (50, 10), (0, 0.01)),
+        ("test", 1, (50, 10), (0, 10)),
+        ("reliability", 0, (50, 10), (0, 10)),
+        ("wright", 1, (0, 1), (50, 10)),
+        ("discrimination", 0, (0, 1), (0, 0.1)),
+        ("difficulty", 1, (0, 1), (50, 10)),
+        ("groups", 0, (50, 10), (0, 1)),
+        ("dif", 0, (50, 10), (0, 1)),
+    ],
+)
+def test_a_scaled_fit_is_drawn_on_its_scale(grouped, kind, panel, x, y):
+    plain, scaled = (fit.plot(kind).axes[panel].lines for fit in (grouped, grouped.scaled(50, 10)))
+    origin, unit = np.transpose([x, y])
+    before, after = (np.vstack([line.get_xydata() for line in lines]) for lines in (plain, scaled))
+    assert after == pytest.approx(origin + unit * before, nan_ok=True)
+
+
+def test_curves_take_scaled_values(grouped):
+    assert grouped.scaled().curves(60).to_numpy() == pytest.approx(grouped.curves(1).to_numpy())

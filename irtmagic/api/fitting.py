@@ -21,6 +21,7 @@ from irtmagic.data import (
     Responses,
     read_responses,
 )
+from irtmagic.data.covariates import CovariatesLike
 from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError
 from irtmagic.estimation import starts
@@ -62,6 +63,8 @@ class FitOptions(ReadingOptions, total=False):
     asymptotes: Asymptotes | None
     priors: PriorsLike
     start: StartLike | None
+    covariates: CovariatesLike | None
+    distribution: Literal["normal", "flexible"]
     one_population: bool
     draws: int | None
     chains: int
@@ -91,6 +94,8 @@ def fit_qmatrix(
     reference: str | float | None = None,
     weights: GroupLike | None = None,
     cluster: GroupLike | None = None,
+    covariates: CovariatesLike | None = None,
+    distribution: Literal["normal", "flexible"] = "normal",
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
@@ -146,6 +151,11 @@ def fit_qmatrix(
     weights, cluster : str, Series or array, optional
         The persons' sampling weights, and the units in which they were sampled, such as schools;
         given as `group` is. Standard errors allow for both. They need method "ml".
+    covariates : list of str, or DataFrame, optional
+        What the traits' means depend on: names of columns, or a table by ID. Text and categorical
+        columns become indicators, and ``"a:b"`` is a product; see `Fit.regression`.
+    distribution : {"normal", "flexible"}
+        "flexible" estimates the shape of one trait, such as a skewed one, with mean 0 and SD 1.
     one_population : bool
         Take the persons as one population, whichever forms they took. Otherwise forms whose persons
         differ in ability become groups, and forms that nothing links are refused.
@@ -180,6 +190,9 @@ def fit_qmatrix(
     check_reading(reading, fit_qmatrix)
     method_name = choice("method", method, ("nuts", "ml"))
     plan = _plan(method_name, draws, chains, seed, one_population, criterion)
+    groups = GroupOptions(
+        group, anchors, reference, weights, cluster, covariates, distribution, data
+    )
     if isinstance(q, QSpec):  # a keyword replaces what an earlier fit's spec says
         replaced = {"family": family is not None, "k": not np.array_equal(k, 0)}
         q = replace(q, modifiers=tuple(m for m in q.modifiers if not replaced.get(m.kind)))
@@ -187,7 +200,7 @@ def fit_qmatrix(
         data,
         q,
         dict(reading),
-        (group, weights, cluster),
+        groups.columns,
         correlated=correlated,
         add_global=flag("add_global", add_global),
         bifactor=flag("bifactor", bifactor),
@@ -198,7 +211,6 @@ def fit_qmatrix(
     degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
     degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
     items = _ItemOptions([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
-    groups = GroupOptions(group, anchors, reference, weights, cluster, data)
     return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress)
 
 
@@ -220,6 +232,8 @@ def fit_fmp(
     reference: str | float | None = None,
     weights: GroupLike | None = None,
     cluster: GroupLike | None = None,
+    covariates: CovariatesLike | None = None,
+    distribution: Literal["normal", "flexible"] = "normal",
     one_population: bool = False,
     draws: int | None = None,
     chains: int = 2,
@@ -272,6 +286,11 @@ def fit_fmp(
     weights, cluster : str, Series or array, optional
         The persons' sampling weights, and the units in which they were sampled, such as schools;
         given as `group` is. Standard errors allow for both. They need method "ml".
+    covariates : list of str, or DataFrame, optional
+        What the traits' means depend on: names of columns, or a table by ID. Text and categorical
+        columns become indicators, and ``"a:b"`` is a product; see `Fit.regression`.
+    distribution : {"normal", "flexible"}
+        "flexible" estimates the shape of one trait, such as a skewed one, with mean 0 and SD 1.
     one_population : bool
         Take the persons as one population, whichever forms they took. Otherwise forms whose persons
         differ in ability become groups, and forms that nothing links are refused.
@@ -306,9 +325,12 @@ def fit_fmp(
     check_reading(reading, fit_fmp)
     method_name = choice("method", method, ("ml", "fixed", "nuts"))
     plan = _plan(method_name, draws, chains, seed, one_population, criterion)
+    groups = GroupOptions(
+        group, anchors, reference, weights, cluster, covariates, distribution, data
+    )
     if theta is not None and plan.method == "nuts":
         raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
-    table, coding = opened(data, dict(reading), (group, weights, cluster))
+    table, coding = opened(data, dict(reading), groups.columns)
     responses = read_responses(table, **coding)
     if theta is not None:
         plan = plan._replace(theta=known_theta(theta, responses))
@@ -317,7 +339,6 @@ def fit_fmp(
     one_trait = np.ones((len(given.items), 1))
     spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
     items = _ItemOptions(given.k, max_k, family, asymptotes, start)
-    groups = GroupOptions(group, anchors, reference, weights, cluster, data)
     return _fit(responses, spec, FMP, items, groups, plan, cache, progress)
 
 

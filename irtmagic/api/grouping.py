@@ -1,10 +1,14 @@
-"""From the options of a fit to its groups and sampling design, or to why they cannot be fitted."""
+"""From the options of a fit to its population and sampling design, or to why they do not suit."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from irtmagic.api.covariates import DesignMatrix, design_matrix, explains, regression_of
+from irtmagic.api.options import choice
 from irtmagic.data import Responses
+from irtmagic.data.covariates import possible_columns
 from irtmagic.data.design import group_named, read_groups, read_weights
 from irtmagic.data.options import find, select
 from irtmagic.errors import DataError, SpecError, listing
@@ -13,6 +17,7 @@ from irtmagic.estimation.fitting import Plan
 from irtmagic.estimation.forms import forms_as_groups
 from irtmagic.integration.groups import AnyPatterns, GroupedPatterns
 from irtmagic.integration.patterns import Patterns
+from irtmagic.model.flexible import Flexible
 from irtmagic.model.groups import Groups
 from irtmagic.model.model import Model
 
@@ -28,7 +33,14 @@ class GroupOptions(NamedTuple):
     reference: Any
     weights: Any
     cluster: Any
+    covariates: Any
+    distribution: str
     source: object  # the data as they were given
+
+    @property
+    def columns(self) -> list[Any]:
+        """What may name columns of the data that are no items."""
+        return [self.group, self.weights, self.cluster, *possible_columns(self.covariates)]
 
 
 def design_of(responses: Responses, options: GroupOptions, plan: Plan) -> Design | None:
@@ -61,22 +73,39 @@ def grouped(
     plan: Plan,
     weights: np.ndarray | None,
 ) -> tuple[Model, AnyPatterns]:
-    """The model and the patterns with the user's groups, or with the forms as groups, if needed."""
-    patterns = Patterns(responses.scores, responses.categories, weights)
-    obstacle = _obstacle(model, plan)
-    if options.group is None:
+    """The model and the patterns with the user's population, and any forms as groups, if needed."""
+    patterns, obstacle = (
+        Patterns(responses.scores, responses.categories, weights),
+        _obstacle(model, plan),
+    )
+    has_covariates = options.covariates is not None or bool(model.spec.regressions)
+    if choice("distribution", options.distribution, ("normal", "flexible")) == "flexible":
+        model = _flexible(model, plan, has_covariates)
+    if obstacle and (options.group is not None or has_covariates):
+        raise SpecError(obstacle)
+    codes, names, covariates = np.zeros(len(responses.scores), dtype=int), [], None
+    if options.group is not None:
+        codes, names = _members(options, responses)
+    else:
         for name in "anchors", "reference":
             if getattr(options, name) is not None:
                 raise SpecError(f"{name}= is for a fit with groups. Name them with group=.")
         forms = None if obstacle or plan.one_population else forms_as_groups(patterns)
-        if forms is None:
-            return model, patterns
-        codes, names = forms, [f"form {number + 1}" for number in range(forms.max() + 1)]
-    elif obstacle:
-        raise SpecError(obstacle)
-    else:
-        codes, names = _members(options, responses)
-    by_group = GroupedPatterns.of(patterns, codes, weights)
+        if forms is not None:
+            codes, names = forms, [f"form {number + 1}" for number in range(forms.max() + 1)]
+    if has_covariates:
+        matrix = design_matrix(options.covariates, model.spec, responses, options.source)
+        counted = (responses.scores.max(axis=1) >= 0) * (1 if weights is None else weights)
+        if names and options.group is None and explains(matrix, codes, counted):
+            codes, names = 0 * codes, []
+        regression, covariates = regression_of(matrix, codes, counted)
+        model = replace(model, distribution=regression)
+        _require_finite_effects(matrix, responses)
+    if not names:
+        if has_covariates:
+            patterns = Patterns(responses.scores, responses.categories, weights, covariates)
+        return model, patterns
+    by_group = GroupedPatterns.of(patterns, codes, weights, covariates)
     column = find(options.group, list(responses.extra)) if isinstance(options.group, str) else None
     groups = Groups(
         tuple(names),
@@ -122,25 +151,59 @@ def linked(model: Model) -> Model:
 
 
 def _obstacle(model: Model, plan: Plan) -> str:
+    """Why persons cannot differ in their distribution of the traits, if they cannot."""
     if plan.method == "fixed" or plan.theta is not None:
-        return "fixed effects have no distribution of the trait for groups to differ in. Use 'ml'."
+        return "fixed effects have no distribution of the trait for persons to differ in. Use 'ml'."
     for traits in model.exchangeable:
         return (
             f"the traits {listing(model.spec.traits[d] for d in traits)} have the same items, so "
-            "groups cannot be compared on either. Give each an item that the others lack."
+            "persons cannot be compared on either. Give each an item that the others lack."
         )
     return ""
 
 
-def _require_within_reach(names: list[Any], codes: np.ndarray, responses: Responses) -> None:
-    """Refuse a group at the floor or the ceiling, whose mean would have no finite estimate."""
+def _flexible(model: Model, plan: Plan, has_covariates: bool) -> Model:
+    if len(model.spec.traits) > 1:
+        raise SpecError("a flexible distribution is for one trait. Fit each trait on its own.")
+    if plan.method == "fixed" or plan.theta is not None:
+        raise SpecError("fixed effects have no distribution of the trait to estimate. Use 'ml'.")
+    if has_covariates:
+        raise SpecError(
+            "a flexible distribution takes groups, but no covariates. Give one of them as group=."
+        )
+    if model.k.all() and plan.open_items is None:
+        raise SpecError(
+            "polynomial items can take up any shape of the trait, so the two cannot be told apart. "
+            "Leave some items at k = 0, or keep the normal distribution."
+        )
+    return replace(model, distribution=Flexible())
+
+
+def _inside(responses: Responses) -> np.ndarray:
+    """Which persons (person,) have neither the lowest nor the highest possible total."""
     scores = responses.scores
     below_top = (scores >= 0) & (scores < (responses.categories - 1).astype(np.int8))
-    inside = np.bincount(codes, (scores.max(axis=1) > 0) & below_top.any(axis=1))
+    return (scores.max(axis=1) > 0) & below_top.any(axis=1)
+
+
+def _require_within_reach(names: list[Any], codes: np.ndarray, responses: Responses) -> None:
+    """Refuse a group at the floor or the ceiling, whose mean would have no finite estimate."""
+    inside = np.bincount(codes, _inside(responses))
     if beyond := [names[group] for group in np.flatnonzero(inside < FEWEST_INSIDE)]:
         raise DataError(
             f"nearly everyone in {listing(beyond)} has the lowest or the highest possible total, "
             "so these items cannot place that group. Join it with another, or leave its rows out."
+        )
+
+
+def _require_finite_effects(matrix: DesignMatrix, responses: Responses) -> None:
+    """The same for a covariate that varies only among persons at the floor or the ceiling."""
+    inside = matrix.values[_inside(responses)]
+    alike = (inside == inside[:1]).all(axis=0)
+    if beyond := np.array(matrix.terms)[alike].tolist():
+        raise DataError(
+            f"{listing(beyond)} sets apart only persons with the lowest or the highest possible "
+            "total, so its effect has no finite estimate. Join that level with another."
         )
 
 

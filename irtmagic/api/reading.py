@@ -8,9 +8,11 @@ from typing import Any
 
 from irtmagic.api.options import OPENING
 from irtmagic.data import RawTable, Responses, open_table, read_responses, read_table
+from irtmagic.data.covariates import possible_columns
 from irtmagic.data.design import without_columns
 from irtmagic.errors import SpecError
 from irtmagic.spec import QSpec, q_spec
+from irtmagic.spec.regressions import covariates_in
 
 TABLE_SUFFIXES = (
     ".csv",
@@ -44,7 +46,9 @@ def read_model(
     data: Any, q: Any, reading: dict[str, Any], others: Sequence[Any], **options: Any
 ) -> tuple[Responses, QSpec]:
     """The responses and the spec, for the same items."""
-    table, coding = opened(data, reading, others)
+    terms = [term for _, term in q.regressions] if isinstance(q, QSpec) else []
+    terms += covariates_in(None if is_path(q) else q, options.get("settings"))
+    table, coding = opened(data, reading, [*others, *possible_columns(terms)])
     if is_path(q):
         q = read_table(q)
 

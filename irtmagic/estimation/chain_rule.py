@@ -34,10 +34,25 @@ class Linearization(NamedTuple):
     log_prior: np.ndarray  # (item,)
     d_items: np.ndarray  # (direction, item, packed parameter)
     d_prior: np.ndarray  # (direction, item)
+    d_tilt: np.ndarray | None = None  # (direction, group, parameter)
 
-    def pull(self, gradient: np.ndarray) -> np.ndarray:
-        """The objective's derivatives (direction, item), given the packed items' `gradient`."""
-        return (self.d_items * gradient).sum(axis=-1) + self.d_prior
+    def pull(self, gradient: np.ndarray, of_tilt: np.ndarray | None = None) -> np.ndarray:
+        """The objective's derivatives (direction, item), given the gradient of an `Expectation`."""
+        derivatives = (self.d_items * gradient).sum(axis=-1) + self.d_prior
+        if of_tilt is not None:
+            _add_by_group(derivatives, (self.d_tilt * of_tilt).sum(axis=-1))
+        return derivatives
+
+    def add_tilt(self, blocks: np.ndarray, matrices: np.ndarray) -> None:
+        """Add the tilts' `matrices` (group, parameter, parameter) to (direction, direction, item)."""
+        assert self.d_tilt is not None
+        by_group = self.d_tilt.swapaxes(0, 1)
+        _add_by_group(blocks, (by_group @ matrices @ by_group.mT).transpose(1, 2, 0))
+
+
+def _add_by_group(by_item: np.ndarray, by_group: np.ndarray) -> None:
+    """A group's terms count at its first item, which has the places of the group's population."""
+    by_item[..., :: by_item.shape[-1] // by_group.shape[-1]] += by_group
 
 
 class ChainRule[Map: Parameterization]:
@@ -85,10 +100,9 @@ class ChainRule[Map: Parameterization]:
 
     def linearize(self, coordinates: np.ndarray) -> Linearization:
         items, prior = self._at(coordinates, self._central)
-        d_items, d_prior = (
-            (array[1::2] - array[2::2]) / (2 * STEP) for array in (items.packed(), prior)
-        )
-        return Linearization(coordinates, items[0], prior[0], d_items, d_prior)
+        arrays = items.packed(), prior, *([items.tilt.parameters] if items.tilt else [])
+        derivatives = ((array[1::2] - array[2::2]) / (2 * STEP) for array in arrays)
+        return Linearization(coordinates, items[0], prior[0], *derivatives)
 
     def collect(self, derivatives: np.ndarray) -> np.ndarray:
         """From (..., direction, item) to one derivative a coordinate."""
@@ -96,18 +110,27 @@ class ChainRule[Map: Parameterization]:
         return np.add.reduceat(flat[..., self._order], self._starts, axis=-1)
 
     def matrix(self, linear: Linearization) -> scipy.sparse.csr_array:
-        """The Jacobian (item x packed parameter, coordinate)."""
-        direction, item = np.nonzero(self.places >= 0)
-        entries = linear.d_items[direction, item]
+        """The Jacobian (item x packed parameter, coordinate), with any tilts' rows below."""
+        of_items = self._matrix(self.places, linear.d_items)
+        if linear.d_tilt is None:
+            return of_items
+        firsts = self.places[:, :: self.places.shape[1] // linear.d_tilt.shape[1]]
+        return scipy.sparse.vstack([of_items, self._matrix(firsts, linear.d_tilt)], format="csr")
+
+    def _matrix(self, places: np.ndarray, derivatives: np.ndarray) -> scipy.sparse.csr_array:
+        direction, item = np.nonzero(places >= 0)
+        entries = derivatives[direction, item]
         width = entries.shape[1]
         rows = (item[:, None] * width + np.arange(width)).ravel()
-        shape = (self.places.shape[1] * width, self.layout.size)
-        columns = self.places[direction, item].repeat(width)
+        shape = (places.shape[1] * width, self.layout.size)
+        columns = places[direction, item].repeat(width)
         matrix = scipy.sparse.csr_array((entries.ravel(), (rows, columns)), shape)
         matrix.eliminate_zeros()
         return matrix
 
-    def curvature(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def curvature(
+        self, coordinates: np.ndarray, gradient: np.ndarray, of_tilt: np.ndarray | None = None
+    ) -> np.ndarray:
         """Second derivatives (direction, direction, item) of the prior and of the map itself."""
         step = 30 * STEP
         every = step * self._cells, step * self._population
@@ -120,6 +143,9 @@ class ChainRule[Map: Parameterization]:
             items, prior = self._at(coordinates, corners)
             packed = items.packed()
             values = ((packed - packed[0]) * gradient).sum(axis=-1) + prior
+            if items.tilt and of_tilt is not None:
+                moves = items.tilt.parameters - items.tilt.parameters[0]
+                _add_by_group(values, (moves * of_tilt).sum(axis=-1))
             return (values[0] + values[1] - values[2] - values[3]) / (4 * step**2)
 
         return np.stack([row(direction) for direction in range(len(self.places))])

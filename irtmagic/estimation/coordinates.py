@@ -258,7 +258,8 @@ class CoordinateMap:
             return coordinates
         reference = 1 if like is None else self.values(like)["a"]
         agreement = (self.values(coordinates)["a"] * reference).sum(axis=-2)
-        if self.model.groups and any(self.model.groups.anchors):  # which turn together
+        groups = self.model.groups
+        if groups and (any(groups.anchors) or self.model.distribution):  # which turn together
             agreement = agreement.sum(axis=-2, keepdims=True)
         signs = np.where(self._reversible & (agreement < 0), -1, 1)
         cells, population = self.layout.split(coordinates)

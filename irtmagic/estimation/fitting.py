@@ -9,14 +9,14 @@ from irtmagic.estimation.checks import require_distinct, require_size, why_undet
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.direction import require_rising
 from irtmagic.estimation.empirical_priors import WithDefaults, with_default_priors
-from irtmagic.estimation.forms import require_one_population
+from irtmagic.estimation.forms import require_linked, require_one_population
 from irtmagic.estimation.given_start import Start, coordinates_near
 from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.search import Search, State
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.starts import linear_start, surrogates, with_extremes
 from irtmagic.integration.groups import AnyPatterns, parts_of, pooled
-from irtmagic.model.default_priors import ASYMPTOTES
+from irtmagic.model.default_priors import ALWAYS
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.polynomials import degrees
 from irtmagic.model.priors import ROOMY
@@ -73,7 +73,9 @@ def _check(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) 
     if not (plan.one_population or known or (model.groups and model.groups.are_forms)):
         for part in parts_of(patterns):
             names = np.array(model.spec.items)[part.items].tolist()
-            require_one_population(names, model.q[part.items], part.patterns)
+            require_linked(names, model.q[part.items], part.patterns)
+            if not model.regression or model.groups:  # or else its covariates explain any forms
+                require_one_population(names, part.patterns)
     if not (sampled or known) and (reason := why_undetermined(model, patterns)):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
@@ -89,7 +91,7 @@ def _maximum(model: Model, search: Search, plan: Plan, progress: Progress) -> So
     if plan.method == "nuts" and why_undetermined(model, patterns):  # it is only to choose k
         return mode_under(with_default_priors(model, patterns, tick), search, plan, progress)
     solution = mode_under(
-        with_default_priors(model, patterns, tick, ASYMPTOTES), search, plan, progress
+        with_default_priors(model, patterns, tick, ALWAYS), search, plan, progress
     )
     assert isinstance(solution.result, Maximum)
     if solution.result.runaway and model.notation.slopes not in model.priors:
@@ -124,7 +126,7 @@ def _near_mode(found: WithDefaults, k: np.ndarray, search: Search, plan: Plan) -
         return search.grown(State(mapping, coordinates_near(mapping, *plan.start)).signed(), k)
     mapping = CoordinateMap(model.linear())
     if found.values and "a" in model.priors and model.priors["a"].support[0] >= 0:
-        if model.groups:  # those slopes are positive too
+        if not model.is_standard:  # those slopes are positive too
             start = mapping.of(found.values, ROOMY)
         else:
             start = coordinates_near(mapping, mapping.model.items_on_traits(found.values))

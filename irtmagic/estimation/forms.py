@@ -55,11 +55,10 @@ def _is_within(form: Form, other: Form) -> bool:
     return bool((form.items <= other.items).all() and 2 * len(form.scores) < len(other.scores))
 
 
-def require_one_population(names: Sequence[str], q: np.ndarray, patterns: Patterns) -> None:
-    """Refuse forms that nothing links, and forms whose groups clearly differ in ability."""
+def require_one_population(names: Sequence[str], patterns: Patterns) -> None:
+    """Refuse forms whose groups clearly differ in ability."""
     if not patterns.gapped:
         return
-    _require_linked(np.array(names), q, patterns)
     pairs = [(_gap(*pair), pair) for pair in combinations(_forms(patterns), 2)]
     for gap, (first, second) in sorted(pairs, key=lambda entry: -entry[0]):
         if gap > LARGEST_GAP and not _is_routed(first, second):
@@ -76,8 +75,10 @@ def require_one_population(names: Sequence[str], q: np.ndarray, patterns: Patter
             )
 
 
-def _require_linked(names: np.ndarray, q: np.ndarray, patterns: Patterns) -> None:
-    if connected_components(patterns.correlations.persons > 0)[0] == 1:
+def require_linked(items: Sequence[str], q: np.ndarray, patterns: Patterns) -> None:
+    """Refuse forms that nothing links."""
+    names = np.array(items)
+    if not patterns.gapped or connected_components(patterns.correlations.persons > 0)[0] == 1:
         return
     answered = csr_array(patterns.scores >= 0, dtype=np.float32)  # all of them, not a sample
     part = connected_components(answered.T @ answered)[1]

@@ -80,7 +80,7 @@ def coordinates_near(
         # Zeros among the correlations could leave the others impossible, unless they are small.
         pairs, most = correlation[model.population.places], model.population.traits - 1
         complete = 2 * len(pairs) == most * (most + 1)
-        values = model.population.values(pairs * (0.95 if complete else 0.9 / most))
+        values = model.one_group.population.values(pairs * (0.95 if complete else 0.9 / most))
     return mapping.of_alike(values | model.table.named(cells), ROOMY)
 
 

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.optimizer import Objective
-from irtmagic.integration.adaptive import adaptive_quadrature, moments, packed_gradient
+from irtmagic.integration.adaptive import adaptive_quadrature, at_nodes, moments, packed_gradient
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.groups import AnyPatterns, Quadratures, parts_of
 from irtmagic.integration.lookup import Answers, Lookup, read
@@ -40,20 +40,23 @@ def information(
     linear = chain.linearize(coordinates)
     jacobian, (count, width) = chain.matrix(linear), linear.items.packed().shape
     derivatives, total = np.zeros((1 + width, count, width)), np.zeros((len(coordinates),) * 2)
+    size, of_tilts = linear.items.tilt.parameters.shape[1] if linear.items.tilt else 0, []
     for number, part in enumerate(parts_of(patterns)):
         items, places = part.own(linear.items), part.places(linear.items)
         used = np.flatnonzero(np.diff(jacobian.indptr)[places.ravel()])
+        rows = np.r_[places.ravel()[used], count * width + number * size + np.arange(size)]
         quadrature = _affordable(quadratures.members[number], items, part.patterns)
         terms = _on_grid if isinstance(quadrature, Grid) else _around_persons
-        means = np.zeros((len(part.patterns), len(used)), np.float32) if on_scores else None
-        own, missing = terms(quadrature, items, part.patterns, used, means)
+        means = np.zeros((len(part.patterns), len(rows)), np.float32) if on_scores else None
+        own, missing, *of_tilt = terms(quadrature, items, part.patterns, used, means)
+        of_tilts += of_tilt
         columns = places[0] % width
         derivatives[np.ix_([0, *columns + 1], part.rows, columns)] = own
-        moved = jacobian[places.ravel()[used]].T
+        moved = jacobian[rows].T
         total -= moved @ (moved @ missing).T
         if on_scores:
             on_scores(number, means, moved.T)
-    return total + _complete(chain, coordinates, derivatives)
+    return total + _complete(chain, coordinates, derivatives, *[np.array(of_tilts)] * bool(size))
 
 
 def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Quadrature:
@@ -74,14 +77,14 @@ def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Qua
 
 def _on_grid(
     grid: Any, items: Items, patterns: Patterns, used: np.ndarray, means: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    _, curves, counts = grid.expected_counts(items, patterns)
+) -> tuple[np.ndarray, ...]:
+    _, curves, counts, *_ = grid.expected_counts(items, patterns)
     # Scores as (node, item, category, parameter), with zeros for a last, missing category.
     scores = curves.category_scores().transpose(3, 1, 0, 2)
     table = np.pad(scores, [(0, 0), (0, 0), (0, 1), (0, 0)]).astype(np.float32, order="C")
     _, count, categories, width = table.shape
 
-    def work(chunk: Posterior) -> np.ndarray:
+    def work(chunk: Posterior) -> tuple[np.ndarray, ...]:
         places = np.arange(count) * categories + patterns.scores[chunk.rows] % categories
 
         def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
@@ -90,14 +93,14 @@ def _on_grid(
 
         return _score_covariance(chunk, patterns, at, used, means)
 
-    missing = sum(grid.each(items, patterns, work), np.zeros(1))
-    return _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts)), missing
+    sums = add_up(grid.each(items, patterns, work))
+    return _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts)), *sums
 
 
 def _around_persons(
     quadrature: Any, items: Items, patterns: Patterns, used: np.ndarray, means: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    lookup, traits = Lookup(items, quadrature.level), items.dimensions
+) -> tuple[np.ndarray, ...]:
+    lookup, traits = Lookup(items, patterns, quadrature.level), items.dimensions
     scores = lookup.scores
 
     def work(chunk: Posterior, responses: Answers, places: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -110,7 +113,7 @@ def _around_persons(
             return np.dstack([found[..., :1] * nodes[pattern, None, :, node], found[..., 1:]])
 
         sums = lookup.sums(scores, responses, places, moments(chunk, patterns.counts[chunk.rows]))
-        return _score_covariance(chunk, patterns, at, used, means), sums
+        return sums, *_score_covariance(chunk, patterns, at, used, means)
 
     def second_derivatives(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Totals under the moments; and of the first column, under the traits' products."""
@@ -125,7 +128,7 @@ def _around_persons(
 
         return add_up(quadrature.looked_up(lookup, patterns, totals))
 
-    missing, once = add_up(quadrature.looked_up(lookup, patterns, work))
+    once, *sums = add_up(quadrature.looked_up(lookup, patterns, work))
     width = scores.shape[1]
     groups = np.array_split(np.arange(width), min(1 + width * scores.size // HELD_NUMBERS, width))
     parts, (of_slopes, *_) = zip(*map(second_derivatives, groups), strict=True)
@@ -134,7 +137,7 @@ def _around_persons(
     hessians = np.block(
         [[of_slopes.reshape(-1, traits, traits), mixed], [mixed.mT, twice[:, 0, 1:, 1:]]]
     )
-    return np.vstack([packed_gradient(once)[None], hessians.swapaxes(0, 1)]), missing
+    return np.vstack([packed_gradient(once)[None], hessians.swapaxes(0, 1)]), *sums
 
 
 def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objective) -> np.ndarray:
@@ -143,10 +146,20 @@ def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objectiv
     return _complete(chain, coordinates, _derivatives(items, lambda at: known(at)[1]))
 
 
-def _complete(chain: ChainRule, coordinates: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
-    d_items = chain.linearize(coordinates).d_items
+def _complete(
+    chain: ChainRule,
+    coordinates: np.ndarray,
+    derivatives: np.ndarray,
+    of_tilts: np.ndarray | None = None,
+) -> np.ndarray:
+    """From `_derivatives` for the items, and the like (group, 1 + parameter, parameter)."""
+    linear, gradient = chain.linearize(coordinates), [derivatives[0]]
+    d_items = linear.d_items
     through_items = np.einsum("ajp,pjq,bjq->abj", d_items, derivatives[1:], d_items, optimize=True)
-    return -chain.assemble(through_items + chain.curvature(coordinates, derivatives[0]))
+    if of_tilts is not None:
+        linear.add_tilt(through_items, of_tilts[:, 1:])
+        gradient.append(of_tilts[:, 0])
+    return -chain.assemble(through_items + chain.curvature(coordinates, *gradient))
 
 
 def _derivatives(items: Items, gradient: Callable[[Items], np.ndarray]) -> np.ndarray:
@@ -164,15 +177,17 @@ def _score_covariance(
     at: Callable[[np.ndarray, np.ndarray], np.ndarray],
     used: np.ndarray,
     means: np.ndarray | None,
-) -> np.ndarray:
+) -> tuple[np.ndarray, ...]:
     """The sum over persons of the posterior covariance of their scores, for parameters `used`.
 
     `at` gives the scores (pair, item, parameter) of pairs of a pattern and a node. The posterior
-    means are written into any `means` (pattern, parameter).
+    means are written into any `means` (pattern, parameter). A tilt's parameters come last, and
+    their first and second derivatives follow the result.
     """
-    counts = patterns.counts[chunk.rows]
+    counts, covariates = patterns.counts[chunk.rows], patterns.covariates[:, chunk.rows]
+    tilt, nodes = chunk.curves.items.tilt, chunk.curves.nodes
     kept = chunk.weights > NEGLIGIBLE_WEIGHT
-    total = np.zeros((len(used), len(used)))
+    total = np.zeros((len(used) + (tilt.parameters.size if tilt else 0),) * 2)
     # Batches of about equal work: enough rows for a fast product, few enough to stay in cache.
     batch = np.cumsum(kept.sum(axis=1)) // max(1024, 2**18 // len(used))
     for rows in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(batch)) + 1):
@@ -180,6 +195,11 @@ def _score_covariance(
         pattern = rows[within]
         scores = at(pattern, node).reshape(len(node), -1)
         scores = scores.take(used, axis=1) if len(used) < scores.shape[1] else scores
+        if tilt:
+            theta = nodes[:, node] if chunk.shared else nodes[pattern, :, node].T
+            scores = np.hstack(
+                [scores, tilt.scores(theta, covariates[:, pattern]).T], dtype=np.float32
+            )
         weights = chunk.weights[pattern, node].astype(np.float32)
         starts = np.searchsorted(within, np.arange(len(rows) + 1))
         centres = csr_array((weights, np.arange(len(node)), starts)) @ scores
@@ -188,4 +208,7 @@ def _score_covariance(
         scores -= centres[within]
         scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
         total += scores.T @ scores
-    return total
+    if not tilt:
+        return (total,)
+    given = at_nodes(chunk, patterns)
+    return total, np.vstack([tilt.gradient(*given), tilt.curvature(*given)])

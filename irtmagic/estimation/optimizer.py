@@ -14,7 +14,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from irtmagic.estimation.chain_rule import ChainRule, Linearization
-from irtmagic.integration.groups import AnyPatterns, parts_of
+from irtmagic.integration.groups import AnyPatterns, Part, parts_of
+from irtmagic.integration.posterior import Expectation
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.progress import Tick
@@ -40,10 +41,19 @@ class Preconditioner:
         layout, items, columns = chain.layout, linear.items, chain.columns
         self._own = own = (layout.own & layout.first)[:, layout.free.any(axis=0)]
         nodes, weights = _population(items.dimensions)
+        parts = parts_of(patterns)
+        if items.tilt:
+            nodes = nodes * np.sqrt(1 + _explained(items, parts))[:, None]
         known = Curves(items, nodes).parameter_information(patterns.answers[:, None] * weights)
         by_item = linear.d_items.swapaxes(0, 1)
         moved = by_item @ known[:, 1:]
         blocks = moved[..., 1:] @ by_item.swapaxes(1, 2)
+        if items.tilt:
+            of_tilts = [
+                items.tilt.of_group(p.number).information(p.patterns.covariates, p.patterns.counts)
+                for p in parts
+            ]
+            linear.add_tilt(blocks.T, np.array(of_tilts))
         cells = blocks[:, :columns, :columns]
         if items.polynomial is not None:  # where a slope touches zero, only this is left
             cells = cells - chain.curvature(linear.coordinates, gradient)[:columns, :columns].T
@@ -65,7 +75,7 @@ class Preconditioner:
         ties[:, layout.own_size :] *= (1 - np.eye(shared)) / 2
         ways = items.dimensions + 1  # along each trait: a constant, and each trait
         each = [np.zeros((0, layout.size))]
-        for part in parts_of(patterns) if latent else ():
+        for part in parts if latent else ():
             slopes = np.zeros_like(items.slopes)
             slopes[part.rows] = items.slopes[part.rows]
             cross = chain.collect(slopes.T[:, None, None, :] * moved[..., :ways].T)
@@ -96,6 +106,13 @@ class Preconditioner:
         return vector + self._axes @ (self._stretch * (vector @ self._axes))
 
 
+def _explained(items: Items, parts: list[Part]) -> np.ndarray:
+    """The variance (trait,) that a tilt's covariates add."""
+    assert items.tilt
+    means = [items.tilt.of_group(p.number).means(p.patterns.covariates) for p in parts]
+    return (np.hstack(means) ** 2).mean(axis=1)
+
+
 def _absorbing(slopes: np.ndarray, known: np.ndarray, persons: int) -> np.ndarray:
     """The information about an affine change of the traits, from the items and their prior."""
     traits, ways = slopes.shape[1], known.shape[1]
@@ -119,8 +136,7 @@ def _population(traits: int) -> tuple[np.ndarray, np.ndarray]:
     return np.hstack([half, -half]), np.full(2 * count, 0.5 / count)
 
 
-Objective = Callable[[Items], tuple[float, np.ndarray]]
-"""A log-likelihood, and its gradient for the packed items."""
+Objective = Callable[[Items], Expectation]
 
 
 class Ascent(NamedTuple):
@@ -153,9 +169,9 @@ def maximize(
     """
     tick()
     linear = chain.linearize(start)
-    value, gradient = objective(linear.items)
-    units = Preconditioner(chain, linear, patterns, gradient, latent=noise is not None)
-    slope = -units.slope(chain.collect(linear.pull(gradient)))
+    value, *gradient = objective(linear.items)
+    units = Preconditioner(chain, linear, patterns, gradient[0], latent=noise is not None)
+    slope = -units.slope(chain.collect(linear.pull(*gradient)))
     best = _Visit(0.0, -value - linear.log_prior.sum(), 0 * start, slope)
     # SciPy's first step has length 1. In these units that is Newton's, which suits linear items.
     length = max(float(np.linalg.norm(slope)), precision) if linear.items.polynomial is None else 1
@@ -167,8 +183,8 @@ def maximize(
             return best.loss, length * best.slope
         tick()
         linear = chain.linearize(start + units.move(step))
-        value, gradient = objective(linear.items)
-        slope = -units.slope(chain.collect(linear.pull(gradient)))
+        value, *gradient = objective(linear.items)
+        slope = -units.slope(chain.collect(linear.pull(*gradient)))
         measured = -value - linear.log_prior.sum()
         change, smooth = measured - best.measured, (slope + best.slope) @ (step - best.step) / 2
         if noise and abs(change - smooth) < noise:

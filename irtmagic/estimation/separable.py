@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from irtmagic.integration.grid import line_grid
+from irtmagic.integration.grid import line_grid, spread_of
 from irtmagic.integration.groups import AnyPatterns, parts_of, pooled
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Posterior
@@ -70,7 +70,10 @@ class OthersHeld(Separable):
             self.groups = [(scored, list(each))]
         else:
             lengths = np.linalg.norm(items.slopes, axis=1, keepdims=True)
-            self.nodes, self.directions = LINE[None], items.slopes / np.maximum(lengths, 1e-300)
+            self.nodes, self.directions = (
+                _line(items, patterns)[None],
+                items.slopes / np.maximum(lengths, 1e-300),
+            )
             lines, kind = np.unique(self.directions[scored].round(6), axis=0, return_inverse=True)
             chunks, self.groups = patterns.chunks(len(LINE)), []
             for number, weights in enumerate(_projected(items, patterns, lines)):
@@ -144,12 +147,17 @@ def _gains(table: np.ndarray, terms: tuple[np.ndarray, ...]) -> tuple[np.ndarray
     return gains, means @ weights.T
 
 
+def _line(items: Items, patterns: Patterns) -> np.ndarray:
+    return LINE * spread_of(items, patterns, np.eye(items.dimensions)).max()
+
+
 def _projected(items: Items, patterns: Patterns, directions: np.ndarray) -> np.ndarray:
     """The posteriors (direction, pattern, node) on `LINE`, by linear binning."""
+    line = _line(items, patterns)
 
     def work(chunk: Posterior) -> np.ndarray:
         count, size = len(chunk.weights), len(LINE)
-        places = np.interp(directions @ chunk.curves.nodes, LINE, np.arange(size) * (1 - 1e-9))
+        places = np.interp(directions @ chunk.curves.nodes, line, np.arange(size) * (1 - 1e-9))
         first = size * np.arange(count * len(directions)).reshape(count, -1, 1)
         lower, share = first + places.astype(int), places % 1 * chunk.weights[:, None]
         total = np.bincount(

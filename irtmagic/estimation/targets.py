@@ -5,7 +5,7 @@ a derived one. They are mostly summed in single precision, so each person's is f
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -16,7 +16,7 @@ from jax.scipy.linalg import solve_triangular
 
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.integration.adaptive import laplace
-from irtmagic.integration.contrasts import Contrasts, Product, linear_basis
+from irtmagic.integration.contrasts import Contrasts, Product, Tilted, linear_basis
 from irtmagic.integration.factored import Factored, Factors
 from irtmagic.integration.grid import ROUNDING, Grid
 from irtmagic.integration.groups import AnyPatterns, parts_of
@@ -38,7 +38,7 @@ class CompletePatterns(NamedTuple):
     """What the factored kernel needs."""
 
     factors: Factors
-    chunks: tuple[Array, Array, Array]  # of scores, counts and each pattern's value at the mode
+    chunks: tuple[Array, ...]  # of scores, counts and each pattern's value at the mode
     passed: Array  # (item, threshold)
     thresholds: Array  # at the mode
 
@@ -52,15 +52,22 @@ class Marginal:
 
     def __call__(self, items: Items, persons: Array, data: Any) -> Array:
         nodes, log_weights, axes, complete, others = data
-        still = items.unpacked(stop_gradient(items.packed()))
+        still = _still(items)
         grid = Grid(nodes, log_weights, axes).fixed(still)
         curves, parts = Curves(still, grid.nodes), []
         if complete:
             parts.append(_factored(curves, grid, complete))
         if self.contrasts:
             parts.append(_general(curves, grid, self.contrasts, *others))
-        value, gradient = add_up(parts)
+        value, gradient, *of_tilt = add_up(parts)
+        if items.tilt:
+            value += _slope(items.tilt.parameters, *of_tilt)
         return value + _slope(items.packed(), gradient)
+
+
+def _still(items: Items) -> Items:
+    tilt = items.tilt and items.tilt.at(stop_gradient(items.tilt.parameters))
+    return replace(items.unpacked(stop_gradient(items.packed())), tilt=tilt)
 
 
 def _factored(curves: Curves, grid: Grid, data: CompletePatterns) -> tuple[Array, Array]:
@@ -78,16 +85,17 @@ def _factored(curves: Curves, grid: Grid, data: CompletePatterns) -> tuple[Array
 
 def _general(
     curves: Curves, grid: Grid, contrasts: Contrasts, basis: Array | None, chunks: tuple
-) -> tuple[Array, Array]:
+) -> tuple[Array, ...]:
     table = contrasts.table(curves.log_probabilities, grid.log_weights)
     product = Product.of(contrasts, table, basis)
 
-    def work(indicators: Array, counts: Array, centre: Array) -> tuple:
-        log_likelihood, sums = product.sums(indicators.astype(counts.dtype), counts)
-        return ((log_likelihood - centre) * counts).sum(), sums
+    def work(indicators: Array, counts: Array, centre: Array, covariates: Array) -> tuple:
+        tilted = curves.items.tilt and Tilted(curves.items.tilt, grid.nodes, covariates)
+        log_likelihood, *sums = product.sums(indicators.astype(counts.dtype), counts, tilted)
+        return ((log_likelihood - centre) * counts).sum(), *sums
 
-    value, sums = _summed(work, chunks)
-    return value, curves.gradient(contrasts.counts(sums))
+    value, sums, *of_tilt = _summed(work, chunks)
+    return value, curves.gradient(contrasts.counts(sums)), *of_tilt
 
 
 def _summed(work: Callable[..., tuple], chunks: tuple) -> tuple:
@@ -113,6 +121,7 @@ class Persons(NamedTuple):
     weights: Array  # (item,), the mean information about the composite
     root: Array  # (trait, trait), the Cholesky factor of the mean precision
     centre: Array  # (person,)
+    covariates: Array  # (term, person)
 
 
 @dataclass(frozen=True)
@@ -133,6 +142,8 @@ class Joint:
             d * c for d, c in zip(data.d_residuals, change.T[..., None], strict=True)
         )
         pull = followed.slopes.T @ residuals - data.modes
+        if items.tilt:
+            pull += items.tilt.means(data.covariates)
         modes = data.modes + _times(data.covariances, pull)
         root = _precision_root(items, data.weights)
         narrowing = solve_triangular(root.T, data.root.T)
@@ -143,9 +154,15 @@ class Joint:
         curves = Curves(still, nodes)
         chosen: Array = sum(map(jnp.multiply, data.given, curves.log_probabilities, strict=True))
         each = chosen.sum(axis=0) - (nodes**2).sum(axis=0) / 2
+        each += _log_ratio(items, theta, data.covariates)
         d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
         slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)
         return (each - data.centre).sum() + volume + slopes
+
+
+def _log_ratio(items: Items, theta: Array, covariates: Array) -> Array:
+    """That of any tilt, at each person's `theta` (trait, person)."""
+    return items.tilt.log_ratio(theta.T[..., None], covariates)[0] if items.tilt else 0
 
 
 @jax.custom_vjp
@@ -187,8 +204,8 @@ class ByGroup:
         theirs = jnp.split(persons, np.cumsum(self.latent)[:-1])
         groups = zip(self.members, self.rows, self.categories, theirs, data, strict=True)
         return sum(
-            likelihood(items.rows(np.array(rows), categories), own, arrays)
-            for likelihood, rows, categories, own, arrays in groups
+            likelihood(items.rows(np.array(rows), categories).in_group(number), own, arrays)
+            for number, (likelihood, rows, categories, own, arrays) in enumerate(groups)
         )
 
 
@@ -233,7 +250,8 @@ def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
     rest, others = patterns.by_completeness[1] if complete else patterns, None
     if rest:
         arrays = rest.contrasts.indicators(rest.scores), grid.log_likelihoods(items, rest)
-        chunks = _chunks(*arrays, rest.counts, max(len(log_weights), rest.contrasts.size))
+        cost = max(len(log_weights), rest.contrasts.size)
+        chunks = _chunks(*arrays, rest.counts, cost, rest.covariates)
         others = linear_basis(nodes) if items.is_linear else None, chunks
     dtype = _precision(patterns)
     data = on_device((nodes, log_weights, grid.axes, complete, others), dtype)
@@ -245,7 +263,7 @@ def _complete_patterns(
 ) -> CompletePatterns | None:
     """The factored kernel's data for so many padded `nodes`, if it suits these items."""
     enough = patterns.complete.all() or patterns.complete.sum() * nodes >= BOTH_KERNELS_FROM
-    if not (items.is_linear and enough and len(patterns)):
+    if items.tilt or not (items.is_linear and enough and len(patterns)):
         return None
     whole, kernel = patterns.by_completeness[0], grid.factored(items)
     found = (kernel.log_likelihoods(chunk) for _, chunk in whole.columns(grid.factors.length))
@@ -259,8 +277,8 @@ def _complete_patterns(
 
 
 def _chunks(
-    columns: np.ndarray, centre: np.ndarray, counts: np.ndarray, cost: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    columns: np.ndarray, centre: np.ndarray, counts: np.ndarray, cost: int, *more: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Patterns in chunks of equal length, filled up with copies of the last that count for none."""
     total = _padded(len(counts), 64)
     count = -(-total // max(CHUNK // cost, 256))
@@ -270,7 +288,8 @@ def _chunks(
         ends = [(0, 0)] * (array.ndim - 1) + [(0, extra)]
         return np.stack(np.split(np.pad(array, ends, mode), count, axis=-1))
 
-    return split(columns, "edge"), split(counts, "constant"), split(centre, "edge")
+    first, *others = (split(array, "edge") for array in (columns, centre, *more))
+    return first, split(counts, "constant"), *others
 
 
 def joint_target(items: Items, patterns: Patterns) -> Target:
@@ -281,6 +300,7 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
     curves, packed, step = Curves(items, theta), items.packed(), 1e-6
     centre = (given * curves.log_probabilities).sum(axis=(0, 1))
     centre -= ((theta**2).sum(axis=0) + items.dimensions) / 2
+    centre += _log_ratio(items, theta, covariates := patterns.covariates[:, persons])
     residuals = curves.composite_gradient(given)
     shifted = (items.unpacked(packed + shift) for shift in step * np.eye(packed.shape[1]))
     d_residuals = [(Curves(s, theta).composite_gradient(given) - residuals) / step for s in shifted]
@@ -297,6 +317,7 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
         weights,
         root,
         centre,
+        covariates,
     )
     return Target(Joint(), on_device(data), theta.size)
 

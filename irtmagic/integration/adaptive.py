@@ -10,7 +10,7 @@ from scipy.special import roots_genlaguerre
 from irtmagic.integration.contrasts import exponentiate
 from irtmagic.integration.lookup import Answers, Lookup, read
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
-from irtmagic.integration.posterior import Posterior
+from irtmagic.integration.posterior import Expectation, Posterior
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.threads import add_up, parallel
@@ -49,7 +49,9 @@ class AdaptiveQuadrature:
     def each[Result](
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
-        return self.looked_up(Lookup(items, self.level), patterns, lambda chunk, *_: work(chunk))
+        return self.looked_up(
+            Lookup(items, patterns, self.level), patterns, lambda chunk, *_: work(chunk)
+        )
 
     def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
         quadrature, copies, source = self._for_copies(patterns)
@@ -90,6 +92,8 @@ class AdaptiveQuadrature:
             places = lookup.places(responses, nodes.swapaxes(1, 2))
             joint = np.einsum("pnr->pn", read(table, places))
             joint -= np.einsum("pdn,pdn->pn", nodes, nodes) / 2
+            if items.tilt:
+                joint += items.tilt.log_ratio(nodes, patterns.covariates[:, rows]).T
             weights, total, log_likelihood = exponentiate(joint + common, axis=1)
             weights = (weights / total[:, None]).astype(items.slopes.dtype, copy=False)
             posterior = Posterior(
@@ -99,9 +103,9 @@ class AdaptiveQuadrature:
 
         return parallel(chunk, patterns.chunks(patterns.longest * len(common), 2 * CACHED_NUMBERS))
 
-    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+    def expectation(self, items: Items, patterns: Patterns) -> Expectation:
         """The nodes follow `items`: a sharp posterior soon leaves nodes that stay behind."""
-        lookup = Lookup(items, self.level)
+        lookup = Lookup(items, patterns, self.level)
         scores = lookup.scores
         quadrature = adaptive_quadrature(items, patterns, self.level, start=self.modes)
         quadrature, copies, _ = quadrature._for_copies(patterns)
@@ -109,10 +113,17 @@ class AdaptiveQuadrature:
         def work(chunk: Posterior, responses: Answers, places: np.ndarray) -> tuple:
             persons = copies.counts[chunk.rows]
             sums = lookup.sums(scores, responses, places, moments(chunk, persons))
-            return chunk.log_likelihood @ persons, sums
+            of_tilt = [items.tilt.gradient(*at_nodes(chunk, copies))[None]] if items.tilt else []
+            return chunk.log_likelihood @ persons, sums, *of_tilt
 
-        value, sums = add_up(quadrature.looked_up(lookup, copies, work))
-        return value, packed_gradient(sums)
+        value, sums, *of_tilt = add_up(quadrature.looked_up(lookup, copies, work))
+        return value, packed_gradient(sums), *of_tilt
+
+
+def at_nodes(chunk: Posterior, patterns: Patterns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What a tilt's derivatives take: the nodes, the covariates, and the persons at each node."""
+    persons = chunk.weights.T * patterns.counts[chunk.rows]
+    return chunk.curves.nodes, patterns.covariates[:, chunk.rows], persons
 
 
 def packed_gradient(sums: np.ndarray) -> np.ndarray:
@@ -154,9 +165,12 @@ def laplace(
     items: Items, patterns: Patterns, start: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pattern's posterior mode, and a triangular root of the covariance; by Fisher scoring."""
-    traits, lookup = items.dimensions, Lookup(items)
+    traits, lookup = items.dimensions, Lookup(items, patterns)
     table, slopes = lookup.steering, items.slopes.astype(np.float32)
-    modes = np.zeros((len(patterns), traits), np.float32) if start is None else start.copy()
+    means = np.zeros((len(patterns), traits), np.float32)
+    if items.tilt:
+        means[:] = items.tilt.means(patterns.covariates).T
+    modes = (means if start is None else start).copy()
     factors = np.empty((len(patterns), traits, traits), np.float32)
 
     def seek(rows: slice) -> None:
@@ -167,7 +181,8 @@ def laplace(
             directions = responses.directions
             precision = (directions * found[:, None, :, 1]) @ directions.mT
             factors[active] = factor = _inverse_root(precision + np.eye(traits, dtype=np.float32))
-            gradient = np.einsum("pr,pdr->pd", found[..., 0], directions) - modes[active]
+            gradient = np.einsum("pr,pdr->pd", found[..., 0], directions)
+            gradient -= modes[active] - means[active]
             scaled = np.einsum("pd,pde->pe", gradient, factor)
             step = np.einsum("pde,pe->pd", factor, scaled)
             # Steep items make full steps overshoot, so the longest step allowed shrinks.

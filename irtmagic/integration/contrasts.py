@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from irtmagic.model.arrays import Array, namespace
+from irtmagic.model.tilt import Tilt
 
 
 class Contrasts:
@@ -59,6 +60,14 @@ def linear_basis(nodes: np.ndarray) -> np.ndarray:
     return np.linalg.qr(np.vstack([nodes, np.ones(nodes.shape[1])]).T).Q.T
 
 
+class Tilted(NamedTuple):
+    """What a tilt needs of a grid and of some patterns."""
+
+    tilt: Tilt
+    nodes: Array
+    covariates: Array
+
+
 class Product(NamedTuple):
     """A contrast table, ready to multiply with indicators.
 
@@ -79,28 +88,40 @@ class Product(NamedTuple):
     def astype(self, dtype: type) -> Product:
         return Product(*(part if part is None else part.astype(dtype) for part in self))
 
-    def posterior(self, indicators: Array) -> tuple[Array, Array, Array]:
-        """Unnormalised weights (node, pattern), their total, and each pattern's log-likelihood."""
+    def posterior(self, indicators: Array, log_ratio: Array = None) -> tuple[Array, Array, Array]:
+        """Unnormalised weights (node, pattern), their total, and each pattern's log-likelihood.
+
+        The `log_ratio` is that of a tilt.
+        """
         if self.weights is not None:
             odds = self.weights.shape[1]
             parts = [self.weights @ indicators[:odds], indicators[odds:]]
             indicators = namespace(self.rows).concat(parts)
-        return exponentiate(self.rows.T @ indicators, axis=0)
+        joint = self.rows.T @ indicators
+        if log_ratio is not None:
+            joint += log_ratio
+        return exponentiate(joint, axis=0)
 
-    def sums(self, indicators: Array, counts: Array) -> tuple[Array, Array]:
+    def sums(
+        self, indicators: Array, counts: Array, tilted: Tilted | None = None
+    ) -> tuple[Array, ...]:
         """Each pattern's log-likelihood, and the indicators (row, node) expected at each node.
 
         With a basis the log-odds' rows are projected on it, which leaves every derivative as it is.
+        If the patterns are `tilted`, the tilt's gradient follows.
         """
-        weights, total, log_likelihood = self.posterior(indicators)
-        share = counts / total
+        log_ratio = tilted and tilted.tilt.log_ratio(tilted.nodes, tilted.covariates)
+        weights, total, log_likelihood = self.posterior(indicators, log_ratio)
+        share, of_tilt = counts / total, []
+        if tilted:
+            of_tilt = [tilted.tilt.gradient(tilted.nodes, tilted.covariates, weights * share)[None]]
         if self.weights is None:
-            return log_likelihood, _weighted(indicators, share, weights)
+            return log_likelihood, _weighted(indicators, share, weights), *of_tilt
         size, odds = self.weights.shape
         basis = self.rows[:size]
         projected = indicators[:odds] @ (basis @ weights * share).T @ basis
         rest = _weighted(indicators[odds:], share, weights)
-        return log_likelihood, namespace(rest).concat([projected, rest])
+        return log_likelihood, namespace(rest).concat([projected, rest]), *of_tilt
 
 
 def _weighted(indicators: Array, share: Array, weights: Array) -> Array:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from irtmagic.integration.contrasts import Product, linear_basis
+from irtmagic.integration.contrasts import Product, Tilted, linear_basis
 from irtmagic.integration.factored import LOG_FLOOR, Factored, Factors
 from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.posterior import Posterior
+from irtmagic.integration.posterior import Expectation, Posterior
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.curves import Curves
+from irtmagic.model.flexible import Shape
 from irtmagic.model.items import Items
 from irtmagic.threads import add_up, parallel
 
@@ -82,7 +83,8 @@ class Grid:
 
     def _worth_factoring(self, items: Items, patterns: Patterns) -> bool:
         work = patterns.complete.sum() * self.log_weights.size
-        return self.upright is not None and items.is_linear and work >= FACTORED_FROM
+        suits = items.is_linear and not items.tilt
+        return self.upright is not None and suits and work >= FACTORED_FROM
 
     def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
         if self._worth_factoring(items, patterns):
@@ -107,7 +109,10 @@ class Grid:
         product = product.astype(dtype)
 
         def chunk(block: tuple[slice, Any]) -> Result:
-            weights, total, log_likelihood = product.posterior(block[1].astype(dtype, copy=False))
+            tilted = _tilted(curves, patterns, block[0], dtype)
+            log_ratio = tilted and tilted.tilt.log_ratio(tilted.nodes, tilted.covariates)
+            indicators = block[1].astype(dtype, copy=False)
+            weights, total, log_likelihood = product.posterior(indicators, log_ratio)
             weights /= total
             if self.single:  # a long sum in single precision drops its small terms
                 log_likelihood = log_likelihood + np.log(weights.sum(axis=0, dtype=float))
@@ -117,20 +122,25 @@ class Grid:
 
     def expected_counts(
         self, items: Items, patterns: Patterns, dtype: type = float
-    ) -> tuple[float, Curves, np.ndarray]:
-        """The log-likelihood, the curves, and counts (category, item, node) to differentiate."""
+    ) -> tuple[float, Curves, np.ndarray, *tuple[np.ndarray, ...]]:
+        """The log-likelihood, the curves, and counts (category, item, node) to differentiate.
+
+        The gradient for any tilt follows.
+        """
         curves, product, blocks = self._product(items, patterns)
         product = product.astype(dtype)
 
-        def chunk(block: tuple[slice, Any]) -> tuple[float, np.ndarray]:
+        def chunk(block: tuple[slice, Any]) -> tuple:
             indicators, counts = block[1].astype(dtype, copy=False), patterns.counts[block[0]]
-            log_likelihood, sums = product.sums(indicators, counts.astype(dtype))
-            return log_likelihood @ counts, sums
+            tilted = _tilted(curves, patterns, block[0], dtype)
+            log_likelihood, *sums = product.sums(indicators, counts.astype(dtype), tilted)
+            return log_likelihood @ counts, *sums
 
-        value, sums = add_up(parallel(chunk, blocks), (0.0, np.zeros(1)))
-        return value, curves, patterns.contrasts.counts(sums)
+        zeros = [np.zeros(1)] * (2 if items.tilt else 1)
+        value, sums, *of_tilt = add_up(parallel(chunk, blocks), (0.0, *zeros))
+        return value, curves, patterns.contrasts.counts(sums), *of_tilt
 
-    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
+    def expectation(self, items: Items, patterns: Patterns) -> Expectation:
         if self._worth_factoring(items, patterns):
             kernel, (whole, gapped) = self.factored(items), patterns.by_completeness
 
@@ -143,8 +153,15 @@ class Grid:
                 value -= (whole.passed * items.thresholds).sum()
                 rest = self.expectation(items, gapped) if gapped else (0, 0)
                 return value + rest[0], kernel.gradient(sums, whole.passed) + rest[1]
-        value, curves, counts = self.expected_counts(items, patterns, np.float32)
-        return value, curves.gradient(counts)
+        value, curves, counts, *of_tilt = self.expected_counts(items, patterns, np.float32)
+        return value, curves.gradient(counts), *of_tilt
+
+
+def _tilted(curves: Curves, patterns: Patterns, rows: slice, dtype: type) -> Tilted | None:
+    tilt = curves.items.tilt
+    return tilt and Tilted(
+        tilt, curves.nodes.astype(dtype), patterns.covariates[:, rows].astype(dtype)
+    )
 
 
 def shaped_grid(
@@ -165,11 +182,13 @@ def shaped_grid(
     own = Curves(items.along_own_direction(), probe[None]).information()
     typical = np.average(own, axis=1, weights=np.exp(-(probe**2) / 2))
     root = np.sqrt(answered * np.sqrt(typical * own.max(axis=1)) * 1.2**level)[:, None]
-    left, singular, _ = np.linalg.svd(
+    left, singular, right = np.linalg.svd(
         root * items.slopes, full_matrices=len(root) < items.dimensions
     )
     nodes, weights = np.zeros((0, 1)), np.ones(1)
-    for eigenvalue in np.pad(singular**2, (0, items.dimensions - len(singular))):
+    spread = spread_of(items, patterns, right)
+    eigenvalues = np.pad(singular**2, (0, items.dimensions - len(singular)))
+    for eigenvalue in _widened(eigenvalues, spread):
         own_accuracy = accuracy * (1 if len(nodes) else easing)
         points, masses = _axis(eigenvalue, own_accuracy, fewest=2 + max(round(level / 2), 0))
         product = np.outer(weights, masses)
@@ -178,17 +197,38 @@ def shaped_grid(
             return None
         nodes, weights = np.vstack([nodes[:, old], points[new]]), product[old, new]
     axes = np.pad(root * left, [(0, 0), (0, items.dimensions - left.shape[1])])
-    return Grid(nodes, np.log(weights / weights.sum()), axes, level, upright=nodes)
+    nodes, log_weights = _stretched(nodes, np.log(weights / weights.sum()), spread)
+    return Grid(nodes, log_weights, axes, level, upright=nodes)
 
 
 def line_grid(items: Items, patterns: Patterns, level: float) -> Grid:
-    """The grid for one trait. That is cheap, so it is finer; for polynomials, finer still."""
+    """The grid for one trait. That is cheap, so it is finer; for free curves, finer still."""
     accuracy, answered = _demands(patterns, level)
     probe = np.linspace(-2, 2, 17)[None]
     information = (answered * items.slopes[:, 0] ** 2) @ Curves(items, probe).information()
-    least = 8 if items.polynomial is None else 40
-    nodes, weights = _even_axis(max(information.max(), least) * 1.5**level, accuracy + 2)
-    return Grid(nodes[None], np.log(weights), level=level)
+    least = 40 if items.polynomial is not None or isinstance(items.tilt, Shape) else 8
+    spread = spread_of(items, patterns, np.eye(1))
+    (sharpest,) = _widened(max(information.max(), least) * 1.5**level, spread)
+    nodes, weights = _even_axis(sharpest, accuracy + 2)
+    return Grid(*_stretched(nodes[None], np.log(weights), spread), level=level)
+
+
+def spread_of(items: Items, patterns: Patterns, axes: np.ndarray) -> np.ndarray:
+    """How many times as far as standard normal ones the traits reach along the `axes`."""
+    return items.tilt.spread(patterns.covariates, axes) if items.tilt else np.ones(len(axes))
+
+
+def _widened(information: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """The `information` about traits that are divided by their `spread`."""
+    return information * spread**2 + (spread**2 - 1)
+
+
+def _stretched(
+    nodes: np.ndarray, log_weights: np.ndarray, spread: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A rule for the same standard normal traits, with each axis `spread` times as wide."""
+    ratio = np.log(spread).sum() + (1 - spread**2) @ nodes**2 / 2
+    return spread[:, None] * nodes, log_weights + ratio
 
 
 def _demands(patterns: Patterns, level: float) -> tuple[float, np.ndarray]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from irtmagic.integration.adaptive import AdaptiveQuadrature
 from irtmagic.integration.patterns import Correlations, Patterns
-from irtmagic.integration.posterior import Quadrature
+from irtmagic.integration.posterior import Expectation, Quadrature
 from irtmagic.model.items import Items
 
 
@@ -24,12 +24,13 @@ class Part(NamedTuple):
     patterns: Patterns
     items: np.ndarray  # their places among the test's items
     rows: np.ndarray  # and among the rows of all groups' items
+    number: int = 0
 
     def own(self, items: Items) -> Items:
         """This group's, out of all groups' `items`."""
         if len(self.rows) == items.slopes.shape[-2]:
             return items
-        return items.rows(self.rows, self.patterns.width)
+        return items.rows(self.rows, self.patterns.width).in_group(self.number)
 
     def places(self, items: Items) -> np.ndarray:
         """Where the packed parameters of `own` are among the flattened ones of all `items`."""
@@ -56,14 +57,20 @@ class GroupedPatterns:
         self.persons = sum(part.patterns.persons for part in parts)
 
     @classmethod
-    def of(cls, pooled: Patterns, group: np.ndarray, weights: np.ndarray | None) -> GroupedPatterns:
+    def of(
+        cls,
+        pooled: Patterns,
+        group: np.ndarray,
+        weights: np.ndarray | None,
+        covariates: np.ndarray | None = None,
+    ) -> GroupedPatterns:
         parts = []
         for number in range(group.max() + 1):
             scores = pooled.scores[pooled.of_person[group == number]]
             items = np.flatnonzero(scores.max(axis=0) >= 0)
-            theirs = None if weights is None else weights[group == number]
-            patterns = Patterns(scores.take(items, axis=1), pooled.categories[items], theirs)
-            parts.append(Part(patterns, items, number * scores.shape[1] + items))
+            theirs = (None if v is None else v[group == number] for v in (weights, covariates))
+            patterns = Patterns(scores.take(items, axis=1), pooled.categories[items], *theirs)
+            parts.append(Part(patterns, items, number * scores.shape[1] + items, number))
         return cls(parts, pooled, group)
 
     def __len__(self) -> int:
@@ -137,6 +144,11 @@ def group_of(patterns: AnyPatterns) -> np.ndarray:
     return np.zeros(len(patterns.of_person), dtype=int)
 
 
+def covariates_of(patterns: AnyPatterns) -> np.ndarray:
+    """Each person's covariates (term, person), of which there may be none."""
+    return np.hstack([p.patterns.covariates for p in parts_of(patterns)])[:, patterns.of_person]
+
+
 def by_group(items: Items, patterns: AnyPatterns) -> Iterator[tuple[Items, Patterns]]:
     return ((part.own(items), part.patterns) for part in parts_of(patterns))
 
@@ -174,12 +186,13 @@ class Quadratures:
         pairs = zip(self.members, by_group(items, patterns), strict=True)
         return np.concatenate([each.log_likelihoods(*own) for each, own in pairs])
 
-    def expectation(self, items: Items, patterns: AnyPatterns) -> tuple[float, np.ndarray]:
+    def expectation(self, items: Items, patterns: AnyPatterns) -> Expectation:
         if isinstance(patterns, Patterns):
             return self.members[0].expectation(items, patterns)
         total, gradient = 0.0, np.zeros(items.packed().shape)
+        of_tilts = []
         for each, part in zip(self.members, parts_of(patterns), strict=True):
-            value, own = each.expectation(part.own(items), part.patterns)
+            value, own, *of_tilt = each.expectation(part.own(items), part.patterns)
             gradient.put(part.places(items), own)
-            total += value
-        return total, gradient
+            total, of_tilts = total + value, of_tilts + of_tilt
+        return (total, gradient, np.vstack(of_tilts)) if of_tilts else (total, gradient)

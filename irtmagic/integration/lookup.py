@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
+from irtmagic.integration.grid import spread_of
+from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 
@@ -29,13 +31,14 @@ class Answers(NamedTuple):
 class Lookup:
     """Tables with a row for each item, category and point. Higher levels have more points."""
 
-    def __init__(self, items: Items, level: int = 0) -> None:
+    def __init__(self, items: Items, patterns: Patterns, level: int = 0) -> None:
+        reach = REACH * spread_of(items, patterns, np.eye(items.dimensions)).max()
         self.items, self._half = items, int(500 * 2 ** (level / 2))
         own = items.along_own_direction()
-        self._line = np.linspace(-REACH, REACH, 2 * self._half + 1)[None]
+        self._line = np.linspace(-reach, reach, 2 * self._half + 1)[None]
         self._curves = Curves(own.astype(np.float32), self._line.astype(np.float32))
         directions = items.slopes / np.where(own.slopes == 0, 1, own.slopes)
-        self._directions = (directions * self._half / REACH).astype(np.float32)
+        self._directions = (directions * self._half / reach).astype(np.float32)
 
     def responses(self, scores: np.ndarray) -> Answers:
         """From scores (pattern, item), with -1 for missing."""

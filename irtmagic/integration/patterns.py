@@ -35,13 +35,26 @@ class Patterns:
         How many persons gave each pattern or, given `weights` (person,), the sum of theirs.
     of_person : (person,)
         Each person's pattern.
+    covariates : (term, pattern)
+        Given `covariates` (person, term), persons share a pattern only if they share those too.
     """
 
     def __init__(
-        self, scores: np.ndarray, categories: np.ndarray, weights: np.ndarray | None = None
+        self,
+        scores: np.ndarray,
+        categories: np.ndarray,
+        weights: np.ndarray | None = None,
+        covariates: np.ndarray | None = None,
     ) -> None:
         scores = np.ascontiguousarray(scores, dtype=np.int8)
         first, self.of_person, counts = _distinct(scores, int(np.max(categories)) + 1)
+        self.covariates = np.zeros((0, len(first)))
+        if covariates is not None:
+            kinds = _kinds(np.ascontiguousarray(covariates).view(f"V{covariates[0].nbytes}")[:, 0])[
+                1
+            ]
+            first, self.of_person, counts = _kinds(self.of_person * len(kinds) + kinds)
+            self.covariates = np.ascontiguousarray(covariates[first].T)
         self.scores = scores.take(first, axis=0)
         self.counts = (
             counts.astype(float) if weights is None else np.bincount(self.of_person, weights)
@@ -54,10 +67,13 @@ class Patterns:
 
     def part(self, rows: slice | np.ndarray) -> Patterns:
         """Some of these patterns, in their order."""
-        if len(self.counts[rows]) == len(self):
-            return self
-        part = Patterns(self.scores[rows], self.categories)
-        part.counts = self.counts[rows]
+        return self if len(self.counts[rows]) == len(self) else self._taken(rows, self.counts[rows])
+
+    def _taken(self, rows: slice | np.ndarray, counts: np.ndarray) -> Patterns:
+        """These `rows`, which may repeat, with other `counts`."""
+        part = Patterns(self.scores[:0], self.categories)
+        part.scores, part.covariates = self.scores[rows], self.covariates[:, rows]
+        part.counts, part.of_person = counts, np.arange(len(counts))
         return part
 
     def of_items(self, items: np.ndarray) -> Patterns:
@@ -77,9 +93,7 @@ class Patterns:
         source = np.arange(len(self)).repeat(copies)
         if len(source) == len(self):
             return self, source
-        spread = Patterns(self.scores[:0], self.categories)
-        spread.scores, spread.counts = self.scores[source], (self.counts / copies)[source]
-        return spread, source
+        return self._taken(source, (self.counts / copies)[source]), source
 
     def thinned(self, answers: int) -> Patterns:
         """A stratified sample of persons with so many `answers` to each item, if far smaller."""
@@ -89,9 +103,7 @@ class Patterns:
         count = int(self.counts.sum()) // step
         persons = step * (np.arange(count) + np.random.default_rng(0).random(count))
         rows, counts = np.unique(np.searchsorted(self.counts.cumsum(), persons), return_counts=True)
-        part = self.part(rows)
-        part.counts = counts.astype(float)
-        return part
+        return self._taken(rows, counts.astype(float))
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -202,9 +214,11 @@ def _distinct(scores: np.ndarray, values: int) -> tuple[np.ndarray, np.ndarray, 
     """A row of each distinct kind in sorted order, each row's kind, and the kinds' counts."""
     items = scores.shape[1]
     if values**items < 2**63:  # numbers sort far faster than bytes
-        rows = np.einsum("pj,j->p", scores, values ** np.arange(items)[::-1])
-    else:
-        rows = scores.view(f"V{items}")[:, 0]
+        return _kinds(np.einsum("pj,j->p", scores, values ** np.arange(items)[::-1]))
+    return _kinds(scores.view(f"V{items}")[:, 0])
+
+
+def _kinds(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     _, kinds, counts = np.unique(rows, return_inverse=True, return_counts=True)
     examples = np.empty_like(counts)
     examples[kinds] = np.arange(len(kinds))

@@ -9,6 +9,9 @@ from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 
+type Expectation = tuple[float, np.ndarray, *tuple[np.ndarray, ...]]
+"""A log-likelihood and its gradient: for the packed items, and then for any tilt's parameters."""
+
 
 class Posterior(NamedTuple):
     """The posterior of a chunk of patterns. Its nodes are `curves.nodes`, shared or their own."""
@@ -68,5 +71,5 @@ class Quadrature(Protocol):
     def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
         """Each pattern's marginal log-likelihood."""
 
-    def expectation(self, items: Items, patterns: Patterns) -> tuple[float, np.ndarray]:
-        """The marginal log-likelihood, and its gradient for the packed items."""
+    def expectation(self, items: Items, patterns: Patterns) -> Expectation:
+        """The marginal log-likelihood, and its gradient."""

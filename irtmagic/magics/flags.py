@@ -64,6 +64,8 @@ _SHARED = (
     Flag("reference", "text", "GROUP", "The group with mean 0 and SD 1. Default: the first."),
     Flag("weights", "group", "COLUMN", "The column of sampling weights, or a variable. ML only."),
     Flag("cluster", "group", "COLUMN", "The column of sampled units, such as schools. ML only."),
+    Flag("covariates", "columns", "A,B,A:B", "Columns to regress the traits on, or a variable."),
+    _choice("distribution", ("normal", "flexible"), "One trait's shape. Default: normal."),
     Flag("one_population", "switch", "", "Fit forms together, whatever their groups' abilities."),
     Flag("draws", "integer", "N", "NUTS draws per chain. Default: until converged.", least=1),
     Flag("chains", "integer", "N", "NUTS chains. Default: 2.", least=1),

@@ -43,9 +43,10 @@ def run(
 
 def _require_unambiguous(call: Call) -> None:
     """Refuse a word that names both a column of the data and an unrelated variable."""
-    for name in call.keywords.keys() & {"group", "weights", "cluster"}:
+    for name in call.keywords.keys() & {"group", "weights", "cluster", "covariates"}:
         value, word = call.keywords[name], call.typed[name].replace("=", " ").split()[-1]
-        if isinstance(value, str) or getattr(value, "name", None) == word or "." in word:
+        is_typed = isinstance(value, str) or (isinstance(value, list) and value[-1:] == [word])
+        if is_typed or getattr(value, "name", None) == word or "." in word:
             continue
         table, _ = import_module("irtmagic.api.reading").opened(call.data, call.keywords, ())
         if word in table.frame:

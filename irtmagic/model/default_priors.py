@@ -11,6 +11,8 @@ FIXED_PRIORS = {
     "correlation": parse_prior("LKJ(1)"),
     "mean": parse_prior("Normal(0, 5)"),  # of a group's traits
     "sd": parse_prior("LogNormal(0, 0.7)"),
+    "coefficient": parse_prior("Normal(0, 5)"),  # of a regression, for an SD of its term
+    "shape": parse_prior("Normal(0, 3)"),  # of a flexible distribution, under every method
     "alpha": GUIDE_PRIORS["alpha"],
     "tau": GUIDE_PRIORS["tau"],
 }
@@ -22,6 +24,7 @@ WIDE_PRIORS = {  # for the first estimate, which they only keep finite
 }
 SIGNED_SLOPES = parse_prior("Normal(1, 2)")
 ASYMPTOTES = ("c", "d")
+ALWAYS = (*ASYMPTOTES, "shape")  # which keep their priors under maximum likelihood
 SMALLEST_SD = {"a": 0.4, "omega": 0.5}  # and 1 for the others
 WIDENING = 1.2
 SLOPE_VARIATION = 0.25  # least SD over mean; less would pin the scale that steep slopes share

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from irtmagic.model import reporting
 from irtmagic.model.arrays import Values
+from irtmagic.model.flexible import Distribution, Shape
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
 
@@ -45,7 +46,14 @@ class Estimates:
                 left, _, right = np.linalg.svd(slopes.swapaxes(1, 2) @ target)
                 slopes = slopes @ left @ right
             packed[..., : items.dimensions] = slopes
-        return items.unpacked(packed.mean(axis=0))
+        tilt = items.tilt and items.tilt.at(items.tilt.parameters.mean(axis=0))
+        if self.model.flexible:  # whose mean and SD hold only with its own coefficients
+            tilt = self.model.items(self._at_mean).tilt
+        return replace(items.unpacked(packed.mean(axis=0)), tilt=tilt)
+
+    @cached_property
+    def _at_mean(self) -> Values:
+        return self.model.values(self.parameters.reshape(-1, self.model.size).mean(axis=0))
 
     @cached_property
     def factor(self) -> np.ndarray:
@@ -53,34 +61,45 @@ class Estimates:
         return self.draws(AVERAGED_DRAWS)[1].mean(axis=0)
 
     def of_group(self, group: int) -> Estimates:
-        """One group's items and correlations, as a model without groups, on the common scale."""
-        if not self.model.groups:
+        """One group's items and correlations on the common scale, as a standard model."""
+        if self.model.is_standard:
             return self
         model, (cells, population) = self.model.one_group, self.model.layout.split(self.parameters)
-        pairs = population[..., group, : model.population.size]
-        return Estimates(model, model.layout.join(cells[..., group, :, :], pairs))
+        if self.model.groups:
+            cells, population = cells[..., group, :, :], population[..., group, :]
+        return Estimates(model, model.layout.join(cells, population[..., : model.population.size]))
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The traits' means (group, trait), each group at its own covariates."""
+        return np.atleast_2d(self.model.population.placement(self._at_mean)[0])
 
     @cached_property
     def pooled(self) -> Moments:
         """The distribution of the traits among the persons of all groups together."""
-        if not self.model.groups:
+        model = self.model
+        if not (model.groups or model.regression):
             return Moments(np.zeros(len(self.factor)), np.ones(len(self.factor)), self.factor)
-        means, shares = self._means, np.divide(persons := self.model.groups.persons, sum(persons))
-        centre, sds = shares @ means["mean"], means["sd"]
+        means, persons = self._means, np.array(model.groups.persons if model.groups else [1])
+        shares = persons / persons.sum()
+        centre, sds = shares @ self.centres, means.get("sd", np.ones_like(self.centres))
         within = means.get("correlation", np.eye(len(centre))) * sds[:, None] * sds[..., None]
-        apart = means["mean"] - centre
+        apart = self.centres - centre
         covariance = np.tensordot(shares, within, 1) + (apart.T * shares) @ apart
+        if model.regression:
+            covariance += model.regression.explained(means["coefficient"])
         sd = np.sqrt(np.diag(covariance))
         return Moments(centre, sd, np.linalg.cholesky(covariance / np.outer(sd, sd)))
 
     @cached_property
-    def shape(self) -> Any:
+    def shape(self) -> Distribution | None:
         """The distribution of one flexible trait, with mean 0 and SD 1; None if it is normal."""
-        return None
+        tilt = self.items.tilt if self.model.flexible else None
+        return Distribution(tilt.of_group(0)) if isinstance(tilt, Shape) else None
 
     def for_scoring(self, group: int) -> Estimates:
         """One group's items for persons of the `pooled` distribution, which is standardised."""
-        if not self.model.groups:
+        if self.model.is_standard:
             return self
         own = self.of_group(group)
         return _Pooled(own.model, own.parameters, self.pooled)

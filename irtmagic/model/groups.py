@@ -83,10 +83,13 @@ class GroupLayout(Layout):
     within a group, such as the 1PL's slope, is shared between groups too if there is any anchor.
     `thresholds` (column,) are the columns that metric invariance leaves free.
 
-    A group's population is its correlations, then its traits' means, then their SDs.
+    A group's population is its correlations, then its traits' means, then their SDs, and last so
+    many parameters that are `shared` by all groups.
     """
 
-    def __init__(self, items: Layout, groups: Groups, traits: int, thresholds: np.ndarray) -> None:
+    def __init__(
+        self, items: Layout, groups: Groups, traits: int, thresholds: np.ndarray, shared: int
+    ) -> None:
         anchors, taken = np.array(groups.anchors)[:, None], np.array(groups.taken)
         number, count = np.arange(len(groups))[:, None], len(items.index)
         metric = groups.invariance == "metric"
@@ -99,19 +102,22 @@ class GroupLayout(Layout):
         free = np.broadcast_to(items.free, key.shape)
         index = np.full(key.shape, -1)
         index[free] = np.unique(key[free], return_inverse=True)[1]
-        self._free_population = np.hstack(
+        own_population = np.hstack(
             [
                 np.ones((len(groups), items.size - items.item_size), dtype=bool),
                 np.tile((number > 0) & groups.free_means, traits),
                 np.tile((number > 0) & groups.free_sds, traits),
             ]
         )
-        super().__init__(index.reshape(-1, index.shape[-1]), int(self._free_population.sum()))
+        super().__init__(index.reshape(-1, index.shape[-1]), int(own_population.sum()) + shared)
         self.shape, self.own_size = index.shape, int(index[:, own].max(initial=-1)) + 1
         self.own = self.free & (self.index < self.own_size)
         self._owner = (copy * (metric | ~anchors.T) * count + np.arange(count)).ravel()
-        places = self.item_size - 1 + self._free_population.cumsum().reshape(len(groups), -1)
-        self._places = np.where(self._free_population, places, -1)
+        places = self.item_size - 1 + own_population.cumsum().reshape(len(groups), -1)
+        last = np.arange(self.size - shared, self.size) + 0 * number
+        self._places = np.hstack([np.where(own_population, places, -1), last])
+        self._free_population = self._places >= 0
+        self._first_population = np.unique(self._places, return_index=True)[1][1:]
         self.population_index = self._places.repeat(count, axis=0)
 
     def merged(self, rows: np.ndarray) -> np.ndarray:
@@ -127,4 +133,5 @@ class GroupLayout(Layout):
 
     def join(self, cells: np.ndarray, population: np.ndarray) -> np.ndarray:
         rows = cells.reshape(*cells.shape[:-3], *self.index.shape)
-        return super().join(rows, population[..., self._free_population])
+        flat = population.reshape(*population.shape[:-2], -1)
+        return super().join(rows, flat[..., self._first_population])

@@ -7,6 +7,7 @@ import numpy as np
 
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.links import ADJACENT, LinkFunction
+from irtmagic.model.tilt import Tilt
 
 ARRAYS = ("slopes", "thresholds", "polynomial", "asymptotes", "weights")
 UNUSED = 1e30
@@ -32,6 +33,8 @@ class Items:
         What turns the steps into probabilities.
     weights : (item, category - 1), optional
         By default 1. A nominal item's are the differences of its scoring coefficients.
+    tilt : Tilt, optional
+        How the distribution of theta departs from the standard normal. It is not `packed`.
     """
 
     slopes: Array
@@ -40,6 +43,7 @@ class Items:
     asymptotes: Array | None = None
     link: LinkFunction = ADJACENT
     weights: Array | None = None
+    tilt: Tilt | None = None
 
     @property
     def dimensions(self) -> int:
@@ -73,9 +77,10 @@ class Items:
 
     def __getitem__(self, index: Array) -> Items:
         """Index the first axis: the draws if there are any, or else the items."""
-        link = self.link.of_items(index) if self.slopes.ndim == 2 else self.link
         parts = {name: part[index] for name, part in self._parts().items()}
-        return replace(self, link=link, **parts)
+        if self.slopes.ndim == 2:
+            return replace(self, link=self.link.of_items(index), **parts)
+        return replace(self, tilt=self.tilt and self.tilt.at(self.tilt.parameters[index]), **parts)
 
     def __iter__(self) -> Iterator[Items]:
         return (self[index] for index in range(len(self.slopes)))
@@ -113,6 +118,10 @@ class Items:
             for name, part in self._parts().items()
         }
         return replace(self, link=self.link.of_items(rows), **parts)
+
+    def in_group(self, group: int) -> Items:
+        """With the tilt of this `group` alone."""
+        return replace(self, tilt=self.tilt.of_group(group)) if self.tilt else self
 
     def astype(self, dtype: type) -> Items:
         return self.unpacked(self.packed().astype(dtype))

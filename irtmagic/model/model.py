@@ -22,12 +22,14 @@ import numpy as np
 from irtmagic.model.arrays import Array, Values, namespace
 from irtmagic.model.families import family_named
 from irtmagic.model.families.family import Family, ItemTypes
+from irtmagic.model.flexible import Flexible
 from irtmagic.model.groups import GroupLayout, Groups
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.model.links import LinkFunction, joint_link
 from irtmagic.model.polynomials import MonotonePolynomials
-from irtmagic.model.population import GroupPopulations, NormalPopulation
+from irtmagic.model.population import GroupPopulations, NormalPopulation, TiltedPopulation
 from irtmagic.model.priors import REAL, Support, constrain, log_density
+from irtmagic.model.regression import Regression
 from irtmagic.model.table import Applied, Block, Layout, ParameterTable, columns_of
 from irtmagic.spec import Modifier, Prior, QSpec
 
@@ -54,7 +56,8 @@ class Model:
 
     The spec gives the Q-matrix, the correlations and the modifiers. `slope_error` is a slope's
     rough standard error, which only shapes the coordinates. With `groups`, the `table` describes
-    the items of any one group, and the `layout` all parameters.
+    the items of any one group, and the `layout` all parameters. A `distribution` is what the
+    traits have besides a normal one.
     """
 
     spec: QSpec
@@ -63,6 +66,7 @@ class Model:
     priors: Mapping[str, Prior] = field(default_factory=dict)
     slope_error: float = 0.1
     groups: Groups | None = None
+    distribution: Regression | Flexible | None = None
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -90,21 +94,33 @@ class Model:
 
     def with_groups(self, groups: Groups | None) -> Model:
         """This model for other `groups` or for none, less any priors that it cannot use."""
-        model = replace(self, groups=groups)
+        return self._with_priors_of(replace(self, groups=groups))
+
+    def _with_priors_of(self, model: Model) -> Model:
         unused = set(self.population.prior_names) - set(model.population.prior_names)
         return model.with_priors({n: p for n, p in self.priors.items() if n not in unused})
 
     @cached_property
     def one_group(self) -> Model:
-        """The model of any one group's items."""
-        return self.with_groups(None) if self.groups else self
+        """The model of any one group's items, on standard normal traits."""
+        if self.is_standard:
+            return self
+        return self._with_priors_of(replace(self, groups=None, distribution=None))
 
     # The structure
 
     @property
     def is_standard(self) -> bool:
         """Whether all persons' traits are from one normal distribution, with means 0 and SDs 1."""
-        return not self.groups
+        return not (self.groups or self.distribution)
+
+    @property
+    def regression(self) -> Regression | None:
+        return self.distribution if isinstance(self.distribution, Regression) else None
+
+    @property
+    def flexible(self) -> Flexible | None:
+        return self.distribution if isinstance(self.distribution, Flexible) else None
 
     @property
     def differs_by_group(self) -> bool:
@@ -154,10 +170,14 @@ class Model:
 
     @cached_property
     def population(self) -> NormalPopulation:
-        if not self.groups:
-            return NormalPopulation(len(self.spec.traits), self.spec.correlated)
-        free = ("mean",) * self.groups.free_means + ("sd",) * self.groups.free_sds
-        return GroupPopulations(len(self.spec.traits), self.spec.correlated, free)
+        traits, pairs = len(self.spec.traits), self.spec.correlated
+        base = NormalPopulation(traits, pairs)
+        if self.groups:
+            free = ("mean",) * self.groups.free_means + ("sd",) * self.groups.free_sds
+            base = GroupPopulations(traits, pairs, free)
+        if self.distribution:
+            return TiltedPopulation(traits, pairs, base=base, distribution=self.distribution)
+        return base
 
     @cached_property
     def polynomials(self) -> MonotonePolynomials:
@@ -213,10 +233,11 @@ class Model:
 
     @cached_property
     def layout(self) -> Layout:
+        items, shared = self.table.layout, len(self.distribution.units) if self.distribution else 0
         if not self.groups:
-            return self.table.layout
+            return Layout(items.index, self.population.size + shared) if shared else items
         steps = [b.axis == "step" for b in self.blocks.values() for _ in b.exists.T]
-        return GroupLayout(self.table.layout, self.groups, self.population.traits, np.array(steps))
+        return GroupLayout(items, self.groups, self.population.traits, np.array(steps), shared)
 
     @property
     def size(self) -> int:
@@ -247,7 +268,7 @@ class Model:
     def parameters(self, values: Values) -> np.ndarray:
         """The inverse of `values`."""
         cells = self.table.cells(values)
-        has_some = self.population.size or self.groups
+        has_some = self.population.size or not self.is_standard
         population = self.population.parameters(values) if has_some else cells[..., 0, :0]
         return self.layout.join(cells, population)
 

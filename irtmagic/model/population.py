@@ -1,7 +1,8 @@
 """The distribution of the traits among the persons, and its parameters.
 
 Items are evaluated on independent standard normal traits. A population's parameters reach them
-through `standardized`, so that no integration has to know of them.
+through `standardized`, so that no integration has to know of them. What no change of the items can
+express, such as a regression, goes with them as a `Tilt`.
 """
 
 from dataclasses import dataclass, replace
@@ -10,8 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from irtmagic.model.arrays import Array, Values, namespace
+from irtmagic.model.flexible import Flexible
 from irtmagic.model.items import Items
 from irtmagic.model.priors import log_density
+from irtmagic.model.regression import Regression
 from irtmagic.spec import Prior
 
 ROUNDING = 1e-14  # keeps a correlation matrix that is singular to rounding positive definite
@@ -97,6 +100,11 @@ class NormalPopulation:
         half_determinant = xp.log(xp.linalg.diagonal(values["factor"])).sum(axis=-1)
         return 2 * (prior.arguments["concentration"] - 1) * half_determinant
 
+    def placement(self, values: Values) -> tuple[Array, Array]:
+        """The `mean` and `factor` with which the traits are ``mean + factor @ standardized``."""
+        factor = values.get("factor", np.eye(self.traits))
+        return np.zeros(factor.shape[:-1]), factor
+
     def standardized(self, items: Items, values: Values) -> Items:
         """The same items, on independent standard normal traits."""
         return replace(items, slopes=items.slopes @ values["factor"]) if self.pairs else items
@@ -148,6 +156,9 @@ class GroupPopulations(NormalPopulation):
         others = np.arange(values[name].shape[-2]) > 0
         return others * log_density(prior, values[name]).sum(axis=-1)
 
+    def placement(self, values: Values) -> tuple[Array, Array]:
+        return values["mean"], values["sd"][..., None] * super().placement(values)[1]
+
     def standardized(self, items: Items, values: Values) -> Items:
         """The same items, with a row for each group and item."""
         items = items.shifted(items.slopes @ values["mean"][..., None])
@@ -156,3 +167,66 @@ class GroupPopulations(NormalPopulation):
 
     def reflected(self, signs: np.ndarray) -> np.ndarray:
         return np.concatenate([super().reflected(signs), signs, np.ones_like(signs)], axis=-1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TiltedPopulation(NormalPopulation):
+    """A `base` population with a regression or a flexible shape, which any groups share.
+
+    Its parameters are those of `base`, then those of the `distribution`.
+    """
+
+    base: NormalPopulation
+    distribution: Regression | Flexible
+
+    def _split(self, parameters: Array) -> list[Array]:
+        return namespace(parameters).split(parameters, [-len(self.distribution.units)], -1)
+
+    def constrain(self, coordinates: Array) -> tuple[Values, Array]:
+        (theirs, ours), own = self._split(coordinates), self.distribution
+        values, jacobian = self.base.constrain(theirs)
+        return values | {own.name: own.value(ours / own.units)}, jacobian + 0 * ours[..., 0]
+
+    def _coordinates(self, values: Values) -> Array:
+        own = self.distribution
+        return own.parameters(values[own.name]) * own.units if own.name in values else 0 * own.units
+
+    def unconstrain(self, values: Values) -> np.ndarray:
+        """The inverse of `constrain`, for one group. Without its own value, nothing is tilted."""
+        return np.concatenate([self.base.unconstrain(values), self._coordinates(values)])
+
+    def parameters(self, values: Values) -> np.ndarray:
+        theirs = [self.base.parameters(values)] if self.pairs or "mean" in values else []
+        ours = self.distribution.parameters(values[self.distribution.name])
+        return np.concatenate([*theirs, ours], axis=-1)
+
+    def values(self, parameters: np.ndarray) -> Values:
+        theirs, ours = self._split(parameters)
+        return self.base.values(theirs) | {self.distribution.name: self.distribution.value(ours)}
+
+    @property
+    def prior_names(self) -> tuple[str, ...]:
+        return (*self.base.prior_names, self.distribution.name)
+
+    def log_prior(self, values: Values, name: str, prior: Prior) -> Array:
+        if name != self.distribution.name:
+            return self.base.log_prior(values, name, prior)
+        density = log_density(prior, self._coordinates(values)).sum(axis=-1)
+        return density / density.shape[-1] if "mean" in values else density
+
+    def _placed(self, values: Values) -> Values:
+        if "mean" not in values:
+            return values
+        offsets = self.distribution.offsets(values[self.distribution.name])
+        return values | {"mean": values["mean"] + offsets}
+
+    def placement(self, values: Values) -> tuple[Array, Array]:
+        return self.base.placement(self._placed(values))
+
+    def standardized(self, items: Items, values: Values) -> Items:
+        tilt = self.distribution.tilt(values[self.distribution.name], self.placement(values)[1])
+        tilt = tilt if "mean" in values else tilt.at(tilt.parameters[..., None, :])
+        return replace(self.base.standardized(items, self._placed(values)), tilt=tilt)
+
+    def reflected(self, signs: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.base.reflected(signs), self.distribution.reflected(signs)], -1)

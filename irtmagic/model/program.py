@@ -57,7 +57,7 @@ def item_sites(model: Model, name: str) -> list[Site]:
 
 def site_values(model: Model, parameters: np.ndarray, values: Values) -> Values:
     """The draws (..., size) of a model with priors, under the names of the program's sites."""
-    if model.groups:
+    if not model.is_standard:
         return {}
     sites = (site for name in model.blocks for site in item_sites(model, name))
     found = {site.name: parameters[..., site.places] for site in sites}
@@ -120,9 +120,10 @@ def _correlated_groups(model: Model) -> dict[str, np.ndarray] | None:
 
 class _Program:
     def __init__(self, model: Model, persons: int) -> None:
-        if model.groups:
+        if not model.is_standard:
             raise SpecError(
-                "a fit with groups has no NumPyro program. .parameters lists its model."
+                "a fit with groups, covariates or a flexible distribution has no NumPyro program. "
+                ".parameters lists its model."
             )
         self.model = model
         self.constants: dict[str, str] = {}  # the names of arrays, by their text

@@ -12,6 +12,7 @@ from irtmagic.model.curves import Curves
 from irtmagic.model.model import FMP, GREEK, Model
 
 MONITORED_THETA = np.array([[-2.0, -1, 1, 2]])  # at 0 an item's curve is that of its intercepts
+OF_POPULATION = ("mean", "sd", "factor", "coefficient", "shape")
 
 
 def labels(model: Model) -> dict[str, Sequence[Hashable]]:
@@ -23,6 +24,8 @@ def labels(model: Model) -> dict[str, Sequence[Hashable]]:
         "trait": spec.traits,
         "other": spec.traits,
     }
+    named |= {"term": model.regression.terms} if model.regression else {}
+    named |= {"basis": range(1, len(model.flexible.units) + 1)} if model.flexible else {}
     named |= {"group": model.groups.names} if model.groups else {}
     return (
         named | {axis: range(1, n + 1) for axis, n in numbered.items()} | {"category": range(width)}
@@ -41,6 +44,7 @@ def axes(model: Model) -> dict[str, tuple[str, ...]]:
         found = {name: ("group", *own) for name, own in found.items()}
     if model.groups:
         found |= dict.fromkeys(["mean", "sd"], ("group", "trait"))
+    found |= {"coefficient": ("term", "trait"), "skewness": ("trait",), "shape": ("basis",)}
     return found | {"correlation": ("group",) * bool(model.groups) + ("trait", "other")}
 
 
@@ -48,7 +52,13 @@ def _once(model: Model, values: Values) -> Values:
     """`values`, where the items have an axis of groups only if they differ by group."""
     if not model.groups or model.differs_by_group:
         return values
-    return {n: v if n in ("mean", "sd", "factor") else v[..., 0, :, :] for n, v in values.items()}
+    return {n: v if n in OF_POPULATION else v[..., 0, :, :] for n, v in values.items()}
+
+
+def _shared(model: Model, values: Values, name: str) -> np.ndarray:
+    """A value of the population that all groups have in common."""
+    own = values[name]
+    return own.take(0, axis=-1 - len(axes(model)[name])) if model.groups else own
 
 
 def whole(model: Model, values: Values) -> Values:
@@ -56,6 +66,10 @@ def whole(model: Model, values: Values) -> Values:
     found = _of_items(model, _once(model, values))
     if model.population.pairs:
         found["correlation"] = model.population.correlation(values)
+    if model.regression:
+        found["coefficient"] = _shared(model, values, "coefficient")
+    if model.flexible:
+        found["skewness"] = model.flexible.skewness(_shared(model, values, "shape"))
     return found | {name: values[name] for name in ("mean", "sd") if model.groups}
 
 
@@ -83,6 +97,8 @@ def _of_items(model: Model, values: Values) -> Values:
 def drawn(model: Model, values: Values) -> Values:
     """`whole`, with the Greek parameters of any polynomials."""
     found, values = whole(model, values), _once(model, values)
+    if model.flexible:
+        found["shape"] = _shared(model, values, "shape")
     if "tau" in values:
         if model.notation == FMP:
             found["omega"] = values["omega"][..., 0]
@@ -93,8 +109,10 @@ def drawn(model: Model, values: Values) -> Values:
 def entries(model: Model, free_only: bool) -> dict[str, np.ndarray]:
     """Which entries of `whole` exist and have a meaning or, if `free_only`, are also estimated."""
     found = _entries_of_a_group(model, free_only)
+    shared = {"coefficient": np.array(model.regression.free)} if model.regression else {}
+    shared |= {"skewness": np.ones(1, dtype=bool)} if model.flexible else {}
     if not (groups := model.groups):
-        return found
+        return found | shared
     if model.differs_by_group:
         taken = np.array(groups.taken)
         for name in found.keys() - {"correlation"}:
@@ -102,7 +120,7 @@ def entries(model: Model, free_only: bool) -> dict[str, np.ndarray]:
     others = np.arange(len(groups))[:, None] > 0
     for name, free in ("mean", groups.free_means), ("sd", groups.free_sds):
         found[name] = (others & free) | (not free_only)
-    return found
+    return found | shared
 
 
 def _entries_of_a_group(model: Model, free_only: bool) -> dict[str, np.ndarray]:
@@ -208,6 +226,16 @@ def by_group(model: Model, means: Values, errors: Values | None = None) -> pd.Da
     return pd.DataFrame(columns, pd.Index(model.groups.names, name="group"))
 
 
+def by_term(model: Model, columns: Mapping[str, Values]) -> pd.DataFrame:
+    """A row for each trait and each term that it is regressed on."""
+    assert model.regression
+    index = pd.MultiIndex.from_product(
+        [model.spec.traits, model.regression.terms], names=["trait", "term"]
+    )
+    table = pd.DataFrame({name: v["coefficient"].T.ravel() for name, v in columns.items()}, index)
+    return table[np.transpose(model.regression.free).ravel()]
+
+
 def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
     """The model's table at `parameters` (size,), with a row for each parameter of each item."""
     table, layout, along = model.table, model.table.layout, labels(model)
@@ -245,8 +273,15 @@ def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
     kinds = [(f"{own[i]}*{own[j]}", "correlation", 0.0) for i, j in model.spec.correlated]
     if model.groups:
         kinds += [(trait, *kind) for kind in (("mean", 0.0), ("sd", 1.0)) for trait in own]
+    if model.regression:
+        terms = model.regression.terms
+        kinds += [(own[d], f"~ {terms[t]}", 0.0) for t, d in np.argwhere(model.regression.free)]
+    kinds += [(own[0], f"shape{n}", 0.0) for n in along.get("basis", ())]
+    prior_of = {name: str(prior) for name, prior in model.priors.items()}
+    last = prior_of.get(model.distribution.name, "") if model.distribution else ""
+    shown_priors = {n: prior_of.get(n, "") for n in ("correlation", "mean", "sd")}
     others = [
-        [group, "", trait, name, fixed, n > 0, "", str(model.priors.get(name, "")) * (n > 0), n]
+        [group, "", trait, name, fixed, n > 0, "", shown_priors.get(name, last) * (n > 0), n]
         for group, places in zip(groups, of_population.tolist(), strict=True)
         for (trait, name, fixed), n in zip(kinds, places, strict=True)
     ]

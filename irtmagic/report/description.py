@@ -17,7 +17,7 @@ from irtmagic.model.arrays import Values
 from irtmagic.model.families.family import Family
 from irtmagic.model.groups import Groups
 from irtmagic.model.model import FMP, Model
-from irtmagic.model.reporting import by_group, by_item, in_rows_of
+from irtmagic.model.reporting import by_group, by_item, by_term, in_rows_of
 from irtmagic.report.display import Table
 
 MOST_NAMED = 4  # items, in a line about some of them
@@ -50,6 +50,8 @@ def assumptions(solution: Solution) -> dict[str, str]:
     facts["Traits"] = _population(solution)
     if model.groups:
         facts["Groups"] = _groups(model.groups, model)
+    if model.regression:
+        facts["Covariates"] = _covariates(solution)
     if constraints := _constraints(model):
         facts["Constraints"] = constraints
     return facts | {"Priors": _priors(solution)}
@@ -121,6 +123,14 @@ def tables(
     if not model.q.all():
         caption += "; blank where Q is 0"
     found = [_item_table(model, Table(caption, shown, by_item(model, errors), tuple(shaded)))]
+    if model.regression:
+        terms = (by_term(model, {"coefficient": v}) for v in (values, errors))
+        several = len(model.spec.traits) > 1
+        effects, spread = (
+            t.set_axis([f"{trait} ~ {term}" if several else term for trait, term in t.index])
+            for t in terms
+        )
+        found.insert(0, Table(f"Regression: {kind}", effects, spread))
     if model.groups:
         spread = by_group(model, errors).drop(columns="persons")
         found.insert(0, Table(f"Groups: {kind}", by_group(model, values), spread))
@@ -172,6 +182,23 @@ def _groups(groups: Groups, model: Model) -> str:
     else:
         lines.append("All items are anchors, so the same answers get the same score in all groups")
     return "\n".join([*lines, "To compare groups, use their means below, and not mean scores"])
+
+
+def _covariates(solution: Solution) -> str:
+    model, estimates = solution.model, solution.estimates
+    assert model.regression
+    explained = np.diag(
+        model.regression.explained(estimates.means(False, ("coefficient",))["coefficient"])
+    )
+    shares = zip(model.spec.traits, explained / estimates.pooled.sd**2, strict=True)
+    lines = [
+        f"{listing(model.regression.terms)}; coefficients are in residual SDs for one unit",
+        "They explain " + ", ".join(f"{s:.0%} of the variance of {t}" for t, s in shares if s),
+        "Scores do not depend on them. Plausible values do",
+    ]
+    if model.groups:
+        lines.insert(1, "The groups' means and SDs are for persons with the same covariates")
+    return "\n".join(lines)
 
 
 def _is_distractor(item: ItemCoding, category: int) -> bool:
@@ -238,6 +265,11 @@ def _equations(model: Model) -> list[str]:
 def _population(solution: Solution) -> str:
     traits, pairs = solution.model.spec.traits, solution.model.spec.correlated
     normal, count = "θ ~ Normal(0, 1)", len(traits)
+    if solution.model.regression:
+        normal = "θ ~ Normal(Σ coefficient·(covariate − its mean), 1)"
+    if solution.model.flexible:
+        skewness = solution.estimates.means()["skewness"][0]
+        normal = f"θ has an estimated shape of skewness {skewness:.2f}, with mean 0 and SD 1"
     if solution.model.groups:
         normal += " in the first group" if solution.model.groups.free_sds else " in each group"
     if solution.theta is not None:

@@ -1,16 +1,17 @@
-"""Plausible values: draws of each person's traits, given their answers and their group."""
+"""Plausible values: draws of each person's traits, given their answers, group and covariates."""
 
 import numpy as np
 
 from irtmagic.integration.adaptive import adaptive_quadrature, laplace
+from irtmagic.integration.grid import line_grid
 from irtmagic.integration.groups import AnyPatterns, group_of, parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
 from irtmagic.model.estimates import Estimates, thinned
 from irtmagic.model.items import Items
-from irtmagic.scoring.eap import scoring_grid
 
 LEVEL = 2  # of the importance sample around each person, from which several traits are drawn
+FINE_LEVEL = 5  # of the grid for one trait, within whose cells a value is uniform
 
 
 def plausible_values(
@@ -22,14 +23,11 @@ def plausible_values(
     found = np.empty((len(group), model.population.traits, count))
     for first, own in enumerate(parameters):
         values, draws = model.values(own), np.arange(first, count, len(parameters))
-        items, factors = model.items(values), model.factor(values)
+        items, placement = model.items(values), model.population.placement(values)
         for number, part in enumerate(parts_of(patterns)):
+            mean, factor = (each[number] if model.groups else each for each in placement)
             theta = _standard(part.own(items), part.patterns, len(draws), rng)
-            if model.groups:
-                mean, sd = (values[name][number, :, None] for name in ("mean", "sd"))
-                theta = mean + sd * (factors[number] @ theta)
-            else:
-                theta = factors @ theta
+            theta = mean[:, None] + factor @ theta
             found[np.ix_(group == number, range(found.shape[1]), draws)] = theta
     return found
 
@@ -38,7 +36,8 @@ def _standard(items: Items, patterns: Patterns, count: int, rng: np.random.Gener
     """Draws (person, trait, draw) of the independent standard traits of `items`."""
     shape = len(patterns.of_person), items.dimensions, count
     if items.dimensions == 1:
-        grid, nodes = scoring_grid(items)
+        grid = line_grid(items, patterns, FINE_LEVEL)
+        nodes = grid.nodes[0]
         within_a_cell = (nodes[1] - nodes[0]) * (rng.random(shape) - 0.5)
         return _drawn(grid, items, patterns, rng.random(shape[::2])) + within_a_cell
     start, _ = laplace(items, patterns)

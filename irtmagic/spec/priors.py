@@ -223,17 +223,26 @@ def _place(value: object, label: str) -> Token:
     return Token(text, Line(label, text), 0, len(text))
 
 
+def is_prior(line: Statement) -> bool:
+    """Whether a line with ``~`` is meant as a prior, and not as a regression."""
+    left, _, right = sides(line)
+    if not left or not right:
+        return True
+    call = _CALL.fullmatch(text := joined(right).text)
+    called = len(right) > 1 and right[1].symbol == "(" and "*" not in text
+    return called or bool(call and _family(call[1]))
+
+
 def _entry(line: Statement) -> PriorEntry:
     left, _, right = sides(line)
     if operator(line) != "~" or not left or not right:
         raise joined(line).error("a prior is written like b ~ Normal(0, 2).")
-    where = joined(right)
-    call = _CALL.fullmatch(where.text)
-    called = len(right) > 1 and right[1].symbol == "(" and "*" not in where.text
-    if not called and not (call and _family(call[1])):
+    if not is_prior(line):
         raise joined(line).error(
-            "regressions and intercepts cannot be fitted. A prior is written like b ~ Normal(0, 2)."
+            "a prior is written like b ~ Normal(0, 2). For a regression, use --covariates "
+            "(covariates=)."
         )
+    where = joined(right)
     return PriorEntry(joined(left), *_name_and_items(left), where.text, where)
 
 

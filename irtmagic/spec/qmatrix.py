@@ -24,6 +24,7 @@ from irtmagic.spec.modifiers import Labels, Modifier, in_order, narrowed
 from irtmagic.spec.names import ItemNames, Names, fold
 from irtmagic.spec.priors import PriorsLike, read_priors
 from irtmagic.spec.qspec import Draft, QSpec
+from irtmagic.spec.regressions import is_regression, read_regressions
 from irtmagic.spec.slips import are_items, refuse_missing_colon, refuse_stray_settings
 from irtmagic.spec.source import (
     Statement,
@@ -110,6 +111,10 @@ def q_spec(
         _check_traits(draft, items, add_global or bifactor)
 
     traits = Names((name.text for name, _ in draft.traits), "trait")
+    every = Names(["global", *traits.names], "trait") if add_global or bifactor else traits
+    regressions = list(q.regressions) if isinstance(q, QSpec) else []
+    regressions += read_regressions(filter(is_regression, lines), every)
+    lines = [line for line in lines if not is_regression(line)]
     pairs = read_correlations(list(filter(is_correlation, lines)), draft.correlated, traits, items)
     if correlated is not None:
         pairs = given_correlations(correlated, traits)
@@ -141,6 +146,7 @@ def q_spec(
         given,
         notes,
         narrowed(modifiers, names),
+        tuple(dict.fromkeys(regressions)),
         uses_all=draft.uses_all,
     )
     if bifactor:

@@ -28,6 +28,7 @@ class QSpec:
     priors: dict[str, Prior] = field(default_factory=dict)  # only those that the user gave
     notes: tuple[str, ...] = ()  # what was assumed on the user's behalf; not part of equality
     modifiers: tuple[Modifier, ...] = ()  # in the order written
+    regressions: tuple[tuple[str, str], ...] = ()  # pairs of a trait and a term
     # Whether a trait would have taken in any further column of the data; not part of equality.
     uses_all: bool = field(default=False, kw_only=True)
 
@@ -37,7 +38,15 @@ class QSpec:
 
     def _key(self) -> tuple:
         matrix, priors = self.matrix.tobytes(), frozenset(self.priors.items())
-        return self.items, self.traits, matrix, self.correlated, priors, self.modifiers
+        return (
+            self.items,
+            self.traits,
+            matrix,
+            self.correlated,
+            priors,
+            self.modifiers,
+            self.regressions,
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, QSpec) and self._key() == other._key()
@@ -80,6 +89,9 @@ class QSpec:
             pairs = ", ".join(f"{traits[i]}*{traits[j]}" for i, j in self.correlated)
             every = self.correlated == tuple(combinations(range(len(traits)), 2))
             lines.append(f"correlate: {'all' if every else pairs}")
+        for trait in dict.fromkeys(trait for trait, _ in self.regressions):
+            terms = (quote(term) for own, term in self.regressions if own == trait)
+            lines.append(f"{quote(trait)} ~ {' + '.join(terms)}")
         lines += [f"{name} ~ {prior}" for name, prior in self.priors.items()]
         return "\n".join([*lines, *map(str, self.modifiers)])
 

@@ -15,7 +15,7 @@ from irtmagic.data import Responses
 from irtmagic.errors import SpecError
 from irtmagic.estimation.fitting import Plan
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.groups import AnyPatterns, group_of
+from irtmagic.integration.groups import AnyPatterns, covariates_of, group_of
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
 from irtmagic.storage.archive import DAMAGE, read_archive, write_archive
@@ -40,7 +40,7 @@ def cached(
         raise SpecError(f"cache must be True or a folder, not {cache!r}.")
     folder = Path(FOLDER if cache is True else cache).expanduser()
     key = [__version__, VERSION, data.items, data.scores, model_record(model), plan]
-    key += [group_of(patterns), patterns.counts]
+    key += [group_of(patterns), patterns.counts, covariates_of(patterns)]
     path = folder / f"{hashlib.sha256(json.dumps(key, default=_digest).encode()).hexdigest()}.zip"
     with suppress(OSError, *DAMAGE):
         return solution_from(read_archive(path), data, patterns)

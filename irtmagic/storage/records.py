@@ -1,8 +1,8 @@
 """The parts of a fit as records: dicts and lists of JSON values, arrays and DataFrames.
 
 These are what a saved fit holds. Parameters are whole arrays by name, on their natural scale, so
-the numerics can change freely. The fields of `ItemTypes`, `Groups`, `Maximum` and `Sample` are
-saved under their own names.
+the numerics can change freely. The fields of `ItemTypes`, `Groups`, `Regression`, `Maximum`
+and `Sample` are saved under their own names.
 
 To rename or reinterpret anything needs a new `VERSION` and a step in `migration`;
 to add a key with a default for older files does not.
@@ -20,14 +20,16 @@ from irtmagic.errors import SpecError
 from irtmagic.estimation.design import Design
 from irtmagic.estimation.results import Maximum, Mixing, Sample
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.groups import AnyPatterns, GroupedPatterns, group_of
+from irtmagic.integration.groups import AnyPatterns, GroupedPatterns, covariates_of, group_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import slope_error
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.families.family import ItemTypes
+from irtmagic.model.flexible import Flexible
 from irtmagic.model.groups import Groups
 from irtmagic.model.model import FMP, QMATRIX, Model
 from irtmagic.model.priors import constructor
+from irtmagic.model.regression import Regression
 from irtmagic.spec import Modifier, Prior, QSpec, parse_prior
 
 FORMAT = "irtmagic fit"
@@ -73,14 +75,17 @@ def solution_from(record: Record, data: Responses, patterns: AnyPatterns) -> Sol
 def _groups(model: Model, parameters: np.ndarray) -> list[Record]:
     """For each group of persons: its items' arrays (..., item, column), and its population."""
     found: list[Record] = []
-    values = model.population.values(model.layout.split(parameters)[1]) if model.groups else {}
+    populations = model.layout.split(parameters)[1]
+    populations = populations if model.groups else populations[..., None, :]
+    values = model.population.values(populations)
     for number, name in enumerate(model.groups.names if model.groups else [None]):
         own = Estimates(model, parameters).of_group(number)
         cells, correlations = own.model.layout.split(own.parameters)
         blocks = model.table.named(np.where(own.model.layout.free, cells, model.table.value))
         items = {key: blocks[key] for key, block in model.blocks.items() if block.exists.any()}
         population = {"kind": "normal", "correlation": model.population.matrix(correlations)}
-        population |= {key: values[key][..., number, :] for key in ("mean", "sd") if values}
+        axis = populations.ndim - 2
+        population |= {key: v.take(number, axis) for key, v in values.items() if key != "factor"}
         found.append({"name": name, "items": items, "population": population})
     return found
 
@@ -94,6 +99,8 @@ def _parameters(model: Model, groups: list[Record]) -> np.ndarray:
             if model.blocks[name].exists.any():
                 block[...] = group["items"][name].reshape(block.shape)
         moments = [population[name] for name in ("mean", "sd") if model.groups]
+        if own := model.distribution:
+            moments.append(own.parameters(population[own.name]))
         return cells, np.concatenate([matrix[..., *model.population.places], *moments], axis=-1)
 
     cells, populations = zip(*map(parts, groups), strict=True)
@@ -120,6 +127,9 @@ def model_record(model: Model) -> Record:
         "priors": {name: _prior_record(prior) for name, prior in model.priors.items()},
         "notes": spec.notes,
         "groups": asdict(model.groups) if model.groups else None,
+        "regression": asdict(model.regression) if model.regression else None,
+        "regression_lines": spec.regressions,
+        "flexible": bool(model.flexible),
     }
 
 
@@ -140,15 +150,33 @@ def _model_from(record: Record, data: Responses) -> Model:
     )
     pairs = tuple((first, second) for first, second in record["correlated"])
     traits, notes = tuple(record["traits"]), tuple(record["notes"])
-    spec = QSpec(data.items, traits, record["q"], pairs, given, notes, modifiers)
+    spec = QSpec(
+        data.items,
+        traits,
+        record["q"],
+        pairs,
+        given,
+        notes,
+        modifiers,
+        _tuples(record.get("regression_lines", ())),
+    )
     types = ItemTypes(**{name: tuple(each) for name, each in record["item_types"].items()})
     if types.categories != tuple(data.categories):
         raise ValueError("its model does not belong to its responses")
     notation = {each.name: each for each in (QMATRIX, FMP)}[record["notation"]]
     if groups := record.get("groups"):
-        lists = {name: tuple(groups[name]) for name in ("names", "persons", "anchors")}
-        groups = Groups(**groups | lists | {"taken": tuple(map(tuple, groups["taken"]))})
-    return Model(spec, types, notation, priors, slope_error(len(data.scores)), groups)
+        groups = Groups(**_tuples(groups))
+    distribution: Regression | Flexible | None = Flexible() if record.get("flexible") else None
+    if regression := record.get("regression"):
+        distribution = Regression(**_tuples(regression))
+    return Model(spec, types, notation, priors, slope_error(len(data.scores)), groups, distribution)
+
+
+def _tuples(value: Any) -> Any:
+    """`value`, with every list in it a tuple again."""
+    if isinstance(value, dict):
+        return {name: _tuples(each) for name, each in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 def _prior_record(prior: Prior) -> str | Record:
@@ -188,18 +216,21 @@ def data_record(data: Responses) -> Record:
 
 
 def sampling_record(solution: Solution) -> Record:
-    """Any group, weight and cluster of each person, which are saved beside the responses."""
-    record = {"design": asdict(solution.design)} if solution.design else {}
+    """Any group, covariates, weight and cluster of each person, to go beside the responses."""
+    record: Record = {"design": asdict(solution.design)} if solution.design else {}
+    if solution.model.regression:
+        record["covariates"] = covariates_of(solution.patterns).T
     return record | ({"group": group_of(solution.patterns)} if solution.model.groups else {})
 
 
 def sampling_from(record: Record, data: Responses) -> tuple[AnyPatterns, Design | None]:
     design = Design(**record["design"]) if "design" in record else None
     weights = design.weights if design else None
-    patterns = Patterns(data.scores, data.categories, weights)
+    covariates = record.get("covariates")
     if "group" not in record:
-        return patterns, design
-    return GroupedPatterns.of(patterns, record["group"], weights), design
+        return Patterns(data.scores, data.categories, weights, covariates), design
+    patterns = Patterns(data.scores, data.categories, weights)
+    return GroupedPatterns.of(patterns, record["group"], weights, covariates), design
 
 
 def data_from(record: Record) -> Responses:

@@ -98,8 +98,8 @@ def _columns(name: str, values: pd.Series, persons: Responses) -> Columns:
         is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
         if not is_categorical and 0 < 2 * is_text.sum() < (~is_text).sum():
             raise DataError(
-                f"the covariate '{name}' has numbers, and also {listing(cells[is_text], 4)}. Correct "
-                "those or, if all are names of groups, make the column categorical."
+                f"the covariate '{name}' has numbers, and also {listing(cells[is_text], 4)}. "
+                "Correct those or, if all are names of groups, make the column categorical."
             )
         if is_categorical or is_text.any():
             return _indicators(name, *read_groups(values.array, persons, None, name))

@@ -44,7 +44,7 @@ class Linearization(NamedTuple):
         return derivatives
 
     def add_tilt(self, blocks: np.ndarray, matrices: np.ndarray) -> None:
-        """Add the tilts' `matrices` (group, parameter, parameter) to (direction, direction, item)."""
+        """Add `matrices` (group, parameter, parameter) to `blocks` (direction, direction, item)."""
         assert self.d_tilt is not None
         by_group = self.d_tilt.swapaxes(0, 1)
         _add_by_group(blocks, (by_group @ matrices @ by_group.mT).transpose(1, 2, 0))

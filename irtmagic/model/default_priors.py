@@ -12,7 +12,7 @@ FIXED_PRIORS = {
     "mean": parse_prior("Normal(0, 5)"),  # of a group's traits
     "sd": parse_prior("LogNormal(0, 0.7)"),
     "coefficient": parse_prior("Normal(0, 5)"),  # of a regression, for an SD of its term
-    "shape": parse_prior("Normal(0, 3)"),  # of a flexible distribution, under every method
+    "shape": parse_prior("Normal(0, 0.7)"),  # of a flexible distribution, under every method
     "alpha": GUIDE_PRIORS["alpha"],
     "tau": GUIDE_PRIORS["tau"],
 }

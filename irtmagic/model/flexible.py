@@ -1,51 +1,68 @@
 """One trait whose distribution has an estimated shape, with mean 0 and SD 1.
 
-As in a Ramsay curve (Woods and Thissen, 2006, doi:10.1007/s11336-004-1175-8), the log density is
-the normal's plus a smooth curve, whose coefficients have a prior. Here that curve is a sum of seven
-Gaussian basis functions of u, and the trait is u standardised. The tails stay normal.
+This is a transformation model (Hothorn, Möst and Bühlmann, 2018, doi:10.1111/sjos.12291): a smooth
+rising function g turns u into a standard normal score, and the trait is u standardised. The slope
+of g changes at six knots. Where it falls the tail lengthens, and a dip in it gives two peaks.
+Beyond the knots g is straight, so that tails which no item measures stay normal.
 """
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtri, softmax
 
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.tilt import Tilt
 
-KNOTS = np.arange(-3.0, 4)
-# The functions are combined in pairs, evenly and then oddly, so that to turn the trait round is to
-# change three signs. The matrix is orthogonal.
-PAIRS = np.vstack(
-    [np.abs(KNOTS) == np.arange(4)[:, None], KNOTS * (np.abs(KNOTS) == KNOTS[4:, None])]
-)
-PAIRS /= np.linalg.norm(PAIRS, axis=1, keepdims=True)
-IS_ODD = KNOTS > 0
-LINE = np.linspace(-8, 8, 107)  # of u, on which moments are summed
+KNOTS = np.linspace(-2, 2, 6)
+WIDTH = 0.3  # of the logistic curve along which the slope changes at a knot
 STEP = 1e-6
+# The changes of the log slope at mirrored knots are combined in pairs, so that to turn the trait
+# round is to change three signs. The log slopes are centred, since the scale of u is arbitrary.
+_MIRRORED = np.eye(6)[3:], np.eye(6)[2::-1]
+_CHANGES = np.vstack([np.add(*_MIRRORED), np.subtract(*_MIRRORED)]) / np.sqrt(2)
+LOG_SLOPES = np.pad(_CHANGES.cumsum(axis=1), [(0, 0), (1, 0)])
+LOG_SLOPES -= LOG_SLOPES @ softmax(-(np.linspace(-2.4, 2.4, 7) ** 2) / 2)[:, None]
 
 
-def _bumps(u: Array) -> Array:
-    return namespace(u).exp(-((u - KNOTS[:, None].astype(u.dtype)) ** 2) / 2)
+def _line(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Values of u that are close together in the middle and reach far, and their spacing."""
+    u = np.sinh(np.linspace(-4.5, 4.5, count))
+    return u, np.sqrt(1 + u**2)
 
 
-def _moments(value: Array) -> tuple[Array, Array, Array, Array]:
-    """The mean and SD of u, the log of its density's total, and the weights of `LINE`."""
-    xp = namespace(value)
-    logs = value @ (PAIRS @ _bumps(LINE)) - LINE**2 / 2
-    top = logs.max(axis=-1, keepdims=True)
-    weights = xp.exp(logs - top)
-    total = weights.sum(axis=-1, keepdims=True)
-    weights = weights / total
+LINE, SPACING = _line(181)
+
+
+def _basis(u: Array) -> tuple[Array, Array, Array]:
+    """What each of the slopes adds to g, and to its first two derivatives: (slope, node)."""
+    xp, knots = namespace(u), KNOTS[:, None].astype(u.dtype)
+    past = (u - knots) / WIDTH
+    ramps = WIDTH * (xp.logaddexp(0, past) - np.logaddexp(0, -knots / WIDTH))
+    steps = (1 + xp.tanh(past / 2)) / 2
+    rows = (u, ramps), (1 + 0 * u, steps), (0 * u, steps * (1 - steps) / WIDTH)
+    value, first, second = (
+        -xp.diff(xp.concat([whole[None], each, 0 * u[None]]), axis=0) for whole, each in rows
+    )
+    return value, first, second
+
+
+_ON_LINE = _basis(LINE)
+
+
+def _moments(slopes: Array) -> tuple[Array, Array, Array]:
+    """The mean and SD of u, and the weights of `LINE`."""
+    xp = namespace(slopes)
+    weights = xp.exp(-((slopes @ _ON_LINE[0]) ** 2) / 2) * (slopes @ _ON_LINE[1]) * SPACING
+    weights = weights / weights.sum(axis=-1, keepdims=True)
     mean = (weights * LINE).sum(axis=-1, keepdims=True)
-    sd = xp.sqrt((weights * (LINE - mean) ** 2).sum(axis=-1, keepdims=True))
-    return mean, sd, top + xp.log(total * (LINE[1] - LINE[0]) / np.sqrt(2 * np.pi)), weights
+    return mean, xp.sqrt((weights * (LINE - mean) ** 2).sum(axis=-1, keepdims=True)), weights
 
 
 @dataclass(frozen=True)
 class Flexible:
-    """Its parameters are the curve's coefficients, which are all 0 for a normal trait."""
+    """Its parameters are all 0 for a normal trait. The first three skew it."""
 
     name: ClassVar = "shape"
     units: ClassVar = np.ones(len(KNOTS))
@@ -57,39 +74,40 @@ class Flexible:
         return value
 
     def reflected(self, signs: np.ndarray) -> np.ndarray:
-        return np.where(IS_ODD, signs, 1)
+        return np.where(KNOTS < 0, signs, 1)
 
     def offsets(self, value: Array) -> Array:
         return 0 * value[..., :1]
 
     def skewness(self, value: np.ndarray) -> np.ndarray:
-        mean, sd, _, weights = _moments(value)
+        mean, sd, weights = _moments(np.exp(value @ LOG_SLOPES))
         return (weights * ((LINE - mean) / sd) ** 3).sum(axis=-1, keepdims=True)
 
     def tilt(self, value: Array, factor: Array) -> Shape:
-        xp, (mean, sd, log_total, _) = namespace(value), _moments(value)
-        return Shape(xp.concat([value @ PAIRS, mean, sd, xp.log(sd) - log_total], axis=-1))
+        slopes = namespace(value).exp(value @ LOG_SLOPES)
+        return Shape(namespace(value).concat([slopes, *_moments(slopes)[:2]], axis=-1))
 
 
 class Shape(Tilt):
-    """The parameters are each basis function's height, the mean and SD of u, and a constant."""
+    """The parameters are the slopes of g between the knots, and the mean and SD of u."""
 
-    def _split(self, nodes: Array) -> tuple[Array, Array, Array]:
-        """The heights, u at the `nodes` (1, node), and the constant."""
+    def _split(self, nodes: Array) -> tuple[Array, tuple[Array, Array, Array], Array]:
+        """The slopes, the basis at the `nodes` (1, node), and the SD."""
         own = self.parameters[0].astype(nodes.dtype)
-        return own[:-3], own[-3] + own[-2] * nodes[0], own[-1]
+        return own[:-2], _basis(own[-2] + own[-1] * nodes[0]), own[-1]
 
     def log_ratio(self, nodes: Array, covariates: Array) -> Array:
         if nodes.ndim == 3:
             return self.log_ratio(nodes.reshape(1, -1), covariates).reshape(len(nodes), -1).T
-        heights, u, constant = self._split(nodes)
-        return (heights @ _bumps(u) + (nodes[0] ** 2 - u**2) / 2 + constant)[:, None]
+        slopes, (value, first, _), sd = self._split(nodes)
+        log_slope = namespace(slopes).log(sd * slopes @ first)
+        return ((nodes[0] ** 2 - (slopes @ value) ** 2) / 2 + log_slope)[:, None]
 
     def scores(self, nodes: Array, covariates: Array) -> Array:
-        xp, (heights, u, _) = namespace(self.parameters), self._split(nodes)
-        bumps = _bumps(u)
-        slope = heights @ (bumps * (KNOTS[:, None].astype(u.dtype) - u)) - u
-        return xp.concat([bumps, xp.stack([slope, slope * nodes[0], xp.ones_like(u)])])
+        slopes, (value, first, second), sd = self._split(nodes)
+        xp, g, slope = namespace(slopes), slopes @ value, slopes @ first
+        along = slopes @ second / slope - g * slope
+        return xp.concat([first / slope - g * value, xp.stack([along, along * nodes[0] + 1 / sd])])
 
     def gradient(self, nodes: Array, covariates: Array, persons: Array) -> Array:
         if nodes.ndim == 3:
@@ -110,26 +128,20 @@ class Shape(Tilt):
         )
         return np.subtract(up, down) / (2 * STEP)
 
-    def _on_line(self, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The trait (1, node) at evenly spaced values of u, and its weights."""
-        nodes = (line[None] - self.parameters[0, -3]) / self.parameters[0, -2]
-        weights = np.exp(self.log_ratio(nodes, nodes[:0])[:, 0] - nodes[0] ** 2 / 2)
-        return nodes, weights / weights.sum()
-
     def information(self, covariates: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        nodes, weights = self._on_line(LINE)
-        scores = self.scores(nodes, covariates)
+        mean, sd, weights = _moments(self.parameters[0, :-2])
+        scores = self.scores((LINE[None] - mean) / sd, covariates)
         return scores * weights @ scores.T * counts.sum()
 
     def means(self, covariates: Array) -> Array:
         return np.zeros((1, covariates.shape[1]), np.float32)
 
     def spread(self, covariates: np.ndarray, axes: np.ndarray) -> np.ndarray:
-        nodes, weights = self._on_line(LINE)
-        return np.maximum(np.abs(nodes[:, weights > 1e-8]).max(axis=1) / 5.5, 1)
+        return np.abs(self.drawn(np.array([[-5.0, 5]]), covariates) / 5).max(axis=1, initial=1)
 
     def drawn(self, normal: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        return Distribution(self).ppf(ndtr(normal.astype(float)))
+        (*slopes, mean, sd), (u, _) = self.parameters[0], _line(2001)
+        return (np.interp(normal, slopes @ _basis(u)[0], u) - mean) / sd
 
 
 class Distribution:
@@ -137,10 +149,6 @@ class Distribution:
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
-        (self._nodes,), weights = shape._on_line(np.linspace(-12, 12, 4801))
-        # Each tail is summed from its own end, and read in logs, so that both stay accurate.
-        self._below = np.log(weights.cumsum() - weights / 2)
-        self._above = np.log(weights[::-1].cumsum() - weights[::-1] / 2)
 
     def logpdf(self, x: Any) -> np.ndarray:
         nodes = np.asarray(x, float).reshape(1, -1)
@@ -151,7 +159,7 @@ class Distribution:
         return np.exp(self.logpdf(x))
 
     def ppf(self, share: Any) -> np.ndarray:
-        return np.interp(np.log(share), self._below, self._nodes)
+        return self.shape.drawn(ndtri(share), np.zeros((0, 1)))
 
     def isf(self, share: Any) -> np.ndarray:
-        return np.interp(np.log(share), self._above, self._nodes[::-1])
+        return self.shape.drawn(-ndtri(share), np.zeros((0, 1)))

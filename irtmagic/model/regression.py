@@ -79,7 +79,7 @@ class Regression:
 
 
 class MeanShift(Tilt):
-    """Normal traits whose means are linear in the covariates. Parameters are (trait, term), flat."""
+    """Normal traits with means linear in the covariates. Parameters are (trait, term), flat."""
 
     def means(self, covariates: Array) -> Array:
         return self.parameters.reshape(-1, len(covariates)).astype(covariates.dtype) @ covariates

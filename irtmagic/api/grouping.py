@@ -83,7 +83,7 @@ def grouped(
         model = _flexible(model, plan, has_covariates)
     if obstacle and (options.group is not None or has_covariates):
         raise SpecError(obstacle)
-    codes, names, covariates = np.zeros(len(responses.scores), dtype=int), [], None
+    codes, names, covariates = np.zeros(len(responses.scores), dtype=int), list[Any](), None
     if options.group is not None:
         codes, names = _members(options, responses)
     else:

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.data.cells import Value, value_of
-from irtmagic.data.design import by_person
-from irtmagic.data.design import read_groups
+from irtmagic.data.design import by_person, read_groups
 from irtmagic.data.options import column_named, find
 from irtmagic.data.responses import Responses
 from irtmagic.errors import DataError, listing

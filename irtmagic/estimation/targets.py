@@ -90,7 +90,7 @@ def _general(
     product = Product.of(contrasts, table, basis)
 
     def work(indicators: Array, counts: Array, centre: Array, covariates: Array) -> tuple:
-        tilted = curves.items.tilt and Tilted(curves.items.tilt, grid.nodes, covariates)
+        tilted = Tilted(curves.items.tilt, grid.nodes, covariates) if curves.items.tilt else None
         log_likelihood, *sums = product.sums(indicators.astype(counts.dtype), counts, tilted)
         return ((log_likelihood - centre) * counts).sum(), *sums
 

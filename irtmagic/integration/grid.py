@@ -158,10 +158,9 @@ class Grid:
 
 
 def _tilted(curves: Curves, patterns: Patterns, rows: slice, dtype: type) -> Tilted | None:
-    tilt = curves.items.tilt
-    return tilt and Tilted(
-        tilt, curves.nodes.astype(dtype), patterns.covariates[:, rows].astype(dtype)
-    )
+    if not (tilt := curves.items.tilt):
+        return None
+    return Tilted(tilt, curves.nodes.astype(dtype), patterns.covariates[:, rows].astype(dtype))
 
 
 def shaped_grid(

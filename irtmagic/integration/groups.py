@@ -190,7 +190,7 @@ class Quadratures:
         if isinstance(patterns, Patterns):
             return self.members[0].expectation(items, patterns)
         total, gradient = 0.0, np.zeros(items.packed().shape)
-        of_tilts = []
+        of_tilts: list[np.ndarray] = []
         for each, part in zip(self.members, parts_of(patterns), strict=True):
             value, own, *of_tilt = each.expectation(part.own(items), part.patterns)
             gradient.put(part.places(items), own)

@@ -23,9 +23,9 @@ def read_regressions(lines: Iterable[Statement], traits: Names) -> list[tuple[st
     for line in lines:
         left, _, right = sides(line)
         if any(traits.find(name.text) is None for name in _terms(left)):
-            raise joined(left).error(
-                "only traits can be regressed on covariates, as in 'f ~ age + gender'. A prior is "
-                "written like b ~ Normal(0, 2)."
+            raise joined(line).error(
+                "items have no regressions or intercepts here, and traits do: 'f ~ age + gender'. "
+                "A prior is written like b ~ Normal(0, 2)."
             )
         if any(token.symbol == "*" for token in right) or right[-1].symbol == "+":
             raise joined(right).error(
@@ -36,7 +36,9 @@ def read_regressions(lines: Iterable[Statement], traits: Names) -> list[tuple[st
             if term.text in ("0", "1"):
                 raise term.error("a trait's intercept is fixed at 0, to set the scale.")
             if traits.find(term.text) is not None:
-                raise term.error("a trait cannot be regressed on another. Let them correlate.")
+                raise joined(line).error(
+                    "regressions on traits cannot be fitted. Let them correlate."
+                )
             found += [(traits.names[traits.index(name)], term.text) for name in _terms(left)]
     return found
 

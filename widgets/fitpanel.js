@@ -63,7 +63,7 @@ export function fitPanel(model) {
   return html(
     "div",
     { class: "irt-fit" },
-    html("div", { class: "irt-bar" }, status, nuts),
+    html("div", { class: "irt-bar" }, status, model.get("setup").nuts && nuts),
     bar,
     figures,
     problems,

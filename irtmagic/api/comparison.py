@@ -9,6 +9,7 @@ from irtmagic.api.fit import Fit
 from irtmagic.api.options import choice
 from irtmagic.diagnostics.criteria import NAMES
 from irtmagic.errors import DataError, SpecError
+from irtmagic.estimation.design import same_design
 from irtmagic.integration.groups import pooled
 from irtmagic.threads import one_blas_thread
 
@@ -37,7 +38,8 @@ def compare(
     -------
     DataFrame
         The criteria (lower is better), each fit's ``difference`` from the best, and the standard
-        error of that difference over persons. A difference under two of them is not clear.
+        error of that difference over persons or any clusters. A difference under two of them is
+        not clear.
 
     Examples
     --------
@@ -59,12 +61,22 @@ def compare(
     rows, by_person = zip(*(_row(fit, column, unit) for fit in named.values()), strict=True)
     table = pd.DataFrame(rows, pd.Index(list(named), name="fit"))
     best = int(table[column].argmin())
-    first = next(iter(named.values()))
-    differences = (np.array(by_person) - by_person[best])[:, (first.data.scores >= 0).any(axis=1)]
     table.insert(0, column, table.pop(column))
     table.insert(1, "difference", table[column] - table[column].iloc[best])
-    table.insert(2, "difference_se", differences.std(axis=1) * np.sqrt(differences.shape[1]))
+    errors = _errors(np.array(by_person) - by_person[best], next(iter(named.values())))
+    table.insert(2, "difference_se", errors)
     return table.sort_values(column, kind="stable").round(2)
+
+
+def _errors(values: np.ndarray, fit: Fit) -> np.ndarray:
+    """The standard errors of the sums of `values` (row, person), as the persons were sampled."""
+    answered, design = (fit.data.scores >= 0).any(axis=1), fit.solution.design
+    weights = answered * (design.each_weight if design else 1.0)
+    terms = (values - np.average(values, axis=1, weights=weights)[:, None]) * weights
+    if design and design.clusters is not None:
+        terms = np.array([np.bincount(design.clusters, row) for row in terms])
+        terms *= np.sqrt(design.units / (design.units - 1))
+    return np.linalg.norm(terms, axis=1)
 
 
 def _row(
@@ -94,6 +106,8 @@ def _require_same_data(fits: dict[str, Fit]) -> None:
             cause = "have different numbers of persons"
         elif not _same_answers(first, fit):
             cause = "have different responses, or the persons in another order"
+        elif not same_design(first.solution.design, fit.solution.design):
+            cause = "have different weights or clusters"
         else:
             continue
         raise DataError(

@@ -10,10 +10,9 @@ from irtmagic.api.fitted import Fitted
 from irtmagic.api.grouping import anchor_items, linked
 from irtmagic.api.options import whole
 from irtmagic.data import ItemsLike, Responses
-from irtmagic.data.design import GroupLike, by_id
-from irtmagic.data.options import select
+from irtmagic.data.design import GroupLike, by_person, group_codes
 from irtmagic.diagnostics import k_evidence
-from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
+from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.integration.groups import pooled
 from irtmagic.model.metric import THETA
 from irtmagic.spec import MAX_K
@@ -35,10 +34,6 @@ class Diagnostics(Fitted):
 
         return context_of(self.solution)
 
-    def _unweighted(self, wanted: str) -> "DiagnosticContext":
-        self.solution.require_unweighted(wanted)
-        return self._context
-
     @one_blas_thread()
     def item_fit(self) -> pd.DataFrame:
         """Test whether each item follows its curve.
@@ -59,7 +54,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.item_fit import item_fit
 
-        return item_fit(self._unweighted("item fit"))
+        return item_fit(self._context)
 
     @one_blas_thread()
     def local_dependence(self, matrix: bool = False) -> pd.DataFrame:
@@ -83,7 +78,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.dependence import local_dependence, square
 
-        table = local_dependence(self._unweighted("the test of Q3"))
+        table = local_dependence(self._context)
         return square(table["Q3"], self._context.names) if matrix else table
 
     @one_blas_thread()
@@ -121,7 +116,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.model_fit import model_fit
 
-        return model_fit(self._unweighted("M2"))
+        return model_fit(self._context)
 
     @one_blas_thread()
     def reliability(self) -> pd.DataFrame:
@@ -171,9 +166,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.predictive import predictive_checks
 
-        return predictive_checks(
-            self._unweighted("a predictive check"), *self._replication(replicates, seed)
-        )
+        return predictive_checks(self._context, *self._replication(replicates, seed))
 
     @one_blas_thread()
     def parallel_analysis(self, replicates: int = 100, seed: int | None = None) -> pd.DataFrame:
@@ -198,9 +191,7 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.predictive import parallel_analysis
 
-        return parallel_analysis(
-            self._unweighted("parallel analysis"), *self._replication(replicates, seed)
-        )
+        return parallel_analysis(self._context, *self._replication(replicates, seed))
 
     def _replication(self, replicates: int, seed: int | None) -> tuple[int, int]:
         seed = self.seed if seed is None else whole("seed", seed, 0, 2**64 - 1)
@@ -334,7 +325,6 @@ class Diagnostics(Fitted):
         >>> fit.evidence(max_k=1)
         """
         solution = self.solution
-        solution.require_unweighted("the evidence for k")
         values = solution.selection if max_k is None else None
         if values is None:
             most = whole("max_k", 2 if max_k is None else max_k, 0, MAX_K)
@@ -345,22 +335,7 @@ class Diagnostics(Fitted):
 
 def _group_codes(groups: Any, data: Responses) -> tuple[np.ndarray, list[str]]:
     """Each person's place among the groups' names, or -1."""
-    if isinstance(groups, str):
-        if groups not in data.extra:
-            known = list(map(str, data.extra.columns))
-            raise DataError(
-                f"there is no column '{groups}' beside the items; there are "
-                f"{alternatives(known) or 'none'}.{suggestion(groups, known)}"
-            )
-        groups = data.extra[groups]
-    elif isinstance(groups, pd.Series):
-        groups = by_id(groups, data.index, "groups")
-    if np.shape(groups) != (len(data.index),):
-        raise DataError(
-            f"groups needs one value for each of the {len(data.index):,} persons, and has the "
-            f"shape {np.shape(groups)}. Give a column's name, a Series by ID, or a list."
-        )
-    codes, labels = pd.factorize(pd.Series(groups).convert_dtypes())
+    codes, labels = group_codes(by_person(groups, data, None, "groups"))
     if not 2 <= len(labels) <= MOST_GROUPS:
         message = f"DIF compares 2 to {MOST_GROUPS} groups, and there are {len(labels):,}."
         if len(labels) > 2:
@@ -373,10 +348,7 @@ def _anchors(anchors: Any, fit: Fitted) -> np.ndarray | None:
     """Which items (item,) the user named as anchors, if any."""
     if anchors is None:
         return None
-    items = fit.data.items
-    if isinstance(anchors, str) and anchors == "all":
-        return np.ones(len(items), dtype=bool)
-    chosen = np.isin(items, select(anchors, items, "anchors"))
+    chosen = anchor_items(anchors, fit.data)
     if bare := np.array(fit.traits)[~fit.spec.matrix[chosen].any(axis=0)].tolist():
         raise SpecError(
             f"no anchor measures {listing(bare)}, so the groups have no common scale there. "

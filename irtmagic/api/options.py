@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.data import Responses
+from irtmagic.data.design import by_id
 from irtmagic.errors import DataError, SpecError, alternatives, listing, suggestion
 
 OPENING = ("items", "id", "long", "counts", "format", "encoding")  # which `open_table` takes
@@ -70,12 +71,11 @@ def known_theta(theta: Any, responses: Responses) -> np.ndarray:
     if isinstance(theta, pd.DataFrame) and theta.shape[1] == 1:
         theta = theta.iloc[:, 0]
     if isinstance(theta, pd.Series) and not theta.index.equals(responses.index):
-        if theta.index.is_unique and responses.index.isin(theta.index).all():
-            theta = theta.loc[responses.index]
-        elif not theta.index.equals(pd.RangeIndex(len(theta))):
-            raise DataError(
-                "theta has other IDs than the responses. To go by row order, give an array."
-            )
+        try:
+            theta = by_id(theta, responses.index, "theta")
+        except DataError:
+            if not theta.index.equals(pd.RangeIndex(len(theta))):  # which has no IDs
+                raise
     try:
         values = np.array(theta, dtype=float).squeeze()
     except TypeError, ValueError:

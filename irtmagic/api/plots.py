@@ -304,8 +304,7 @@ def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) 
     if groups.share_items:
         table = fit.dif() if table is None else table
         groups = groups.with_anchors(table["anchor"].to_numpy())
-        refit = Refit.of(fit.solution, groups)
-        estimates = Estimates(refit.state.model, refit.result.parameters)
+        estimates = Refit.of(fit.solution, groups).solution.estimates
     scores = expected_scores(estimates, theta := _theta(fit))[:, rows]
     titles = [fit.data.items[row] + " (anchor)" * groups.anchors[row] for row in rows]
     return group_plots.curves_by_group(

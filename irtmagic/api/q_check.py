@@ -75,7 +75,6 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
     given = fit.solution.model
     if given.notation == FMP:
         raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
-    fit.solution.require_unweighted("the check of Q")
     if given.groups:
         raise SpecError("Q cannot be checked in a fit with groups. Check it in each group alone.")
     progress.stage("checking Q")
@@ -106,7 +105,7 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
 
 def _maximum(solution: Solution, progress: Progress) -> Solution:
     """The ML fit with free slopes on which the tests rest. Only asymptotes keep their prior."""
-    given = solution.model
+    given, design = solution.model, solution.design
     spec, types = given.spec, given.types
     changing = set(np.array(spec.items)[given.items_where("one_threshold")])
     modifiers = [
@@ -136,7 +135,7 @@ def _maximum(solution: Solution, progress: Progress) -> Solution:
             "this Q-matrix cannot be checked: the data are too few for maximum likelihood to "
             "converge on it. Check a simpler model."
         )
-    return Solution(model, solution.patterns, solution.result)
+    return Solution(model, solution.patterns, solution.result, design=design)
 
 
 def _correlated(solution: Solution, tick: Tick) -> Solution | None:

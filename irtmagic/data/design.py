@@ -45,11 +45,23 @@ def read_weights(weights: Any, persons: Responses, source: object) -> np.ndarray
 def read_groups(
     group: Any, persons: Responses, source: object, option: str = "group"
 ) -> tuple[np.ndarray, list[Value]]:
-    """Each person's place among the groups' names, and those names in order.
+    """`group_codes` of an `option` that every person must have."""
+    codes, names = group_codes(by_person(group, persons, source, option))
+    if (lacking := codes < 0).any():
+        raise DataError(
+            f"there is no {option} for {lacking.sum():,} of the persons: "
+            f"{listing(persons.index[lacking], 4)}. Blanks and text such as NA are none. Leave "
+            "those rows out, or give them a name, such as 'unknown'."
+        )
+    return codes, names
 
-    Letter case and spaces around a name do not count. `source` is what `persons` were read from.
+
+def group_codes(groups: Any) -> tuple[np.ndarray, list[Value]]:
+    """Each person's place among the groups' names, or -1 for none; and those names in order.
+
+    Letter case and spaces around a name do not count.
     """
-    values = pd.Series(by_person(group, persons, source, option))
+    values = pd.Series(groups)
     codes, found = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
     spellings: dict[Value, Counter[Value]] = {}
     given = [value_of(value) for value in found]
@@ -59,12 +71,6 @@ def read_groups(
     keys = list(spellings) if isinstance(values.dtype, pd.CategoricalDtype) else ordered(spellings)
     places = {key: place for place, key in enumerate(keys)}
     codes = np.array([*(-1 if name is None else places[fold(name)] for name in given), -1])[codes]
-    if (lacking := codes < 0).any():
-        raise DataError(
-            f"there is no {option} for {lacking.sum():,} of the persons: "
-            f"{listing(persons.index[lacking], 4)}. Blanks and text such as NA are none. Leave "
-            "those rows out, or give them a name, such as 'unknown'."
-        )
     return codes, [spellings[key].most_common(1)[0][0] for key in keys]
 
 
@@ -81,6 +87,7 @@ def group_named(name: Any, names: Sequence[Value], option: str) -> int:
 
 
 def by_person(given: Any, persons: Responses, source: object, option: str) -> Any:
+    """What an `option` gives, in the order of the `persons`, who were read from `source`."""
     index = persons.index
     if isinstance(given, str):
         if not len(persons.extra.columns):

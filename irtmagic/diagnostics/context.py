@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import stdtr
 from scipy.stats import ttest_ind_from_stats
 from scipy.stats.qmc import MultivariateNormalQMC
 
 from irtmagic.estimation.chain_rule import ChainRule, Linearization
 from irtmagic.estimation.coordinates import CoordinateMap, Point
+from irtmagic.estimation.design import Design, spans_of
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
@@ -61,16 +64,19 @@ def _slope_sizes(items: Items) -> np.ndarray:
 
 
 def _nearest_maximum(
-    mapping: CoordinateMap, patterns: AnyPatterns, start: np.ndarray
+    mapping: CoordinateMap, patterns: AnyPatterns, start: np.ndarray, kish: float
 ) -> np.ndarray:
     """The maximum of the likelihood, with the slopes of seldom answered items drawn together.
 
     Those scatter so widely that M2 would reject a true model in one class of 40 out of five.
     Drawing them to their own median leaves the trait's scale alone, and fades as answers grow.
+    Under weights, `kish` answers are worth one.
     """
     found = find_mode(Unpenalised(mapping), patterns, start, lambda: None)[0]
     totals = np.resize(pooled(patterns).answers, len(patterns.answers))  # over any groups
-    weights = np.maximum(1 - totals / ENOUGH_ANSWERS, 0) * patterns.answers / np.maximum(totals, 1)
+    weights = (
+        np.maximum(kish - totals / ENOUGH_ANSWERS, 0) * patterns.answers / np.maximum(totals, 1)
+    )
     if not weights.any():
         return found
     typical = max(float(np.median(_slope_sizes(mapping.items(found))[:, 0])), 0.5)
@@ -93,6 +99,10 @@ class DiagnosticContext:
         return parts_of(self.patterns)
 
     @property
+    def design(self) -> Design | None:
+        return self.solution.design
+
+    @property
     def names(self) -> list[str]:
         return list(self.solution.model.spec.items)
 
@@ -104,9 +114,10 @@ class DiagnosticContext:
     def linear(self) -> Linearization:
         """The model at the maximum next to the fit, and how its coordinates move the items."""
         result, coordinates = self.solution.result, self.solution.mode
-        few = pooled(self.patterns).answers.min() < ENOUGH_ANSWERS
+        kish = self.design.kish if self.design else 1.0
+        few = pooled(self.patterns).answers.min() < ENOUGH_ANSWERS * kish
         if isinstance(result, Sample) or self.solution.model.penalised or result.runaway or few:
-            coordinates = _nearest_maximum(self.solution.mapping, self.patterns, coordinates)
+            coordinates = _nearest_maximum(self.solution.mapping, self.patterns, coordinates, kish)
         return self.chain.linearize(coordinates)
 
     @property
@@ -115,29 +126,58 @@ class DiagnosticContext:
 
     @cached_property
     def adaptive(self) -> bool:
-        return any(_is_adaptive(*own) for own in by_group(self.items, self.patterns))
+        members = self.design.members(self.patterns) if self.design else None
+        groups = zip(by_group(self.items, self.patterns), spans_of(self.patterns), strict=True)
+        return any(
+            _is_adaptive(*own, None if members is None else members[:, span])
+            for own, span in groups
+        )
 
 
-def _is_adaptive(items: Items, patterns: Patterns) -> bool:
+def head_counts(patterns: Patterns) -> np.ndarray:
+    """How many persons gave each pattern, whatever their weights."""
+    return np.bincount(patterns.of_person)
+
+
+def _is_adaptive(items: Items, patterns: Patterns, members: csr_array | None) -> bool:
     """Whether who answered an item depends on the trait, or on the answers to other items.
 
-    Those who answered are compared with those who did not, by Welch's test of their estimates
-    of what the item measures. Random booklets leave those equal.
+    Those who answered are compared with those who did not, by a t test of their estimates of what
+    the item measures. Random booklets leave those equal. `members` are those of any `Design`.
     """
-    gapped = np.minimum(patterns.answers, patterns.persons - patterns.answers) > 1
+    answered = patterns.scores >= 0
+    heads, counts = (
+        each * answered.any(axis=1) for each in (head_counts(patterns), patterns.counts)
+    )
+    answers = np.einsum("p,pj->j", heads, answered)
+    gapped = np.minimum(answers, heads.sum() - answers) > 1
     if not gapped.any():
         return False
     theta, slopes = trait_estimates(items, patterns), items.slopes
-    counts = patterns.counts * (patterns.scores >= 0).any(axis=1)
     for item in np.flatnonzero(gapped):
         own = theta @ slopes[item] / max(np.linalg.norm(slopes[item]), 1e-9)
-        answered = patterns.scores[:, item] >= 0
-        inside, outside = _moments(own, counts * answered), _moments(own, counts * ~answered)
-        p = ttest_ind_from_stats(*inside, *outside, equal_var=False).pvalue
-        size = abs(inside[0] - np.average(own, weights=counts))
-        if p * gapped.sum() < SELECTION_LEVEL and size > SELECTION_SIZE:
+        sides = counts * answered[:, item], counts * ~answered[:, item]
+        size = abs(np.average(own, weights=sides[0]) - np.average(own, weights=counts))
+        if size > SELECTION_SIZE and _p_value(own, sides, members) * gapped.sum() < SELECTION_LEVEL:
             return True
     return False
+
+
+def _p_value(
+    values: np.ndarray, sides: tuple[np.ndarray, np.ndarray], members: csr_array | None
+) -> float:
+    """Of equal means of `values` (pattern,) under two sets of counts: Welch's, or the design's."""
+    if members is None:
+        inside, outside = (_moments(values, counts) for counts in sides)
+        return float(ttest_ind_from_stats(*inside, *outside, equal_var=False).pvalue)
+    means = [np.average(values, weights=counts) for counts in sides]
+    inside, outside = (
+        members @ ((counts > 0) * (values - mean) / counts.sum())
+        for counts, mean in zip(sides, means, strict=True)
+    )
+    units = min(np.count_nonzero(members @ counts) for counts in sides)
+    error = np.linalg.norm(inside - outside) + 1e-9
+    return float(2 * stdtr(units - 1, -abs(means[0] - means[1]) / error))
 
 
 def _moments(values: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:

@@ -16,7 +16,7 @@ from scipy.special import chdtrc, chdtri, xlogy
 
 from irtmagic.diagnostics.context import trait_estimates
 from irtmagic.diagnostics.groups import MultipleGroups, Quadratic
-from irtmagic.diagnostics.significance import LEVEL, discoveries, ratio
+from irtmagic.diagnostics.significance import LEVEL, dif_flags, ratio
 from irtmagic.errors import SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
@@ -58,9 +58,7 @@ def dif(
             model, present[:, kept], anchors, np.array(labels, dtype=object)[kept]
         ).set_axis(table.index)[tested]
     table["df"] = table["df"].astype("Int64")
-    found = discoveries(table["p"].to_numpy())
-    rows = zip((row for _, row in table.iterrows()), found, strict=True)
-    table["flag"] = [_flag(row, discovered, tested.sum()) for row, discovered in rows]
+    table["flag"] = _flags(table)
     table.attrs["anchors"] = names[table["anchor"].to_numpy()].tolist()
     return table
 
@@ -194,17 +192,20 @@ def _r2_gain(
     return np.minimum(ratio(gain, -np.expm1(2 * empty / persons)), 1)
 
 
-def _flag(row: pd.Series, found: bool, tests: int) -> str:
-    if not found:
-        return "too few answers in the groups to test" if np.isnan(row["p"]) else ""
-    uniform = row["p_uniform"] < LEVEL or row["p_uniform"] < row["p_nonuniform"]
-    size, kinds = np.digitize(np.nan_to_num(row["delta_R2"]), R2_STEPS), []
-    if uniform:
-        size = max(size, np.digitize(row["log_odds"], LOG_ODDS_STEPS))
-        kinds.append(f"favours group {row['favours']}")
-    if row["p_nonuniform"] < LEVEL or not uniform:
-        kinds.append("the slope differs by group")
-    # Where many items have DIF, the false discovery rate lets in fair ones, which are all slight.
-    if size == 0 and row["p"] * tests > LEVEL:
-        return ""
-    return f"{('slight', 'moderate', 'large')[size]} DIF: {'; '.join(kinds)}"
+def _flags(table: pd.DataFrame) -> np.ndarray:
+    p, of_shift, of_slope = table[["p", "p_uniform", "p_nonuniform"]].to_numpy(float).T
+    uniform = (of_shift < LEVEL) | (of_shift < of_slope)
+    degree = np.maximum(
+        np.digitize(table["delta_R2"].fillna(0), R2_STEPS),
+        np.digitize(table["log_odds"].where(uniform, 0), LOG_ODDS_STEPS),
+    )
+    kinds = zip(
+        np.where(uniform, "favours group " + table["favours"], ""),
+        np.where((of_slope < LEVEL) | ~uniform, "the slope differs by group", ""),
+        strict=True,
+    )
+    flags = [
+        f"{size}: {'; '.join(filter(None, own))}" if size else ""
+        for size, own in zip(dif_flags(p, degree), kinds, strict=True)
+    ]
+    return np.where(np.isnan(p), "too few answers in the groups to test", flags)

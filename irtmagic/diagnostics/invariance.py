@@ -9,7 +9,6 @@ Under weights or clusters, a statistic is divided by its mean design effect (Sat
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,16 +16,13 @@ from scipy.special import chdtrc
 
 from irtmagic.diagnostics.context import Unpenalised, population, score_moment
 from irtmagic.diagnostics.dif import dif
-from irtmagic.diagnostics.significance import LEVEL, discoveries
+from irtmagic.diagnostics.significance import LEVEL, bonferroni, dif_flags
 from irtmagic.errors import SpecError
 from irtmagic.estimation.coordinates import CoordinateMap
-from irtmagic.estimation.design import bread_and_meat
 from irtmagic.estimation.mode import find_mode
-from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.search import State
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import group_of, parts_of, pooled
-from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
@@ -34,7 +30,6 @@ from irtmagic.model.items import Items
 
 SIZE_STEPS = (0.05, 0.08)  # of the unsigned difference, as a share of the item's range of scores
 MOST_ROUNDS = 4
-RIDGE = 0.01  # under which a direction without information has a design effect of 1
 UNSETTLED = "not converged"
 
 
@@ -43,8 +38,8 @@ class Refit:
     """The likelihood's maximum, for one choice of what the groups share."""
 
     state: State
-    result: Maximum
-    solution: Solution  # the fit under test
+    solution: Solution
+    settled: bool
 
     @classmethod
     def of(cls, solution: Solution, groups: Groups) -> Refit:
@@ -58,7 +53,8 @@ class Refit:
         coordinates, result = find_mode(
             Unpenalised(mapping), solution.patterns, start, lambda: None
         )
-        return cls(State(mapping, coordinates), result, solution)
+        found = Solution(mapping.model, solution.patterns, result, design=solution.design)
+        return cls(State(mapping, coordinates), found, result.settled)
 
     @property
     def groups(self) -> Groups:
@@ -68,28 +64,14 @@ class Refit:
     def under(self, groups: Groups) -> Refit:
         return self._near(self.state, groups, self.solution)
 
-    @cached_property
-    def effective_size(self) -> float:
-        """The sum of the parameters' design effects, which is their number in a simple sample."""
-        (mapping, mode, _), patterns = self.state, self.solution.patterns
-        if not self.solution.design:
-            return mapping.model.size
-        quadratures = choose_quadratures(self.state.items, patterns, self.result.level)
-        matrices = bread_and_meat(
-            Unpenalised(mapping), mode, quadratures, patterns, self.solution.design
-        )
-        bread, meat = (each + RIDGE * np.eye(len(mode)) for each in matrices)
-        return float(np.trace(np.linalg.solve(bread, meat)))
-
     def against(self, equal: Refit) -> tuple[float, float]:
         """The chi-square of this model against a special case, and its degrees of freedom."""
-        df = self.state.model.size - equal.state.model.size
-        gained = self.effective_size - equal.effective_size
+        free, held = self.solution, equal.solution
+        df = free.model.size - held.model.size
+        gained = free.effective_parameters - held.effective_parameters
         if df < 1 or gained <= 0:
             return np.nan, np.nan
-        return max(
-            2 * (self.result.log_likelihood - equal.result.log_likelihood), 0
-        ) * df / gained, df
+        return max(2 * (free.log_likelihood - held.log_likelihood), 0) * df / gained, df
 
 
 def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
@@ -108,21 +90,20 @@ def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
     metric = scalar.under(replace(groups, invariance="metric"))
     configural = metric.under(groups.with_anchors(np.zeros(len(groups.anchors), dtype=bool)))
     fits = {"configural": configural, "metric": metric, "scalar": scalar}
-    value = np.array([fit.result.log_likelihood for fit in fits.values()])
-    size = np.array([fit.state.model.size for fit in fits.values()])
     chi2, df = np.transpose([(np.nan, np.nan), configural.against(metric), metric.against(scalar)])
     p = chdtrc(df, chi2)
     words = ["", "slopes differ by group", "thresholds differ by group"]
     flags = [
-        UNSETTLED if not fit.result.settled else word * bool(own < LEVEL)
+        UNSETTLED if not fit.settled else word * bool(own < LEVEL)
         for fit, word, own in zip(fits.values(), words, p, strict=True)
     ]
-    columns = {"log_likelihood": value, "parameters": size}
-    if solution.weights is None:
-        columns["AIC"] = 2 * size - 2 * value
-        columns["BIC"] = np.log(solution.patterns.persons) * size - 2 * value
-    tests = {"chi2": chi2, "df": pd.array(df, "Int64"), "p": p, "flag": flags}
-    return pd.DataFrame(columns | tests, pd.Index(list(fits), name="model"))
+    rows = [
+        (own.log_likelihood, own.model.size, own.aic, own.bic)
+        for own in (fit.solution for fit in fits.values())
+    ]
+    index = pd.Index(list(fits), name="model")
+    table = pd.DataFrame(rows, index, ["log_likelihood", "parameters", "AIC", "BIC"])
+    return table.assign(chi2=chi2, df=pd.array(df, "Int64"), p=p, flag=flags)
 
 
 def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
@@ -130,7 +111,7 @@ def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
     anchors = _likely_anchors(solution, groups)
     for _ in range(MOST_ROUNDS):
         table = likelihood_ratios(solution, groups.with_anchors(anchors))
-        rejected = anchors & (table["p"] * table["p"].count() <= LEVEL).to_numpy()
+        rejected = anchors & bonferroni(table["p"].to_numpy())
         if not rejected.any():
             break
         excess = (table["chi2"] / table["df"]).to_numpy(float, na_value=0)
@@ -142,8 +123,7 @@ def _likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
     """The anchors (item,) that `dif` chooses. An item that it cannot test is one."""
     every = groups.with_anchors(np.ones(len(groups.anchors), dtype=bool))
     if solution.model.differs_by_group:
-        equal = Refit.of(solution, every)
-        solution = Solution(equal.state.model, solution.patterns, equal.result)
+        solution = Refit.of(solution, every).solution
     items, patterns = solution.estimates.for_scoring(0).items, solution.patterns
     names, labels = solution.model.spec.items, list(map(str, groups.names))
     table = dif(items, pooled(patterns), names, group_of(patterns), labels, None)
@@ -165,7 +145,7 @@ def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
             continue
         free, equal = (base.under(changed), base)[:: 1 if anchors[item] else -1]
         chi2[item], df[item] = free.against(equal)
-        settled[item] = free.result.settled and equal.result.settled
+        settled[item] = free.settled and equal.settled
         sizes.measure(item, free)
     p = chdtrc(df, chi2)
     signed, unsigned = sizes.of(sizes.differences)
@@ -179,9 +159,8 @@ def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
         pd.Index(names, name="item"),
     )
     degree = np.digitize(unsigned[worst] / (model.categories - 1), SIZE_STEPS)
-    # Where many items have DIF, the false discovery rate lets in fair ones, which are all slight.
-    found = discoveries(p) & ((degree > 0) | (p * np.isfinite(p).sum() <= LEVEL))
-    words = np.where(found, np.array(["slight DIF", "moderate DIF", "large DIF"])[degree], "")
+    words = dif_flags(p, degree)
+    found = words != ""
     flags = np.where(found & ~settled, words + f"; {UNSETTLED}", words)
     table["flag"] = np.where(np.isnan(p), "not tested", flags)
     whole = sizes.of([own[found | ~anchors].sum(axis=0)[None] for own in sizes.differences])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from irtmagic.estimation.design import polynomial_effects
 from irtmagic.estimation.search import Alternatives, Search, State
 from irtmagic.estimation.separable import KnownTraits
 from irtmagic.estimation.solution import Solution
@@ -34,8 +35,11 @@ def item_criteria(solution: Solution) -> pd.DataFrame | None:
 def _criteria(solution: Solution, values: np.ndarray, k: np.ndarray) -> pd.DataFrame:
     """AIC and BIC for log-likelihoods (item, alternative) that belong to these `k`."""
     model, patterns, own = solution.model, solution.patterns, solution.theta is not None
-    present = model.table.layout.own.sum(axis=1, keepdims=True) if own else model.size
-    parameters = present + 2 * (k - model.k[:, None]) * model.copies[:, None]
+    present = (
+        model.table.layout.own.sum(axis=1, keepdims=True) if own else solution.effective_parameters
+    )
+    effects = polynomial_effects(State(solution.mapping, solution.mode), patterns, solution.design)
+    parameters = present + 2 * (k - model.k[:, None]) * (model.copies * effects)[:, None]
     persons = patterns.answers[:, None] if own else patterns.persons
     columns = {"log_likelihood": values, "AIC": 2 * parameters - 2 * values}
     columns["BIC"] = np.log(persons) * parameters - 2 * values

@@ -3,8 +3,11 @@
 This is M2 (Maydeu-Olivares and Joe, 2005). For ordered items a pair contributes the mean product
 of its scores, which makes it Cai and Monroe's (2014) C2. Each margin is taken over the persons
 who answered its items, and the covariance of two margins counts the persons whom they share.
+Under weights the margins are weighted, and the test allows for their design effects.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +17,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc, chndtrinc
 
 from irtmagic.diagnostics.context import ADAPTIVE, DiagnosticContext, population, score_moment
+from irtmagic.diagnostics.design_effects import DesignEffect, Units
 from irtmagic.diagnostics.significance import (
     FEWEST_IN_A_PAIR,
     LEVEL,
@@ -23,13 +27,14 @@ from irtmagic.diagnostics.significance import (
     rmsea,
 )
 from irtmagic.errors import SpecError
+from irtmagic.estimation.design import spans_of
 from irtmagic.integration.groups import Part
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 
 MOST_MARGINS = 6_000  # their covariance matrix is then 288 MB
-MOST_WORK = 1e12  # squared margins x patterns of missingness
+MOST_WORK = 1e12  # squared margins x patterns of missingness or, under a design, x persons
 CLOSE_RMSEA = 0.05
 CLOSE_SRMSR = 0.05
 FIGURES = ["M2", "df", "p", "RMSEA", "RMSEA_lower", "RMSEA_upper", "SRMSR", "TLI", "CFI"]
@@ -45,34 +50,64 @@ class Margins(NamedTuple):
     second: np.ndarray
 
 
+class Terms(NamedTuple):
+    """What one group adds to the test."""
+
+    white: np.ndarray  # (margin, 1 + parameter): the whitened residuals, then their derivatives
+    by_pair: np.ndarray  # (3, pair): persons, and the seen and the implied correlation
+    by_unit: Callable[[csr_array], np.ndarray] | None  # the residuals' parts, under a design
+
+
 def model_fit(context: DiagnosticContext) -> pd.DataFrame:
     if context.adaptive:
         return pd.DataFrame(np.nan, ["model"], FIGURES).assign(flag=ADAPTIVE)
     jacobian = context.chain.matrix(context.linear)
-    # The groups are independent, so their margins are stacked.
-    white, *by_pair = map(
-        np.concatenate,
-        zip(*(_terms(context.items, p, jacobian) for p in context.parts), strict=True),
-    )
-    statistic, df = _quadratic_form(white)
+    terms = [_terms(context, part, jacobian) for part in context.parts]
+    residuals, derivatives = np.split(np.vstack([own.white for own in terms]), [1], axis=1)
+    # The statistic is the squared length of what no change of the parameters can explain.
+    absorbed = scipy.linalg.orth(derivatives / (np.linalg.norm(derivatives, axis=0) + 1e-12), 1e-7)
+    statistic = float(((residuals - absorbed @ (absorbed.T @ residuals)) ** 2).sum())
+    df = len(absorbed) - absorbed.shape[1]
     if df < 1:
         raise SpecError(
-            f"M2 needs more margins than parameters, and these data have {len(white)} for "
+            f"M2 needs more margins than parameters, and these data have {len(residuals)} for "
             f"{jacobian.shape[1]}. It takes more items, or more persons who answered each pair."
         )
-    return _table(statistic, df, *by_pair)
+    effect = _design_effect(context, terms, absorbed)
+    return _table(statistic, df, effect, *np.hstack([own.by_pair for own in terms]))
 
 
-def _terms(every: Items, part: Part, jacobian: csr_array) -> tuple[np.ndarray, ...]:
-    """One group's whitened margins; and by pair, its persons and seen and implied correlations."""
+def _design_effect(
+    context: DiagnosticContext, terms: list[Terms], absorbed: np.ndarray
+) -> DesignEffect:
+    if not context.design:
+        return DesignEffect()
+    persons, spans = len(context.patterns.of_person), spans_of(context.patterns)
+    each = len(absorbed) * max(absorbed.shape[1], *(len(own.white) for own in terms))
+    if persons * each > MOST_WORK:
+        raise SpecError(
+            f"under weights or clusters, M2 on these items allows {MOST_WORK / each:,.0f} persons, "
+            f"and the data have {persons:,}. {INSTEAD}"
+        )
+
+    def sums(members: csr_array) -> np.ndarray:
+        pairs = zip(terms, spans, strict=True)
+        return np.hstack([own.by_unit(members[:, span]) for own, span in pairs if own.by_unit])
+
+    return Units(context.design, context.patterns).effect(sums, len(absorbed), absorbed)
+
+
+def _terms(context: DiagnosticContext, part: Part, jacobian: csr_array) -> Terms:
+    every = context.items
     items, patterns = part.own(every), part.patterns
     item, step = np.nonzero(np.arange(1, patterns.width) < patterns.categories[:, None])
     answered = patterns.totals.sum(axis=0)
     sums = np.zeros((4, len(answered), len(answered)))
+    fewest = (FEWEST_IN_A_PAIR - 1e-6) * patterns.counts.sum() / len(patterns.of_person)
     for rows in patterns.chunks(len(answered), 2**20):
         scores = patterns.scores[rows].T
         sums += pair_sums(scores.astype(float), scores >= 0, patterns.counts[rows])
-        pairs = np.nonzero(np.triu(sums[0] >= FEWEST_IN_A_PAIR, 1))
+        pairs = np.nonzero(np.triu(sums[0] >= fewest, 1))
         if len(item) + len(pairs[0]) > MOST_MARGINS:
             raise SpecError(
                 f"M2 compares at most {MOST_MARGINS:,} margins (about 100 items, if every pair "
@@ -88,8 +123,30 @@ def _terms(every: Items, part: Part, jacobian: csr_array) -> tuple[np.ndarray, .
     )
     covariance *= shared
     moved = derivatives @ jacobian[part.places(every).ravel()]
-    white = _whitened(np.column_stack([observed - expected, moved]) * persons[:, None], covariance)
-    return white, sums[0][pairs], correlations(sums)[pairs], implied[pairs]
+    covariance[np.diag_indices_from(covariance)] *= 1 + 1e-6  # nearly certain answers repeat others
+    root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
+    whitened = partial(scipy.linalg.solve_triangular, root, lower=True, check_finite=False)
+
+    def by_unit(members: csr_array) -> np.ndarray:
+        found, units = np.zeros((members.shape[0], len(root))), np.diff(members.indptr) > 0
+        used = np.unique(members.indices)
+        for rows in np.array_split(used, 1 + len(used) * len(root) // 2**22):
+            found += members[:, rows] @ _residuals(patterns.scores[rows], margins, expected)
+        found[units] = whitened(found[units].T).T
+        return found
+
+    return Terms(
+        whitened(np.column_stack([observed - expected, moved]) * persons[:, None]),
+        np.stack([sums[0][pairs], correlations(sums)[pairs], implied[pairs]]),
+        by_unit if context.design else None,
+    )
+
+
+def _residuals(scores: np.ndarray, margins: Margins, expected: np.ndarray) -> np.ndarray:
+    """What each of the `scores` (pattern, item) adds to the margins, less what is `expected`."""
+    single, first, second = (scores[:, own] for own in (margins.item, *margins[2:]))
+    seen = np.hstack([single == margins.category, first * second.astype(float)])
+    return (seen - expected) * np.hstack([single >= 0, (first >= 0) & (second >= 0)])
 
 
 def _shared_persons(margins: Margins, patterns: Patterns) -> np.ndarray | float:
@@ -97,7 +154,7 @@ def _shared_persons(margins: Margins, patterns: Patterns) -> np.ndarray | float:
     masks = Patterns(patterns.scores >= 0, patterns.categories)
     counts = np.bincount(masks.of_person, patterns.counts)
     if masks.scores.any(axis=1).sum() == 1:
-        return patterns.persons
+        return float(patterns.answers.max())
     first, second = (np.concatenate([margins.item, end]) for end in margins[2:])
     if len(masks) * len(first) ** 2 > MOST_WORK:
         raise SpecError(
@@ -161,35 +218,29 @@ def moments(
     return expected, covariance, derivatives.reshape(size, -1), implied / np.outer(spread, spread)
 
 
-def _whitened(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    covariance[np.diag_indices_from(covariance)] *= 1 + 1e-6  # nearly certain answers repeat others
-    root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
-    return scipy.linalg.solve_triangular(root, columns, lower=True)
-
-
-def _quadratic_form(white: np.ndarray) -> tuple[float, int]:
-    """The squared length of what no change of parameters can explain, and its dimension.
-
-    The first column has the residuals, and the others their derivatives.
-    """
-    directions = white[:, 1:] / (np.linalg.norm(white[:, 1:], axis=0) + 1e-12)
-    change, _, rank, _ = np.linalg.lstsq(directions, white[:, 0], rcond=1e-7)
-    return float(((white[:, 0] - directions @ change) ** 2).sum()), len(white) - int(rank)
-
-
 def _table(
-    statistic: float, df: int, persons: np.ndarray, seen: np.ndarray, implied: np.ndarray
+    raw: float,
+    df: int,
+    effect: DesignEffect,
+    persons: np.ndarray,
+    seen: np.ndarray,
+    implied: np.ndarray,
 ) -> pd.DataFrame:
-    """`persons` and the correlations are by pair."""
-    p = chdtrc(df, statistic)
-    ends = [chndtrinc(statistic, df, tail) if 1 - p > tail else 0 for tail in (0.95, 0.05)]
-    size, lower, upper = rmsea(np.array([statistic - df, *ends]), df, persons.mean())
+    """`raw` is the statistic before any correction. `persons` and the correlations are by pair."""
+    statistic, excess = float(effect.corrected(raw, df)), raw - effect.mean * df
+    p, unit, fewer = chdtrc(df, statistic), effect.mean * effect.spread, df / effect.spread
+    ends = [
+        unit * chndtrinc(raw / unit, fewer, tail) if 1 - chdtrc(fewer, raw / unit) > tail else 0
+        for tail in (0.95, 0.05)
+    ]
+    size, lower, upper = rmsea(np.array([excess, *ends]), df, persons.mean())
     srmsr = np.sqrt(np.average(np.nan_to_num(seen - implied) ** 2, weights=persons))
     # For independent items the same statistic comes to the sum of n r².
-    baseline = np.nansum(persons * seen**2) - len(persons)
-    tli = 1 - ratio(np.array((statistic - df) / df), baseline / len(persons))
-    cfi = 1 - max(statistic - df, 0) / max(baseline, statistic - df, 1e-9)
-    close = size < CLOSE_RMSEA and srmsr**2 < CLOSE_SRMSR**2 + 1 / persons.mean()  # chance adds 1/n
+    baseline = np.nansum(persons * seen**2) - effect.mean * len(persons)
+    tli = 1 - ratio(np.array(excess / df), baseline / len(persons))
+    cfi = 1 - max(excess, 0) / max(baseline, excess, 1e-9)
+    by_chance = effect.mean / persons.mean()
+    close = size < CLOSE_RMSEA and srmsr**2 < CLOSE_SRMSR**2 + by_chance
     flag = "fits closely, though not exactly" if close else "does not fit the data"
     figures = statistic, df, p, size, lower, upper, srmsr, float(tli), cfi
     row = dict(zip(FIGURES, figures, strict=True))

@@ -6,12 +6,17 @@ Parallel analysis asks how many eigenvalues of the items' correlations stand out
 reference is chance, here the answers shuffled within each item. Items that differ in difficulty
 give a large sample spurious components above it, so a component beyond the fitted traits must also
 pass data drawn from the model, as in Drasgow and Lissak (1983).
+
+Under weights or clusters the statistics are weighted, and the replicates vary as much as the
+design makes the data vary. That is measured by nudging the weight of each sampled unit.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 from scipy.special import stdtr
 
 from irtmagic.diagnostics.context import ADAPTIVE, WHY_ADAPTIVE, DiagnosticContext
@@ -24,7 +29,8 @@ from irtmagic.diagnostics.significance import (
     ratio,
 )
 from irtmagic.errors import SpecError
-from irtmagic.integration.groups import AnyPatterns, group_of, pooled
+from irtmagic.estimation.design import Design
+from irtmagic.integration.groups import group_of, pooled
 from irtmagic.model.curves import Curves, categories_at
 from irtmagic.model.items import Items
 from irtmagic.threads import parallel
@@ -34,11 +40,47 @@ MOST_CELLS = 1_000_000  # persons x items; larger data are sampled
 SHAPE, COUNTS, PAIRS = "total score", "persons by total score", "pair correlation"
 WORDS = {SHAPE: ("higher", "lower"), COUNTS: ("more", "fewer"), PAIRS: ("higher", "lower")}
 SPARE_COMPONENTS = 9  # shown beyond the fitted traits
+NUDGE = 0.1  # the change of a weight by which a statistic's variance is measured
+
+type Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of scores and weights
 
 
-def sampled_scores(grouped: AnyPatterns, seed: int, wanted: str) -> tuple[np.ndarray, np.ndarray]:
-    """The scores (item, person) and groups of those who answered, or of a sample of them."""
-    patterns = pooled(grouped)
+class Persons(NamedTuple):
+    """Those who answered, or a sample of them."""
+
+    scores: np.ndarray  # (item, person)
+    group: np.ndarray
+    design: Design | None
+
+    @property
+    def weights(self) -> np.ndarray:
+        given = self.design.each_weight if self.design else np.ones(len(self.group))
+        return given.astype(np.float32)
+
+    def design_effects(self, statistic: Statistic, count: int, seed: int) -> np.ndarray | float:
+        """How much more each element of `statistic` varies than the weights alone would make it.
+
+        That much is already in replicates, which keep the weights but draw the persons anew.
+        """
+        if not self.design:
+            return 1.0
+        weights, observed = self.weights, statistic(self.scores, self.weights)
+
+        def variance(design: Design) -> np.ndarray:
+            def one(number: int) -> np.ndarray:
+                signs = np.random.default_rng([seed, number, 3]).choice([-1, 1], design.units)
+                nudged = weights + NUDGE * signs[design.unit_of_person] * design.each_weight
+                nudged *= len(nudged) / nudged.sum()
+                return (statistic(self.scores, nudged.astype(np.float32)) - observed) ** 2
+
+            return sum(parallel(one, range(count)), np.zeros(1))
+
+        found = ratio(variance(self.design), variance(self.design.simple) * self.design.kish)
+        return np.where(found > 0, found, 1)
+
+
+def sampled_persons(context: DiagnosticContext, seed: int, wanted: str) -> Persons:
+    patterns, design = pooled(context.patterns), context.design
     items = patterns.scores.shape[1]
     if items > MOST_ITEMS:
         raise SpecError(
@@ -49,7 +91,10 @@ def sampled_scores(grouped: AnyPatterns, seed: int, wanted: str) -> tuple[np.nda
     if len(persons) > MOST_CELLS // items:
         persons = np.random.default_rng(seed).choice(persons, MOST_CELLS // items, replace=False)
     scores = patterns.scores[patterns.of_person[persons]]
-    return np.ascontiguousarray(scores.T), group_of(grouped)[persons]
+    if design:
+        weights, clusters = design.each_weight[persons], design.clusters
+        design = Design(weights / weights.mean(), None if clusters is None else clusters[persons])
+    return Persons(np.ascontiguousarray(scores.T), group_of(context.patterns)[persons], design)
 
 
 def replicate(
@@ -71,27 +116,25 @@ def replicate(
 
 def replicated(
     context: DiagnosticContext,
-    scores: np.ndarray,
-    group: np.ndarray,
-    statistic: Callable[[np.ndarray], np.ndarray],
+    persons: Persons,
+    statistic: Callable[[np.ndarray, np.random.Generator], np.ndarray],
     count: int,
     seed: int,
 ) -> np.ndarray:
     """The `statistic` of `count` replicates: each from its own draw, or all from the maximum."""
-    draws, answered = list(context.solution.estimates.draws(count)[0]), scores >= 0
+    draws, answered = list(context.solution.estimates.draws(count)[0]), persons.scores >= 0
 
     def one(number: int) -> np.ndarray:
         rng = np.random.default_rng([seed, number, 1])
-        return statistic(replicate(draws[number % len(draws)], answered, group, rng)).astype(
-            np.float32
-        )
+        scores = replicate(draws[number % len(draws)], answered, persons.group, rng)
+        return statistic(scores, rng).astype(np.float32)
 
     return np.stack(list(parallel(one, range(count))))
 
 
-def score_correlations(scores: np.ndarray) -> np.ndarray:
+def score_correlations(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The correlations (item, item) of `scores` (item, person); 0 where there is none."""
-    return np.nan_to_num(correlations(pair_sums(scores.astype(np.float32), scores >= 0, 1)))
+    return np.nan_to_num(correlations(pair_sums(scores.astype(np.float32), scores >= 0, weights)))
 
 
 def pair_name(first: str, second: str) -> str:
@@ -99,37 +142,45 @@ def pair_name(first: str, second: str) -> str:
 
 
 def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:
-    scores, group = sampled_scores(context.patterns, seed, "predictive checks")
+    persons = sampled_persons(context, seed, "predictive checks")
+    scores, weights = persons.scores, persons.weights
     answered = (scores >= 0).astype(np.float32)
     top = int(((pooled(context.patterns).categories - 1) @ answered).max())
     pairs = np.nonzero(np.triu(answered @ answered.T >= FEWEST_IN_A_PAIR, 1))
 
-    def statistics(scores: np.ndarray) -> np.ndarray:
-        totals = np.maximum(scores, 0).sum(axis=0)
-        mean, sd = totals.mean(), totals.std()
-        shape = mean, sd, np.mean((totals - mean) ** 3) / max(sd**3, 1e-9)
-        counts = np.bincount(totals, minlength=top + 1)
-        return np.concatenate([shape, counts, score_correlations(scores)[pairs]])
+    def statistics(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        counts = np.bincount(np.maximum(scores, 0).sum(axis=0), weights, top + 1)
+        totals, shares = np.arange(top + 1), counts / counts.sum()
+        mean = shares @ totals
+        sd = np.sqrt(max(shares @ (totals - mean) ** 2, 0))
+        shape = mean, sd, shares @ (totals - mean) ** 3 / max(sd**3, 1e-9)
+        return np.concatenate([shape, counts, score_correlations(scores, weights)[pairs]])
 
-    observed = statistics(scores)
-    drawn = replicated(context, scores, group, statistics, replicates, seed)
+    observed, counts = statistics(scores, weights), slice(3, top + 4)
+    drawn = replicated(context, persons, lambda own, _: statistics(own, weights), replicates, seed)
+    effects = persons.design_effects(statistics, replicates, seed) + np.zeros(len(observed))
+    # A count of few persons tells little of its own design effect.
+    effects[counts] = np.maximum(maximum_filter1d(effects[counts], 3), 1)
     names = context.names
     rows = [(SHAPE, name) for name in ("mean", "SD", "skewness")]
     rows += [(COUNTS, str(total)) for total in range(top + 1)]
     rows += [(PAIRS, pair_name(names[j], names[k])) for j, k in zip(*pairs, strict=True)]
     # The replicates' own tails are too short for so many checks, so a t curve extends them.
     z = ratio(observed - drawn.mean(axis=0), drawn.std(axis=0, ddof=1))
-    counts = slice(3, top + 4)
-    roots = np.sqrt(drawn[:, counts] + 3 / 8)  # a count's root is near normal, with an SD of 1/2
-    z[counts] = np.sqrt(observed[counts] + 3 / 8) - roots.mean(axis=0)
-    z[counts] /= np.maximum(roots.std(axis=0), 0.5)
-    p = 2 * stdtr(replicates - 1, -np.abs(z) / np.sqrt(1 + 1 / replicates))
+    unit = np.mean(weights**2)  # of a weighted count
+    # A count's root is near normal, with an SD of 1/2.
+    seen, roots = (np.sqrt(each[..., counts] / unit + 3 / 8) for each in (observed, drawn))
+    z[counts] = (seen - roots.mean(axis=0)) / np.maximum(roots.std(axis=0), 0.5)
+    df = min(replicates - 1, context.solution.degrees_of_freedom)
+    p = 2 * stdtr(df, -np.abs(z) / np.sqrt(effects * (1 + 1 / replicates)))
     flag = [
         f"{WORDS[check][bool(below)]} than the model predicts" if found else ""
         for (check, _), below, found in zip(rows, z < 0, discoveries(p), strict=True)
     ]
-    lower, upper = np.quantile(drawn, [0.025, 0.975], axis=0)
-    columns = {"observed": observed, "expected": drawn.mean(axis=0, dtype=float)}
+    expected, ends = drawn.mean(axis=0, dtype=float), np.quantile(drawn, [0.025, 0.975], axis=0)
+    lower, upper = ends + (ends - expected) * (np.sqrt(effects) - 1)
+    lower[counts] = np.maximum(lower[counts], 0)
+    columns = {"observed": observed, "expected": expected}
     columns |= {"lower": lower, "upper": upper, "p": p, "flag": flag}
     table = pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["check", "of"]))
     if context.adaptive:  # replicates would need the rule that chose each person's items
@@ -141,22 +192,30 @@ def predictive_checks(context: DiagnosticContext, replicates: int, seed: int) ->
 def parallel_analysis(context: DiagnosticContext, replicates: int, seed: int) -> pd.DataFrame:
     if context.adaptive:
         raise SpecError(f"parallel analysis does not hold here: {WHY_ADAPTIVE}")
-    scores, group = sampled_scores(context.patterns, seed, "parallel analysis")
-    traits = context.solution.items.dimensions
-    places = [np.flatnonzero(row >= 0) for row in scores]
+    persons = sampled_persons(context, seed, "parallel analysis")
+    scores, weights, traits = persons.scores, persons.weights, context.solution.items.dimensions
+    places, pairs = [np.flatnonzero(row >= 0) for row in scores], np.triu_indices(len(scores), 1)
+    effects = persons.design_effects(lambda *own: score_correlations(*own)[pairs], replicates, seed)
+    extra = float(np.mean(effects)) - 1
 
-    def eigenvalues(scores: np.ndarray) -> np.ndarray:
-        return np.linalg.eigvalsh(score_correlations(scores))[::-1][: traits + SPARE_COMPONENTS]
+    def eigenvalues(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        found = np.linalg.eigvalsh(score_correlations(scores, weights))
+        return found[::-1][: traits + SPARE_COMPONENTS]
+
+    def as_sampled(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Random factors on the weights make a replicate's correlations as noisy as the data's."""
+        factors = rng.gamma(1 / extra, extra, len(weights)) if extra > 0 else 1
+        return eigenvalues(scores, (weights * factors).astype(np.float32))
 
     def shuffled(number: int) -> np.ndarray:
         rng, mixed = np.random.default_rng([seed, number, 2]), scores.copy()
         for row, answered in zip(mixed, places, strict=True):
             row[answered] = rng.permutation(row[answered])
-        return eigenvalues(mixed)
+        return as_sampled(mixed, rng)
 
-    observed = eigenvalues(scores)
+    observed = eigenvalues(scores, weights)
     chance = np.quantile(list(parallel(shuffled, range(replicates))), 1 - LEVEL, axis=0)
-    drawn = replicated(context, scores, group, eigenvalues, replicates, seed)
+    drawn = replicated(context, persons, as_sampled, replicates, seed)
     model = np.quantile(drawn, 1 - LEVEL, axis=0)
     beyond = np.arange(len(observed)) >= traits
     retained = np.logical_and.accumulate((observed > chance) & ~(beyond & (observed <= model)))

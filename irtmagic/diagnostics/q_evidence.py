@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import stdtr
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.design import sandwich
 from irtmagic.estimation.information import information
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.solution import Solution
@@ -31,6 +32,7 @@ class Evidence(NamedTuple):
     error: np.ndarray
     size: np.ndarray  # the item's MDISC
     in_q: np.ndarray
+    df: float = np.inf  # of Student's t: under clusters, one fewer than those
 
     @property
     def chi2(self) -> np.ndarray:
@@ -39,12 +41,13 @@ class Evidence(NamedTuple):
     @property
     def p(self) -> np.ndarray:
         """Of a zero slope, with Bonferroni's correction among the cells of the same kind."""
-        return self._corrected(chdtrc(1, self.chi2))
+        return self._corrected(2 * stdtr(self.df, -np.sqrt(self.chi2)))
 
     @property
     def p_small(self) -> np.ndarray:
         """Of a slope worth keeping, against a smaller one; corrected likewise."""
-        return self._corrected(ndtr((np.abs(self.slope) - WORTH_KEEPING * self.size) / self.error))
+        excess = np.abs(self.slope) - WORTH_KEEPING * self.size
+        return self._corrected(stdtr(self.df, excess / self.error))
 
     def columns(self) -> dict[str, np.ndarray]:
         return {"slope": self.slope, "se": self.error, "chi2": self.chi2, "p": self.p}
@@ -57,6 +60,7 @@ def evidence(solution: Solution) -> Evidence:
     """All tests from one information matrix: that of the model with every cell free.
 
     The slopes must have no prior and no constraint, so that they are their own coordinates.
+    Under weights or clusters, each variance is multiplied by its own design effect.
     """
     model, patterns, q = solution.model, solution.patterns, solution.model.q
     full = replace(model, spec=replace(model.spec, matrix=np.ones_like(q)))
@@ -65,7 +69,9 @@ def evidence(solution: Solution) -> Evidence:
     quadrature = choose_quadratures(solution.items, patterns, solution.result.level)
     linear = chain.linearize(coordinates)
     gradient = chain.collect(linear.pull(quadrature.expectation(linear.items, patterns)[1]))
-    matrix = information(chain, coordinates, quadrature, patterns)
+    at, design = (chain, coordinates, quadrature, patterns), solution.design
+    sampled = sandwich(*at, design) if design else None
+    matrix = sampled.bread if sampled else information(*at)
     place = full.table.named(full.layout.index)["a"]
     zeros = place[~q]
     free = np.setdiff1d(np.arange(full.size), zeros)
@@ -78,8 +84,12 @@ def evidence(solution: Solution) -> Evidence:
     slopes, variances = coordinates.copy(), np.zeros(full.size)
     slopes[zeros] = (gradient[zeros] - explained @ gradient[free]) / left
     variances[zeros], variances[free] = 1 / left, np.diag(covariance)
+    if sampled:
+        influence = np.eye(full.size)  # of the gradient on each estimate, up to a factor
+        influence[np.ix_(zeros, free)], influence[np.ix_(free, free)] = -explained, covariance
+        variances *= sampled.design_effects(influence)
     size = np.linalg.norm(coordinates[place], axis=1, keepdims=True) + np.zeros(q.shape)
-    return Evidence(slopes[place], np.sqrt(variances[place]), size, q)
+    return Evidence(slopes[place], np.sqrt(variances[place]), size, q, solution.degrees_of_freedom)
 
 
 def refitted(solution: Solution, spec: QSpec, tick: Tick) -> Solution | None:
@@ -87,7 +97,8 @@ def refitted(solution: Solution, spec: QSpec, tick: Tick) -> Solution | None:
     mapping = CoordinateMap(model := replace(solution.model, spec=spec))
     start = mapping.carried(solution.mapping, solution.mode, np.zeros(model.size))
     _, estimate = find_mode(ChainRule(mapping), solution.patterns, start, tick)
-    return Solution(model, solution.patterns, estimate) if estimate.converged else None
+    refit = Solution(model, solution.patterns, estimate, design=solution.design)
+    return refit if estimate.converged else None
 
 
 def revised(step: Solution, found: Evidence, tick: Tick) -> tuple[Solution, dict[str, np.ndarray]]:
@@ -106,7 +117,7 @@ def revised(step: Solution, found: Evidence, tick: Tick) -> tuple[Solution, dict
                 continue
             tried.add(spec.matrix.tobytes())
             refit = refitted(step, spec, tick)
-            dropped = step.model.size - refit.model.size if refit else 0
+            dropped = step.effective_parameters - refit.effective_parameters if refit else 0
             if refit and refit.bic < step.bic + 2 * max(dropped, 0):
                 flipped = spec.matrix != step.model.q
                 reasons = {n: np.where(flipped, v, reasons[n]) for n, v in found.columns().items()}

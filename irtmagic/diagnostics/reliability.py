@@ -50,8 +50,8 @@ def item_separation(solution: Solution) -> dict[str, np.ndarray]:
     information = np.zeros(len(difficulties))
     for part in parts_of(solution.patterns):
         information[part.items] += _information(part.own(solution.items), part.patterns)
-    if solution.weights is not None:
-        information /= np.mean(solution.weights**2)  # Kish's design effect
+    if solution.design:
+        information /= solution.design.kish
     ratios = np.array(
         [
             difficulties[own].var(ddof=1) / np.mean(1 / information[own])

@@ -14,6 +14,21 @@ def discoveries(p: np.ndarray) -> np.ndarray:
     return found
 
 
+def bonferroni(p: np.ndarray) -> np.ndarray:
+    """Which tests reject, by Bonferroni's rule. NaN is a test that was not made."""
+    return p * np.isfinite(p).sum() <= LEVEL
+
+
+def dif_flags(p: np.ndarray, degree: np.ndarray) -> np.ndarray:
+    """Each item's flag, for a `degree` of DIF that is 0 (slight), 1 (moderate) or 2 (large).
+
+    Where many items have DIF, the false discovery rate lets in fair ones, which are all slight.
+    So slight DIF must pass Bonferroni's rule too.
+    """
+    found = discoveries(p) & ((degree > 0) | bonferroni(p))
+    return np.where(found, np.array(["slight DIF", "moderate DIF", "large DIF"])[degree], "")
+
+
 def unskewed(z: np.ndarray, skewness: np.ndarray) -> np.ndarray:
     """The normal deviate of a skewed standard score, by Wilson and Hilferty's cube root.
 

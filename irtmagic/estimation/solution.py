@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from irtmagic.errors import SpecError
+from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
-from irtmagic.estimation.design import Design
+from irtmagic.estimation.design import Design, Sandwich, sandwich
 from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.integration.groups import AnyPatterns, pooled
-from irtmagic.integration.quadrature import log_likelihoods
+from irtmagic.integration.quadrature import choose_quadratures, log_likelihoods
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
@@ -31,6 +32,12 @@ class Solution:
     def weights(self) -> np.ndarray | None:
         """The persons' sampling weights, if they have any."""
         return self.design.weights if self.design else None
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Of Student's t, for a variance that is estimated between clusters; otherwise infinite."""
+        design = self.design
+        return design.units - 1 if design and design.clusters is not None else np.inf
 
     def require_unweighted(self, wanted: str) -> None:
         if self.weights is not None:
@@ -83,12 +90,26 @@ class Solution:
             return self.result.log_likelihood
         return float(self.log_likelihoods @ self.patterns.counts)
 
+    @cached_property
+    def sandwich(self) -> Sandwich:
+        """That of a fit with a `design`, at its maximum."""
+        assert self.design
+        quadratures = choose_quadratures(self.items, self.patterns, self.result.level)
+        return sandwich(ChainRule(self.mapping), self.mode, quadratures, self.patterns, self.design)
+
+    @cached_property
+    def effective_parameters(self) -> float:
+        """The sum of the parameters' design effects, which is their number in a simple sample.
+
+        It is what chance adds to twice the weighted log-likelihood (Lumley and Scott, 2015).
+        """
+        return self.sandwich.effective_parameters() if self.design else self.model.size
+
     @property
     def aic(self) -> float:
-        self.require_unweighted("AIC")
-        return -2 * self.log_likelihood + 2 * self.model.size
+        return -2 * self.log_likelihood + 2 * self.effective_parameters
 
     @property
     def bic(self) -> float:
-        self.require_unweighted("BIC")
-        return -2 * self.log_likelihood + float(np.log(self.patterns.persons)) * self.model.size
+        cost = float(np.log(self.patterns.persons))
+        return -2 * self.log_likelihood + cost * self.effective_parameters

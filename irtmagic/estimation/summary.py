@@ -7,7 +7,6 @@ from scipy.special import expit, logit, ndtri, stdtrit
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
-from irtmagic.estimation.design import bread_and_meat
 from irtmagic.estimation.information import fixed_information, information
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import Maximum, Sample
@@ -104,14 +103,7 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
     """By the delta method; NaN on an edge, and along a direction without information."""
     model = solution.model
     if solution.design:
-        quadratures = choose_quadratures(solution.items, solution.patterns, estimate.level)
-        matrix, meat = bread_and_meat(
-            ChainRule(solution.mapping),
-            solution.mode,
-            quadratures,
-            solution.patterns,
-            solution.design,
-        )
+        matrix, meat = solution.sandwich.bread, solution.sandwich.meat
     else:
         matrix = observed_information(solution, estimate)
     unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))

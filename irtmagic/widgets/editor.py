@@ -14,13 +14,14 @@ from irtmagic.api.fitting import FitOptions, fit_qmatrix
 from irtmagic.api.options import choice
 from irtmagic.api.reading import read_model
 from irtmagic.data import DataLike, Responses
+from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError, UserError
 from irtmagic.spec import MAX_TRAITS, CorrelatedLike, KLike, QMatrixLike, QSpec
 from irtmagic.widgets import assets, qstate
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
 from irtmagic.widgets.lines import Line, body_priors
-from irtmagic.widgets.refitting import FitWidget, explained, take_reading
+from irtmagic.widgets.refitting import FitWidget, explained, matched, sampling_of, take_reading
 
 IN_THE_SPEC = ("correlated", "add_global", "bifactor", "priors", "settings")
 
@@ -35,6 +36,8 @@ class EditorOptions(FitOptions, total=False):
     k: KLike
     max_k: int
     criterion: Literal["bic", "aic"]
+    weights: GroupLike
+    cluster: GroupLike
 
 
 class QMatrixEditor(FitWidget):
@@ -78,7 +81,9 @@ class QMatrixEditor(FitWidget):
         line = line or Line.of(data, keywords)
         reading = take_reading(keywords, fit_qmatrix)
         model = {name: keywords.pop(name) for name in IN_THE_SPEC if name in keywords}
-        self._responses, spec, state = _opening(data, q, reading, model)
+        others = list(sampling_of(keywords).values())
+        self._responses, spec, state = _opening(data, q, reading, others, model)
+        keywords = matched(keywords, self._responses, data)
         stated, line = body_priors(spec.priors, model.get("priors"), line)
         self._flagged = {name: prior for name, prior in spec.priors.items() if name not in stated}
         line = line.without({"q", "method", *IN_THE_SPEC} - {"priors"})
@@ -173,18 +178,18 @@ class QMatrixEditor(FitWidget):
 
 
 def _opening(
-    data: Any, q: Any, reading: dict[str, Any], model: dict[str, Any]
+    data: Any, q: Any, reading: dict[str, Any], others: list[Any], model: dict[str, Any]
 ) -> tuple[Responses, QSpec, State]:
     """The responses, a spec with their items and the priors, and the first state."""
     if q is not None:
         try:
-            responses, spec = read_model(data, q, reading, (), **model)
+            responses, spec = read_model(data, q, reading, others, **model)
             return responses, spec, qstate.state_of(spec)
         except SpecError:
             table = np.asarray(q) == 0
             if table.ndim != 2 or not (table.all(axis=0).any() or table.all(axis=1).any()):
                 raise
-    responses, spec = read_model(data, "full 2", reading, (), **model | {"bifactor": False})
+    responses, spec = read_model(data, "full 2", reading, others, **model | {"bifactor": False})
     state, notes = qstate.blank_state(spec.items), spec.notes
     if q is not None:
         state, notes = qstate.replaced(state, q, responses)

@@ -33,6 +33,7 @@ class GroupEditorOptions(FitOptions, total=False):
     q: QMatrixLike | os.PathLike[str]
     k: KLike
     reference: str | float
+    weights: GroupLike
     cluster: GroupLike
 
 
@@ -82,8 +83,8 @@ class GroupEditor(FitWidget):
             choice("model", model, list(FITS)),
             choice("method", method, ("ml", "nuts")),
         )
-        if group is None or keywords.get("weights") is not None:
-            raise SpecError("the group editor needs group=, and its BIC allows for no weights=.")
+        if group is None:
+            raise SpecError("the group editor needs group=.")
         typed = line.flags if line else {}
         texts = [name for name in ("text", "settings", "q") if name not in typed]
         body = [n for n in texts if isinstance(keywords.get(n), str) and not is_path(keywords[n])][

@@ -10,7 +10,9 @@ from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import FitOptions, fit_fmp
 from irtmagic.api.options import choice, whole
+from irtmagic.api.reading import opened
 from irtmagic.data import DataLike, read_responses
+from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.k_evidence import alternatives, k_evidence
 from irtmagic.diagnostics.observed import observed_proportions
 from irtmagic.errors import SpecError, listing
@@ -22,7 +24,7 @@ from irtmagic.widgets import assets
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
 from irtmagic.widgets.lines import Line, body_priors, writable
-from irtmagic.widgets.refitting import FitWidget, take_reading
+from irtmagic.widgets.refitting import FitWidget, matched, sampling_of, take_reading
 
 
 class SliderOptions(FitOptions, total=False):
@@ -30,6 +32,8 @@ class SliderOptions(FitOptions, total=False):
 
     text: str | None
     theta: ArrayLike | pd.Series | None
+    weights: GroupLike
+    cluster: GroupLike
 
 
 class KSlider(FitWidget):
@@ -78,7 +82,10 @@ class KSlider(FitWidget):
         self._quick = "ml" if method == "nuts" else method
         self._max_k = whole("max_k", max_k, 0, MAX_K)
         self._criterion = choice("criterion", criterion, ("aic", "bic"))
-        self._responses = responses = read_responses(data, **take_reading(keywords, fit_fmp))
+        reading = take_reading(keywords, fit_fmp)
+        table, coding = opened(data, reading, list(sampling_of(keywords).values()))
+        self._responses = responses = read_responses(table, **coding)
+        keywords = matched(keywords, responses, data)
         self._options, given = keywords, keywords.pop("priors", None)
         text = keywords.pop("text", None)
         spec = fmp_spec(k, list(responses.coding["items"]), priors=given, text=text)

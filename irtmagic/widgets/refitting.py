@@ -5,11 +5,13 @@ from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
+import numpy as np
 from traitlets import Dict, List
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import check_reading
 from irtmagic.data import Responses
+from irtmagic.data.design import by_person
 from irtmagic.errors import SpecError, UserError
 from irtmagic.report.estimation import problems
 from irtmagic.widgets.base import State, Widget
@@ -22,13 +24,23 @@ KEPT_FITS = 30  # and every sampled one; older models are fitted again when rest
 
 def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
     """Remove from `options` those that say how to read the data, and return them."""
-    for name in "group", "weights", "cluster":
-        if options.get(name) is not None:
-            raise SpecError(f"this widget takes no {name}=. For groups there is GroupEditor.")
+    if options.get("group") is not None:
+        raise SpecError("this widget takes no group=. For groups there is GroupEditor.")
     own = signature(fit_function).parameters
     reading = {name: options.pop(name) for name in list(options) if name not in own}
     check_reading(reading, fit_function)
     return reading
+
+
+def sampling_of(options: dict[str, Any]) -> dict[str, Any]:
+    """The weights and clusters among `options`."""
+    return {name: options[name] for name in ("weights", "cluster") if options.get(name) is not None}
+
+
+def matched(options: dict[str, Any], responses: Responses, data: object) -> dict[str, Any]:
+    """`options`, with any weights and clusters in the order of the `responses` read from `data`."""
+    given = sampling_of(options).items()
+    return options | {name: np.array(by_person(own, responses, data, name)) for name, own in given}
 
 
 def explained(error: Exception) -> str:
@@ -55,7 +67,8 @@ class FitWidget(Widget):
         self._job: Job | None = None
         self._variable = Variable({}, "fit", None)  # nobody's, until `store_in` names one
         notes = [*self._responses.notes, *setup.get("notes", ())]
-        super().__init__(setup | {"note": line.note, "notes": notes}, state)
+        setup = setup | {"note": line.note, "notes": notes, "nuts": not sampling_of(options)}
+        super().__init__(setup, state)
         self.on_msg(lambda _, message, buffers: self._on_message(message))
 
     @property

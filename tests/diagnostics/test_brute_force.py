@@ -109,7 +109,9 @@ def test_sparse_cells_are_merged():
     expected = np.array([[3, 0.3, 0.1], [4, 0.5, 0.4], [5, 4, 3], [0.2, 0.3, 2]])
     observed = np.array([[3, 1, 0], [3, 0, 1], [6, 3, 3], [0, 1, 2]])
     merged = stats.chisquare([6, 2, 6, 4, 5], [7, 1.3, 5.2, 4.3, 5], sum_check=False)
-    assert item_fit.pearson(observed, expected) == approx((merged.statistic, 3))
+    assert item_fit.pearson(observed, expected, item_fit.merged_cells(expected)) == approx(
+        (merged.statistic, 3)
+    )
 
 
 def test_pairwise_correlations_are_pandas():

@@ -34,6 +34,21 @@ def test_mean_squares_are_one_under_a_true_model_with_gaps(family, traits):
     assert_allclose(table[["infit", "outfit"]], 1, atol=0.08)
 
 
+def test_whole_weights_give_the_mean_squares_of_repeated_rows():
+    survey = irt.datasets.aggression()
+    data = survey.responses.iloc[:, :8].assign(sex=survey.persons["gender"])
+    weights = np.random.default_rng(0).integers(1, 4, len(data))
+    rows = data.iloc[np.arange(len(data)).repeat(weights)].reset_index(drop=True)
+    tables = [
+        fit.item_fit()[["infit", "outfit"]]
+        for fit in (
+            ml(data, family="1pl", group="sex", weights=weights),
+            ml(rows, family="1pl", group="sex"),
+        )
+    ]
+    assert_allclose(*tables, atol=0.002)
+
+
 def test_separation_follows_its_definition(ecpe):
     fit = ml(ecpe.responses[:300], family="1pl")
     row, items = fit.reliability().iloc[0], fit.items

@@ -219,7 +219,7 @@ def test_nuts_converges_on_coefficients_and_curves(responses):
         ({"theta": np.arange(1000)}, "Standardise"),
         ({"theta": np.r_[np.nan, np.linspace(-2, 2, 999)]}, "theta is missing"),
         ({"theta": np.linspace(-2, 2, 1000), "method": "nuts"}, "method 'fixed'"),
-        ({"theta": pd.Series(np.linspace(-2, 2, 1000), range(1000, 0, -1))}, "other IDs"),
+        ({"theta": pd.Series(np.linspace(-2, 2, 1000), range(1000, 0, -1))}, "lacks the IDs"),
         ({"start": [[0, 1]]}, "ItemBank"),
         ({"asymptotes": "lower", "items": "item4-item6"}, "scored 0 and 1"),
         ({"items": "item1-item2"}, "at least 3 items"),

@@ -1,5 +1,7 @@
 """Sampling weights and clusters, against mirt and TAM, repeated rows and a brute-force sandwich."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +33,18 @@ def test_pisa_agrees_with_mirt_and_tam(shared_data):
     data = pd.read_csv(shared_data / "pisa_reading.csv")
     fit = ml(data, items=list(data.filter(regex=r"^R\d")), weights="W_FSTUWT")
     assert fit.log_likelihood == pytest.approx(-16503.4007, abs=0.05)
-    assert_allclose(fit.items["a_general"][:4], [0.975934, 1.357573, 1.494113, 1.5819], atol=0.003)
+    peers = json.loads((shared_data.parent / "reference" / "peers.json").read_text())
+    assert_allclose(fit.items["a_general"], peers["pisa_weighted"]["slopes"], atol=0.003)
+
+
+@pytest.mark.parametrize("group", [None, "sex"])
+def test_whole_counts_are_repeated_rows(data, group):
+    rows = data[[*ITEMS, "sex"]]
+    counted = ml(rows.value_counts().reset_index(), items=ITEMS, counts="count", group=group)
+    repeated = ml(rows, items=ITEMS, group=group)
+    assert counted.bic == pytest.approx(repeated.bic)
+    pd.testing.assert_frame_equal(counted.summary(), repeated.summary(), atol=1e-4)
+    pd.testing.assert_frame_equal(counted.item_fit(), repeated.item_fit(), atol=1e-3)
 
 
 def test_whole_weights_give_the_estimates_of_repeated_rows(data):
@@ -93,17 +106,15 @@ def test_a_saved_or_cached_fit_keeps_its_design(data, tmp_path):
         again = irt.load(tmp_path / "fit.irt")
         pd.testing.assert_frame_equal(again.summary(), fit.summary())
         assert "40 clusters; sandwich standard errors" in repr(again)
-    assert "cannot allow for sampling weights" in fit.report(tmp_path / "fit.html").read_text()
+        assert not responses or again.bic == pytest.approx(fit.bic)
 
 
 def test_what_cannot_allow_for_the_design_is_refused(data):
     fit = ml(data[[*ITEMS, "W"]], weights="W")
     assert fit.data.items == tuple(ITEMS)
     for refused in (
-        *(fit.item_fit, fit.model_fit, fit.local_dependence, fit.predictive_checks),
-        *(fit.parallel_analysis, fit.evidence, fit.check_q, fit.model_code),
+        fit.model_code,
         lambda: fit.dif(data["sex"]),
-        lambda: irt.compare(fit, fit),
         lambda: irt.fit_qmatrix(data, items=ITEMS, weights="W"),
         lambda: irt.fit_fmp(data, "auto", items=ITEMS, weights="W"),
     ):

@@ -254,6 +254,8 @@ class ItemBank(BankTables, Scales["ItemBank"], Shown):
             coding_note(self.calibration.coding),
         )
         note = " ".join(filter(None, notes))
+        if not self.k.any() and (set(self.families) != {"gpcm"} or self.metric.label[:1] != "θ"):
+            return headline, note, self.item_table().rename_axis(None)
         shown = self
         if self._expanded is None:
             shown = self.with_metric(THETA)

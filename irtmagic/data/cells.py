@@ -69,6 +69,8 @@ class Cells:
 
     @classmethod
     def of_array(cls, name: object, cells: Any, order: tuple[Value, ...] = ()) -> Cells:
+        if len(cells) == 1 and np.isscalar(cells[0]):  # one person, for whom pandas is slow
+            return cls(np.zeros(1, np.int16), (value_of(cells[0]),), order)
         try:
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         except TypeError, NotImplementedError:

@@ -86,9 +86,11 @@ class RawTable:
 
     @cached_property
     def _numbers(self) -> dict[str, np.ndarray]:
-        """The columns of a small table of numbers, where making a Series of each would dominate."""
+        """The columns of a small table of one type, where making each a Series would dominate."""
         kinds = set(self.frame.dtypes) if self.frame.size <= SMALL else set()
-        plain = len(kinds) == 1 and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds)
+        plain = len(kinds) == 1 and all(
+            isinstance(k, np.dtype) and k.kind in "biufO" for k in kinds
+        )
         return (
             dict(zip(self.frame.columns.tolist(), self.frame.to_numpy().T, strict=True))
             if plain

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,19 +49,24 @@ class Composition:
     def forward(self, x: np.ndarray) -> np.ndarray:
         return self.with_slope(x)[0]
 
+    @cached_property
+    def _windows(self) -> list[tuple[float, float, np.ndarray, float, Series]]:
+        """Each step `_in_window`, how far it can be evaluated there, and its derivative."""
+        windows = zip(map(_in_window, self.steps), self.steps, strict=True)
+        return [(*window, reach(window[2][1:]), step.deriv()) for window, step in windows]
+
     def with_slope(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The chain's values and its derivative, both kept finite."""
         slope = np.ones_like(x)
-        for step in self.steps:
-            shift, factor, coefficients = _in_window(step)
-            bound = reach(coefficients[1:])
+        for step, (shift, factor, _, bound, derivative) in zip(
+            self.steps, self._windows, strict=True
+        ):
             x = x.clip((-bound - shift) / factor, (bound - shift) / factor)
-            x, slope = step(x), np.minimum(slope * step.deriv()(x), 1e50)
+            x, slope = step(x), np.minimum(slope * derivative(x), 1e50)
         return x, slope
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
-        for step in self.steps[::-1]:
-            shift, factor, coefficients = _in_window(step)
+        for shift, factor, coefficients, *_ in self._windows[::-1]:
             values = (solve(coefficients[1:], values - coefficients[0]) - shift) / factor
         return values
 

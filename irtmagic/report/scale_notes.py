@@ -16,7 +16,9 @@ def scale_note(metric: Metric) -> str:
             mean, above = metric.to_normal.inverse(np.array([0.0, 1.0]))
             formula = f" = {mean:z.6g} + {above - mean:.6g}·θ"
         parts.append(f"Metric: {metric.label}{formula}.")
-    if metric.cuts:
+    if metric.levels[:1] == (0,):
+        parts.append(f"Cuts: {', '.join(f'{cut:z.4g}' for cut in metric.cuts)}.")
+    elif metric.cuts:
         levels = zip(metric.levels[1:], metric.cuts, strict=True)
         steps = [f"{metric.levels[0]}", *(f"{level} from {cut:z.4g}" for level, cut in levels)]
         parts.append(f"Levels: {', '.join(steps)}.")
@@ -32,7 +34,7 @@ def population_note(metric: Metric) -> str:
         return ""
     shares = np.array([0.025, 0.5, 0.975])
     z = ndtri(shares) if population.shape is None else population.shape.ppf(shares)
-    low, middle, high = metric.of_population(z)
+    low, middle, high = metric.of_population(z).clip(*metric.limits)
     return (
         f"The default prior has median {middle:z.4g}, and 95% of it lies from {low:z.4g} to "
         f"{high:z.4g}."

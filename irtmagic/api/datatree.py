@@ -7,7 +7,7 @@ from irtmagic.api.fitted import Fitted
 from irtmagic.api.options import flag, whole
 from irtmagic.diagnostics.criteria import draw_log_likelihoods
 from irtmagic.diagnostics.predictive import replicate
-from irtmagic.integration.groups import group_of
+from irtmagic.integration.groups import covariates_of, group_of
 from irtmagic.model import reporting
 from irtmagic.threads import one_blas_thread
 
@@ -53,8 +53,8 @@ def datatree(fit: Fitted, log_likelihood: bool | None, predictive: int | None) -
     if kept.size:
         items = model.items(model.values(sample.parameters[:, kept].reshape(-1, model.size)))
         rng, answered = np.random.default_rng(fit.seed), scores.T >= 0
-        members = group_of(fit.solution.patterns)
-        again = np.array([replicate(each, answered, members, rng).T for each in items])
+        persons = group_of(fit.solution.patterns), covariates_of(fit.solution.patterns)
+        again = np.array([replicate(each, answered, *persons, rng).T for each in items])
         replicates = _responses(again.reshape(chains, kept.size, *scores.shape), LEAD)
         groups["posterior_predictive"] = group(replicates, draw=kept)
     return DataTree.from_dict(groups)

@@ -255,7 +255,7 @@ class Diagnostics(Fitted):
         codes, labels = _group_codes(groups, self.data)
         if solution.model.groups:
             self._shared("a test of other groups than the fit's")
-        items = solution.estimates.for_scoring(0).items if solution.model.groups else None
+        items = None if solution.model.is_standard else solution.estimates.for_scoring(0).items
         patterns, names = pooled(solution.patterns), self.data.items
         return dif(items or self._context.items, patterns, names, codes, labels, chosen)
 

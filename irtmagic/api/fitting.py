@@ -409,7 +409,7 @@ def _fit(
     asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
     degrees = [most if k is None else k for k in items.k]
     model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
-    design = design_of(responses, groups, plan)
+    plan = plan._replace(design=(design := design_of(responses, groups, plan)))
     model, patterns = grouped(model, responses, groups, plan, design.weights if design else None)
     if items.start is not None:
         plan = plan._replace(start=_start(items.start, model))

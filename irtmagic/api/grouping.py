@@ -53,8 +53,6 @@ def design_of(responses: Responses, options: GroupOptions, plan: Plan) -> Design
             "only method 'ml' gives intervals that allow for sampling weights and clusters. Use it."
         )
     if weights is not None:
-        if plan.open_items is not None:
-            raise SpecError("AIC and BIC do not hold under sampling weights. Give k as a number.")
         weights = read_weights(weights, responses, options.source)
     if clusters is not None:
         clusters, names = read_groups(clusters, responses, options.source, "cluster")

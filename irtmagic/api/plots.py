@@ -19,7 +19,7 @@ from irtmagic.data.options import select
 from irtmagic.data.statistics import OMITTED
 from irtmagic.diagnostics.context import WHY_ADAPTIVE
 from irtmagic.diagnostics.dependence import square
-from irtmagic.diagnostics.invariance import Refit, expected_scores
+from irtmagic.diagnostics.invariance import Refit, balanced, expected_scores
 from irtmagic.diagnostics.observed import Observed, curves_and_band, observed_in_groups
 from irtmagic.diagnostics.predictive import COUNTS, PAIRS, pair_name
 from irtmagic.diagnostics.reliability import conditional_errors
@@ -304,7 +304,7 @@ def _dif(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) 
     if groups.share_items:
         table = fit.dif() if table is None else table
         groups = groups.with_anchors(table["anchor"].to_numpy())
-        estimates = Refit.of(fit.solution, groups).solution.estimates
+        estimates = Refit.of(balanced(fit.solution), groups).solution.estimates
     scores = expected_scores(estimates, theta := _theta(fit))[:, rows]
     titles = [fit.data.items[row] + " (anchor)" * groups.anchors[row] for row in rows]
     return group_plots.curves_by_group(

@@ -13,7 +13,7 @@ from irtmagic.estimation.empirical_priors import WithDefaults
 from irtmagic.estimation.fitting import Plan, mode_under
 from irtmagic.estimation.search import Search
 from irtmagic.estimation.solution import Solution
-from irtmagic.model.default_priors import ASYMPTOTES
+from irtmagic.model.default_priors import ALWAYS, ASYMPTOTES
 from irtmagic.model.families import family_named
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import FMP
@@ -104,7 +104,7 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
 
 
 def _maximum(solution: Solution, progress: Progress) -> Solution:
-    """The ML fit with free slopes on which the tests rest. Only asymptotes keep their prior."""
+    """The ML fit with free slopes on which the tests rest. Asymptotes and shapes keep a prior."""
     given, design = solution.model, solution.design
     spec, types = given.spec, given.types
     changing = set(np.array(spec.items)[given.items_where("one_threshold")])
@@ -121,7 +121,7 @@ def _maximum(solution: Solution, progress: Progress) -> Solution:
         given,
         spec=replace(spec, modifiers=sum(modifiers, ())),
         types=replace(types, families=tuple(families)),
-        priors={name: prior for name, prior in given.priors.items() if name in ASYMPTOTES},
+        priors={name: prior for name, prior in given.priors.items() if name in ALWAYS},
     )
     if reason := why_unidentified(model):
         raise SpecError(

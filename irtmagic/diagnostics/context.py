@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import stdtr
+from scipy.special import softmax, stdtr
 from scipy.stats import ttest_ind_from_stats
 from scipy.stats.qmc import MultivariateNormalQMC
 
@@ -21,6 +21,7 @@ from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import MOST_NODES, person_quadrature
 from irtmagic.model.items import Items
+from irtmagic.model.tilt import evenly_among
 
 STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estimate is infinite
 BARRIER = 0.01  # the weight of the log-Jacobian, which keeps a parameter just inside its bounds
@@ -36,7 +37,7 @@ WHY_ADAPTIVE = (
 
 
 class Unpenalised(ChainRule[CoordinateMap]):
-    """The likelihood without the model's priors.
+    """The likelihood without the model's priors, but for that of a flexible shape.
 
     In a small sample it may have no maximum, so slopes are held back once they pass `STEEPEST`.
     They can also be drawn to a `typical` length, with a `precision` (item,).
@@ -47,6 +48,14 @@ class Unpenalised(ChainRule[CoordinateMap]):
     ) -> None:
         super().__init__(mapping)
         self.typical, self.precision = typical, precision
+
+    def _at(self, coordinates: np.ndarray, shifts: tuple) -> tuple[Items, np.ndarray]:
+        (items, objective), model = super()._at(coordinates, shifts), self.mapping.model
+        if prior := model.priors.get("shape"):
+            values = model.population.constrain(self.layout.split(coordinates)[1] + shifts[1])[0]
+            density = model.population.log_prior(values, "shape", prior) / len(model.q)
+            objective = objective + model.in_rows(density[..., None].repeat(len(model.q), axis=-1))
+        return items, objective
 
     def _objective(self, point: Point) -> np.ndarray:
         sizes = _slope_sizes(point.items)
@@ -197,15 +206,22 @@ def context_of(solution: Solution) -> DiagnosticContext:
 
 def population(items: Items, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
     """Nodes (trait, node) and weights (node,) that stand for the distribution of the traits."""
+    tilt, covariates = items.tilt, patterns.covariates
     for level in 1, 0:
         if grid := shaped_grid(items, patterns, level, MOST_NODES):
-            return grid.fixed(items).nodes, np.exp(grid.log_weights)
+            nodes = grid.fixed(items).nodes
+            ratio = tilt.mean_ratio(nodes, covariates, patterns.counts) if tilt else 0
+            return nodes, softmax(grid.log_weights + ratio)
     # Sobol points, mirrored and whitened so that their first three moments are exact.
     count = 2 ** int(np.clip(np.log2(patterns.persons) + 1, 11, 14))
     half = MultivariateNormalQMC(np.zeros(items.dimensions), rng=0).random(count).T
     half = np.linalg.solve(np.linalg.cholesky(half @ half.T / count), half)
     axes = np.linalg.eigh(items.slopes.T @ items.slopes).eigenvectors[:, ::-1]
-    return axes @ np.hstack([half, -half]), np.full(2 * count, 0.5 / count)
+    nodes = axes @ np.hstack([half, -half])
+    if tilt:
+        persons = np.random.default_rng(0).permutation(evenly_among(patterns.counts, count))
+        nodes = tilt.drawn(nodes, covariates[:, np.tile(persons, 2)])
+    return nodes, np.full(2 * count, 0.5 / count)
 
 
 def posterior_mean(chunk: Posterior) -> np.ndarray:

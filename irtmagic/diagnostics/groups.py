@@ -74,7 +74,9 @@ class GroupItems:
 class GaussNewton(ChainRule[GroupItems]):
     """Without the map's own curvature, a change that the traits absorb has no information."""
 
-    def curvature(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def curvature(
+        self, coordinates: np.ndarray, gradient: np.ndarray, of_tilt: np.ndarray | None = None
+    ) -> np.ndarray:
         return np.zeros((len(self.places), len(self.places), len(gradient)))
 
 

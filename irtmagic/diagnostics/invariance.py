@@ -22,7 +22,8 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.search import State
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.groups import group_of, parts_of, pooled
+from irtmagic.integration.groups import GroupedPatterns, covariates_of, group_of, parts_of, pooled
+from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
@@ -74,6 +75,29 @@ class Refit:
         return max(2 * (free.log_likelihood - held.log_likelihood), 0) * df / gained, df
 
 
+def balanced(solution: Solution) -> Solution:
+    """`solution`, with any weights scaled to a mean of 1 within each group.
+
+    Whether groups share an item has nothing to do with their sizes in the population. A country
+    with a thousandth of the weight would move the likelihood by less than its rounding errors.
+    """
+    if not solution.design or solution.weights is None:
+        return solution
+    every, group = pooled(solution.patterns), group_of(solution.patterns)
+    weights = solution.weights / (np.bincount(group, solution.weights) / np.bincount(group))[group]
+    covariates = covariates_of(solution.patterns).T if solution.model.regression else None
+    together = Patterns(every.scores[every.of_person], every.categories, weights)
+    patterns = GroupedPatterns.of(together, group, weights, covariates)
+    return replace(solution, patterns=patterns, design=replace(solution.design, weights=weights))
+
+
+def _three_models(solution: Solution, groups: Groups) -> dict[str, Refit]:
+    scalar = Refit.of(solution, groups)
+    metric = scalar.under(replace(groups, invariance="metric"))
+    configural = metric.under(groups.with_anchors(np.zeros(len(groups.anchors), dtype=bool)))
+    return {"configural": configural, "metric": metric, "scalar": scalar}
+
+
 def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
     """The three usual models, in which the anchors of `groups` are the items that are compared."""
     for each in solution.model.spec.modifiers:
@@ -86,16 +110,15 @@ def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
                 f"the constraint '{each}' bears on the scale, so the three models would not be "
                 "nested. Test invariance in a fit without it, or use dif()."
             )
-    scalar = Refit.of(solution, groups)
-    metric = scalar.under(replace(groups, invariance="metric"))
-    configural = metric.under(groups.with_anchors(np.zeros(len(groups.anchors), dtype=bool)))
-    fits = {"configural": configural, "metric": metric, "scalar": scalar}
+    fits = _three_models(solution, groups)
+    tested = fits if solution.weights is None else _three_models(balanced(solution), groups)
+    configural, metric, scalar = tested.values()
     chi2, df = np.transpose([(np.nan, np.nan), configural.against(metric), metric.against(scalar)])
     p = chdtrc(df, chi2)
     words = ["", "slopes differ by group", "thresholds differ by group"]
     flags = [
         UNSETTLED if not fit.settled else word * bool(own < LEVEL)
-        for fit, word, own in zip(fits.values(), words, p, strict=True)
+        for fit, word, own in zip(tested.values(), words, p, strict=True)
     ]
     rows = [
         (own.log_likelihood, own.model.size, own.aic, own.bic)
@@ -135,7 +158,7 @@ def _likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
 
 def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
     """Each item, free against equal, while the anchors of `groups` are equal and the rest free."""
-    base, anchors = Refit.of(solution, groups), np.array(groups.anchors)
+    base, anchors = Refit.of(balanced(solution), groups), np.array(groups.anchors)
     model, names = solution.model, np.array(solution.model.spec.items, dtype=object)
     chi2, df = np.full((2, len(names)), np.nan)
     settled, sizes = np.ones(len(names), dtype=bool), Sizes(base)

@@ -31,6 +31,7 @@ from irtmagic.estimation.design import spans_of
 from irtmagic.integration.groups import Part
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
+from irtmagic.model.flexible import Shape
 from irtmagic.model.items import Items
 
 MOST_MARGINS = 6_000  # their covariance matrix is then 288 MB
@@ -65,7 +66,9 @@ def model_fit(context: DiagnosticContext) -> pd.DataFrame:
     terms = [_terms(context, part, jacobian) for part in context.parts]
     residuals, derivatives = np.split(np.vstack([own.white for own in terms]), [1], axis=1)
     # The statistic is the squared length of what no change of the parameters can explain.
-    absorbed = scipy.linalg.orth(derivatives / (np.linalg.norm(derivatives, axis=0) + 1e-12), 1e-7)
+    lengths = np.linalg.norm(derivatives, axis=0)
+    moving = lengths > 1e-8 * lengths.max(initial=0)  # the others are rounding errors
+    absorbed = scipy.linalg.orth(derivatives[:, moving] / lengths[moving], 1e-7)
     statistic = float(((residuals - absorbed @ (absorbed.T @ residuals)) ** 2).sum())
     df = len(absorbed) - absorbed.shape[1]
     if df < 1:
@@ -118,11 +121,15 @@ def _terms(context: DiagnosticContext, part: Part, jacobian: csr_array) -> Terms
     observed = np.concatenate([patterns.totals[step + 1, item], sums[3][pairs]]) / persons
 
     shared = _shared_persons(margins, patterns)
-    expected, covariance, derivatives, implied = moments(
-        items, margins, *population(items, patterns)
-    )
+    nodes, weights = population(items, patterns)
+    expected, covariance, derivatives, implied = moments(items, margins, nodes, weights)
     covariance *= shared
     moved = derivatives @ jacobian[part.places(every).ravel()]
+    if isinstance(shape := items.tilt, Shape):  # a regression only rescales the margins' traits
+        scores, count = shape.scores(nodes, patterns.covariates), shape.parameters.size
+        changes = weights * (scores - (scores @ weights)[:, None])
+        rows = every.packed().size + part.number * count + np.arange(count)
+        moved += _given(Curves(items, nodes).probabilities, margins) @ changes.T @ jacobian[rows]
     covariance[np.diag_indices_from(covariance)] *= 1 + 1e-6  # nearly certain answers repeat others
     root = scipy.linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
     whitened = partial(scipy.linalg.solve_triangular, root, lower=True, check_finite=False)
@@ -169,6 +176,13 @@ def _shared_persons(margins: Margins, patterns: Patterns) -> np.ndarray | float:
     return shared
 
 
+def _given(probabilities: np.ndarray, margins: Margins) -> np.ndarray:
+    """The margins' means (margin, node) at the nodes of `probabilities` (category, item, node)."""
+    means = score_moment(probabilities)
+    products = means[margins.first] * means[margins.second]
+    return np.vstack([probabilities[margins.category, margins.item], products])
+
+
 def moments(
     items: Items, margins: Margins, nodes: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -185,9 +199,8 @@ def moments(
     size, steps = len(item) + len(first), np.arange(len(probabilities))
     expected, covariance = np.zeros(size), np.zeros((size, size))
     for part in np.array_split(np.arange(len(weights)), 1 + len(weights) // 2048):
-        some, root = means[:, part], np.sqrt(weights[part])
-        given = np.vstack([probabilities[..., part][category, item], some[first] * some[second]])
-        given *= root
+        root = np.sqrt(weights[part])
+        given = _given(probabilities[..., part], margins) * root
         expected += given @ root
         covariance += given @ given.T
     covariance -= np.outer(expected, expected)

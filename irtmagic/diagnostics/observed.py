@@ -78,9 +78,9 @@ def observed_in_groups(solution: Solution, adaptive: bool) -> Observed:
         )
     slopes, found = solution.estimates.of_group(0).items.slopes, []
     lengths = np.maximum(np.linalg.norm(slopes, axis=1), 1e-9)
-    means, shape = solution.estimates.means(False), (GROUPS, len(slopes))
+    shape = GROUPS, len(slopes)
     on_traits = np.linalg.solve(solution.estimates.factor[0].T, slopes.T).T
-    for part, mean in zip(parts_of(solution.patterns), means["mean"], strict=True):
+    for part, mean in zip(parts_of(solution.patterns), solution.estimates.centres, strict=True):
         items, width = part.own(solution.items), solution.model.categories.max()
         own = observed_proportions(items, part.patterns, adaptive)
         whole = Observed(*(np.full(shape + more, np.nan) for more in ((), (width,), (1, width))))

@@ -30,7 +30,7 @@ from irtmagic.diagnostics.significance import (
 )
 from irtmagic.errors import SpecError
 from irtmagic.estimation.design import Design
-from irtmagic.integration.groups import group_of, pooled
+from irtmagic.integration.groups import covariates_of, group_of, pooled
 from irtmagic.model.curves import Curves, categories_at
 from irtmagic.model.items import Items
 from irtmagic.threads import parallel
@@ -50,6 +50,7 @@ class Persons(NamedTuple):
 
     scores: np.ndarray  # (item, person)
     group: np.ndarray
+    covariates: np.ndarray  # (term, person)
     design: Design | None
 
     @property
@@ -94,22 +95,30 @@ def sampled_persons(context: DiagnosticContext, seed: int, wanted: str) -> Perso
     if design:
         weights, clusters = design.each_weight[persons], design.clusters
         design = Design(weights / weights.mean(), None if clusters is None else clusters[persons])
-    return Persons(np.ascontiguousarray(scores.T), group_of(context.patterns)[persons], design)
+    group, covariates = group_of(context.patterns), covariates_of(context.patterns)
+    return Persons(np.ascontiguousarray(scores.T), group[persons], covariates[:, persons], design)
 
 
 def replicate(
-    items: Items, answered: np.ndarray, group: np.ndarray, rng: np.random.Generator
+    items: Items,
+    answered: np.ndarray,
+    group: np.ndarray,
+    covariates: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """The scores (item, person) of new persons in each `group`, with -1 where not `answered`."""
+    """The scores (item, person) of new persons, with -1 where not `answered`.
+
+    Each has a `group` and `covariates` (term, person).
+    """
     theta = rng.standard_normal((items.dimensions, answered.shape[1]), dtype=np.float32)
-    uniform, scores = (
-        rng.random(answered.shape, dtype=np.float32),
-        np.empty(answered.shape, np.int8),
-    )
+    uniform = rng.random(answered.shape, dtype=np.float32)
+    scores = np.empty(answered.shape, np.int8)
     rows = np.arange(len(items.slopes)).reshape(-1, len(answered))
     for number, own in enumerate(rows):
         theirs = group == number if len(rows) > 1 else slice(None)
-        curves = Curves(items[own].astype(np.float32), theta[:, theirs])
+        if tilt := items.in_group(number).tilt:
+            theta[:, theirs] = tilt.drawn(theta[:, theirs], covariates[:, theirs])
+        curves = Curves(items.rows(own).astype(np.float32), theta[:, theirs])
         scores[:, theirs] = categories_at(curves, uniform[:, theirs])
     return np.where(answered, scores, np.int8(-1))
 
@@ -126,7 +135,9 @@ def replicated(
 
     def one(number: int) -> np.ndarray:
         rng = np.random.default_rng([seed, number, 1])
-        scores = replicate(draws[number % len(draws)], answered, persons.group, rng)
+        scores = replicate(
+            draws[number % len(draws)], answered, persons.group, persons.covariates, rng
+        )
         return statistic(scores, rng).astype(np.float32)
 
     return np.stack(list(parallel(one, range(count))))

@@ -68,7 +68,7 @@ def evidence(solution: Solution) -> Evidence:
     coordinates = chain.mapping.carried(solution.mapping, solution.mode, np.zeros(full.size))
     quadrature = choose_quadratures(solution.items, patterns, solution.result.level)
     linear = chain.linearize(coordinates)
-    gradient = chain.collect(linear.pull(quadrature.expectation(linear.items, patterns)[1]))
+    gradient = chain.collect(linear.pull(*quadrature.expectation(linear.items, patterns)[1:]))
     at, design = (chain, coordinates, quadrature, patterns), solution.design
     sampled = sandwich(*at, design) if design else None
     matrix = sampled.bread if sampled else information(*at)

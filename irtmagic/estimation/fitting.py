@@ -7,6 +7,7 @@ import numpy as np
 from irtmagic.errors import SpecError
 from irtmagic.estimation.checks import require_distinct, require_size, why_undetermined
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.design import Design, polynomial_effects
 from irtmagic.estimation.direction import require_rising
 from irtmagic.estimation.empirical_priors import WithDefaults, with_default_priors
 from irtmagic.estimation.forms import require_linked, require_one_population
@@ -35,6 +36,7 @@ class Plan(NamedTuple):
     criterion: str = "bic"
     theta: np.ndarray | None = None  # the user's fixed effects
     start: Start | None = None
+    design: Design | None = None  # which bears on the choice of k
 
 
 def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> Solution:
@@ -110,7 +112,12 @@ def mode_under(found: WithDefaults, search: Search, plan: Plan, progress: Progre
     state = _near_mode(found, np.where(plan.open_items, 0, k), search, plan)
     progress.stage("choosing k")
     cost = 1.0 if plan.criterion == "aic" else float(np.log(patterns.persons)) / 2
-    state, estimate, tried = search.selected(state, plan.open_items, k[plan.open_items].max(), cost)
+    state, estimate, tried = search.selected(
+        state,
+        plan.open_items,
+        k[plan.open_items].max(),
+        lambda at: cost * polynomial_effects(at, patterns, plan.design),
+    )
     selection = tried.values + (estimate.log_likelihood if search.theta is None else 0)
     choice = plan.criterion.upper(), selection
     return Solution(state.model, patterns, estimate, plan.seed, found.from_data, *choice)

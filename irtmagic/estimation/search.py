@@ -3,6 +3,7 @@
 With polynomials, each k starts from the fit of the k below, so the likelihood never falls.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -115,9 +116,9 @@ class Search:
         return Alternatives(np.transpose(columns), fits[1:])
 
     def selected(
-        self, state: State, open_items: np.ndarray, most: int, cost: float
+        self, state: State, open_items: np.ndarray, most: int, costs: Callable[[State], np.ndarray]
     ) -> tuple[State, Maximum, Alternatives]:
-        """Choose the k of `open_items`, where a parameter must gain `cost` in log-likelihood.
+        """Choose the k of `open_items`; a parameter `costs` (item,) so much log-likelihood.
 
         Choosing and refitting alternate until the choice stands.
         """
@@ -125,8 +126,8 @@ class Search:
             state, estimate = self.finished(state)
             state = state.signed()
             found = self.alternatives(state, max(most, state.model.k.max()))
-            parameters = 2 * np.outer(state.model.copies, np.arange(most + 1))
-            scores = found.values[:, : most + 1] - cost * parameters
+            penalties = 2 * np.outer(state.model.copies * costs(state), np.arange(most + 1))
+            scores = found.values[:, : most + 1] - penalties
             k = np.where(open_items, scores.argmax(axis=1), state.model.k)
             if (k == state.model.k).all() or not rounds_left:
                 break

@@ -13,6 +13,7 @@ import numpy as np
 
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError
+from irtmagic.estimation.design import Design
 from irtmagic.estimation.fitting import Plan
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import AnyPatterns, covariates_of, group_of
@@ -54,6 +55,8 @@ def cached(
     return result
 
 
-def _digest(value: np.ndarray | Items) -> list[Any]:
+def _digest(value: np.ndarray | Items | Design) -> list[Any]:
+    if isinstance(value, Design):
+        return [value.weights, value.clusters]
     array = value.packed() if isinstance(value, Items) else value
     return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]

@@ -21,7 +21,7 @@ from irtmagic.widgets import assets, qstate
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
 from irtmagic.widgets.lines import Line, body_priors
-from irtmagic.widgets.refitting import FitWidget, explained, matched, sampling_of, take_reading
+from irtmagic.widgets.refitting import FitWidget, explained, matched, named_columns, take_reading
 
 IN_THE_SPEC = ("correlated", "add_global", "bifactor", "priors", "settings")
 
@@ -81,7 +81,7 @@ class QMatrixEditor(FitWidget):
         line = line or Line.of(data, keywords)
         reading = take_reading(keywords, fit_qmatrix)
         model = {name: keywords.pop(name) for name in IN_THE_SPEC if name in keywords}
-        others = list(sampling_of(keywords).values())
+        others = named_columns(keywords)
         self._responses, spec, state = _opening(data, q, reading, others, model)
         keywords = matched(keywords, self._responses, data)
         stated, line = body_priors(spec.priors, model.get("priors"), line)

@@ -24,7 +24,7 @@ from irtmagic.widgets import assets
 from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
 from irtmagic.widgets.lines import Line, body_priors, writable
-from irtmagic.widgets.refitting import FitWidget, matched, sampling_of, take_reading
+from irtmagic.widgets.refitting import FitWidget, matched, named_columns, take_reading
 
 
 class SliderOptions(FitOptions, total=False):
@@ -83,7 +83,7 @@ class KSlider(FitWidget):
         self._max_k = whole("max_k", max_k, 0, MAX_K)
         self._criterion = choice("criterion", criterion, ("aic", "bic"))
         reading = take_reading(keywords, fit_fmp)
-        table, coding = opened(data, reading, list(sampling_of(keywords).values()))
+        table, coding = opened(data, reading, named_columns(keywords))
         self._responses = responses = read_responses(table, **coding)
         keywords = matched(keywords, responses, data)
         self._options, given = keywords, keywords.pop("priors", None)

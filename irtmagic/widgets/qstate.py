@@ -1,8 +1,9 @@
 """The editor's state, to and from specs. Unlike a spec, it may be unfinished.
 
 A state has ``traits`` (names), ``q`` (a row of 0 and 1 per item), ``method``, ``priors`` (text by
-parameter), ``modifiers`` (each as a dict), and ``correlated``: false, true for every pair that
-leaves out a trait named "global", or a list of pairs of indices.
+parameter), ``modifiers`` (each as a dict), ``regressions`` (pairs of a trait and a term), and
+``correlated``: false, true for every pair that leaves out a trait named "global", or a list of
+pairs of indices.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -32,7 +33,8 @@ def blank_state(items: Sequence[str]) -> State:
 
 
 def state_of(spec: QSpec) -> State:
-    return _state(spec.traits, spec.matrix, spec.correlated, spec.priors, spec.modifiers)
+    state = _state(spec.traits, spec.matrix, spec.correlated, spec.priors, spec.modifiers)
+    return state | {"regressions": list(map(list, spec.regressions))}
 
 
 def read_unfinished(q: Any, responses: Responses) -> QSpec:
@@ -79,6 +81,8 @@ def replaced(state: State, q: Any, responses: Responses) -> tuple[State, tuple[s
         if not (isinstance(q, QSpec) or _lost_trait(each, new["traits"]))
     ]
     new["modifiers"] = [each for each in earlier if each["items"]] + new["modifiers"]
+    if not (new["regressions"] or isinstance(q, QSpec)):
+        new["regressions"] = [pair for pair in state["regressions"] if pair[0] in new["traits"]]
     return new | {"priors": state["priors"] | new["priors"]}, spec.notes
 
 
@@ -93,6 +97,12 @@ def spec_of(state: State, items: Sequence[str], priors: dict[str, Prior]) -> QSp
     pairs = state["correlated"]
     pairs = _every_pair(traits) if pairs is True else tuple(map(tuple, pairs or ()))
     spec = QSpec(tuple(items), traits, matrix, pairs, priors, (), tuple(_modifiers(state, items)))
+    if gone := {trait for trait, _ in state["regressions"]} - set(traits):
+        raise SpecError(
+            f"the model regresses {listing(sorted(gone))} on covariates, and that trait is gone. "
+            "Bring its name back, or paste the model as you now want it."
+        )
+    spec = replace(spec, regressions=tuple(map(tuple, state["regressions"])))
     return q_spec(spec, items, priors=state["priors"])
 
 
@@ -122,6 +132,8 @@ def change(state: State, before: State | None, items: Sequence[str]) -> str:
     traits, q = state["traits"], np.array(state["q"])
     if before and before["modifiers"] != state["modifiers"] and before["q"] == state["q"]:
         return "other settings by item"
+    if before and before["regressions"] != state["regressions"] and before["q"] == state["q"]:
+        return "other covariates"
     if before and before["priors"] != state["priors"]:
         changed = [
             name for name, prior in state["priors"].items() if before["priors"].get(name) != prior
@@ -163,5 +175,6 @@ def _state(
             | {"value": str(m.value) if m.kind == "prior" else m.value}
             for m in writable(modifiers)
         ],
+        "regressions": [],
         "method": "ml",
     }

@@ -1,16 +1,17 @@
 """A widget whose every state is fitted in the background. The latest state wins."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from traitlets import Dict, List
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.options import check_reading
 from irtmagic.data import Responses
+from irtmagic.data.covariates import possible_columns
 from irtmagic.data.design import by_person
 from irtmagic.errors import SpecError, UserError
 from irtmagic.report.estimation import problems
@@ -20,6 +21,7 @@ from irtmagic.widgets.lines import Line
 from irtmagic.widgets.variable import Variable
 
 KEPT_FITS = 30  # and every sampled one; older models are fitted again when restored
+SAMPLING = ("weights", "cluster")  # the options that rule out NUTS
 
 
 def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> dict[str, Any]:
@@ -32,15 +34,27 @@ def take_reading(options: dict[str, Any], fit_function: Callable[..., Fit]) -> d
     return reading
 
 
-def sampling_of(options: dict[str, Any]) -> dict[str, Any]:
-    """The weights and clusters among `options`."""
-    return {name: options[name] for name in ("weights", "cluster") if options.get(name) is not None}
+def named_columns(options: dict[str, Any]) -> list[Any]:
+    """What among `options` may name columns of the data that are no items."""
+    return [*map(options.get, SAMPLING), *possible_columns(options.get("covariates"))]
 
 
 def matched(options: dict[str, Any], responses: Responses, data: object) -> dict[str, Any]:
-    """`options`, with any weights and clusters in the order of the `responses` read from `data`."""
-    given = sampling_of(options).items()
-    return options | {name: np.array(by_person(own, responses, data, name)) for name, own in given}
+    """`options`, with their values by person indexed as the `responses` that `data` gave."""
+
+    def in_order(given: Any, name: str) -> Any:
+        if isinstance(given, pd.Series):
+            return by_person(given, responses, data, name).set_axis(responses.index)
+        if isinstance(given, pd.DataFrame):
+            return pd.concat([in_order(own, name) for _, own in given.items()], axis=1)
+        if isinstance(given, Mapping):
+            return {key: in_order(own, name) for key, own in given.items()}
+        if isinstance(given, list | tuple):
+            return [in_order(own, name) for own in given]
+        return given
+
+    names = options.keys() & {*SAMPLING, "covariates"}
+    return options | {name: in_order(options[name], name) for name in names}
 
 
 def explained(error: Exception) -> str:
@@ -67,8 +81,8 @@ class FitWidget(Widget):
         self._job: Job | None = None
         self._variable = Variable({}, "fit", None)  # nobody's, until `store_in` names one
         notes = [*self._responses.notes, *setup.get("notes", ())]
-        setup = setup | {"note": line.note, "notes": notes, "nuts": not sampling_of(options)}
-        super().__init__(setup, state)
+        has_nuts = all(options.get(name) is None for name in SAMPLING)
+        super().__init__(setup | {"note": line.note, "notes": notes, "nuts": has_nuts}, state)
         self.on_msg(lambda _, message, buffers: self._on_message(message))
 
     @property

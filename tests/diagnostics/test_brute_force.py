@@ -98,7 +98,9 @@ def test_moments_of_the_margins(case):
 def test_replicates_have_the_models_margins(case):
     items, categories, _ = case
     answered = np.random.default_rng(0).random((len(categories), 20_000)) < 0.8
-    scores = replicate(items, answered, np.zeros(20_000, int), np.random.default_rng(1))
+    scores = replicate(
+        items, answered, np.zeros(20_000, int), np.zeros((0, 20_000)), np.random.default_rng(1)
+    )
     assert ((scores >= 0) == answered).all() and (scores.max(axis=1) < categories).all()
     theta = np.random.default_rng(2).normal(size=(2, 20_000))
     shares = [(scores == c).sum(axis=1) / answered.sum(axis=1) for c in range(categories.max())]

@@ -101,3 +101,20 @@ def test_fits_of_different_designs_are_not_compared(scores):
     for other in {}, {"cluster": halves // 2}, {"cluster": halves, "weights": 1 + halves}:
         with pytest.raises(irt.DataError, match="different weights or clusters"):
             irt.compare(ml(scores, cluster=halves), ml(scores, **other))
+
+
+def test_k_is_chosen_by_the_bic_that_allows_for_the_design(survey):
+    scores, design = survey(3000, chance="trait", schools=100).simulate(2, "curve")
+    fit = irt.fit_fmp(scores[:, :8], "auto", max_k=1, progress=False, **design)
+    evidence = fit.evidence()
+    assert fit.k.tolist() == [1] + [0] * 7 == evidence["BIC"].unstack().idxmin(axis=1).tolist()
+    assert_allclose(evidence.query("chosen")["BIC"], fit.bic, atol=0.1)
+
+
+def test_dif_is_found_in_a_group_with_little_weight(scores):
+    group, shifted = np.arange(500) % 2, scores[:, :6].copy()
+    shifted[(group == 1) & (np.arange(500) < 300), 0] = 0
+    plain, weighted = (ml(shifted, group=group, weights=w) for w in (None, 1e-3**group))
+    ours, theirs = (fit.dif(anchors="all")["chi2"] for fit in (weighted, plain))
+    assert theirs.iloc[0] > 20
+    assert_allclose(ours, theirs, atol=0.1)

@@ -116,7 +116,6 @@ def test_what_cannot_allow_for_the_design_is_refused(data):
         fit.model_code,
         lambda: fit.dif(data["sex"]),
         lambda: irt.fit_qmatrix(data, items=ITEMS, weights="W"),
-        lambda: irt.fit_fmp(data, "auto", items=ITEMS, weights="W"),
     ):
         with pytest.raises(irt.SpecError, match="weights"):
             refused()

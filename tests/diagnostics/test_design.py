@@ -112,7 +112,7 @@ def test_k_is_chosen_by_the_bic_that_allows_for_the_design(survey):
 
 
 def test_dif_is_found_in_a_group_with_little_weight(scores):
-    group, shifted = np.arange(500) % 2, scores[:, :6].copy()
+    group, shifted = np.arange(500) % 2, scores.copy()
     shifted[(group == 1) & (np.arange(500) < 300), 0] = 0
     plain, weighted = (ml(shifted, group=group, weights=w) for w in (None, 1e-3**group))
     ours, theirs = (fit.dif(anchors="all")["chi2"] for fit in (weighted, plain))

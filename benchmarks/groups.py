@@ -1,13 +1,15 @@
-"""Fits with groups against a known truth: intervals, vertical scales, plausible values and DIF.
+"""Fits with groups, weights, covariates or a flexible shape, against a known truth.
 
-python benchmarks/groups.py [--seeds 100] [--only intervals vertical dif weights]
+python benchmarks/groups.py [--seeds 100] [--only intervals vertical dif weights regression shape]
 """
 
 import argparse
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import ndtri
 
 import irtmagic as irt
@@ -117,6 +119,70 @@ def sample(informative: bool, schools: int) -> Callable:
     return run
 
 
+def regression(
+    persons: int,
+    items: int,
+    steps: int,
+    traits: int,
+    size: float = 1,
+    weighted: bool = False,
+    method: str = "ml",
+) -> Callable:
+    """A skewed, a binary and an idle covariate. With weights, the abler women are oversampled."""
+
+    def run(rng: np.random.Generator) -> Row:
+        female, income = rng.integers(2, size=persons), rng.lognormal(0, 0.5, persons)
+        terms = pd.DataFrame({"female": female, "income": income, "idle": rng.normal(size=persons)})
+        effects, correlation = size * np.array([0.4, 0.6, 0]), 0.5 + 0.5 * np.eye(traits)
+        residuals = rng.multivariate_normal(np.zeros(traits), correlation, persons)
+        residuals += 0.6 * weighted * female[:, None]
+        weights = np.exp((0.18 - 0.6 * residuals[:, 0]) * female) * rng.uniform(0.4, 1.6, persons)
+        theta = residuals + ((terms - terms.mean()) @ effects).to_numpy()[:, None]
+        q = np.eye(traits, dtype=int).repeat(items // traits, axis=0)
+        logits = rng.uniform(0.8, 2.2, items) * (theta @ q.T - rng.normal(size=items))
+        options = {"method": method, "weights": weights if weighted else None, "progress": False}
+        options |= {"family": "graded", "correlated": traits > 1, "covariates": terms}
+        fit = irt.fit_qmatrix(answers(rng, logits, steps), q, **options)
+        table, truth = fit.regression, np.tile(effects, traits)
+        design = (
+            terms.assign(constant=1).to_numpy()
+            * np.sqrt(weights if weighted else 1 + 0 * weights)[:, None]
+        )
+        values = fit.plausible_values().to_numpy() * design[:, -1:]
+        return {
+            "converged": float(fit.converged),
+            "covered": np.mean((table.lower < truth) & (truth < table.upper)),
+            "bias": (table.estimate - truth).mean(),
+            "plausible values' bias": (np.linalg.lstsq(design, values)[0][:3].T - effects).mean(),
+        }
+
+    return run
+
+
+def shape(distribution: Any) -> Callable:
+    """2,000 persons on 20 graded items, fitted with a flexible and with a normal distribution."""
+
+    def run(rng: np.random.Generator) -> Row:
+        theta = (
+            distribution.rvs(2000, random_state=rng) - distribution.mean()
+        ) / distribution.std()
+        slopes = rng.uniform(1.2, 2.5, 20)
+        scores = answers(rng, slopes * (theta[:, None] - rng.normal(0.5, 1, 20)), 4)
+        row = {"true skewness": float(distribution.stats("s"))}
+        for name in "normal", "flexible":
+            fit = irt.fit_qmatrix(
+                scores, family="graded", method="ml", distribution=name, progress=False
+            )
+            row[f"{name} RMSE of a"] = np.sqrt(np.mean((fit.items["a_general"] - slopes) ** 2))
+            row[f"{name} RMSE of scores"] = np.sqrt(np.mean((fit.scores()["general"] - theta) ** 2))
+        summary = fit.summary()
+        own = summary[summary.index.str.startswith("a[")]
+        row["a covered"] = np.mean((own.lower < slopes) & (slopes < own.upper))
+        return row | {"skewness": summary["estimate"].iloc[-1], "converged": float(fit.converged)}
+
+    return run
+
+
 def designs() -> Iterator[tuple[str, str, Callable, float]]:
     """Each with its table, its name, and its share of the seeds."""
     yield "intervals", "2 x 300, 15 binary", intervals(2, 300, 15, 1, "ml"), 3
@@ -132,12 +198,25 @@ def designs() -> Iterator[tuple[str, str, Callable, float]]:
     yield "weights", "weights unrelated to the trait", sample(False, 2000), 2
     yield "weights", "informative weights", sample(True, 2000), 2
     yield "weights", "informative weights, 80 schools", sample(True, 80), 2
+    yield "regression", "300, 15 binary", regression(300, 15, 1, 1), 3
+    yield "regression", "2,000, 10 graded, strong", regression(2000, 10, 4, 1, size=3), 2
+    yield "regression", "1,000, 18 binary, 3 traits", regression(1000, 18, 1, 3), 1
+    yield "regression", "2,000, 15 binary, weights", regression(2000, 15, 1, 1, weighted=True), 3
+    yield "regression", "300, 15 binary, NUTS", regression(300, 15, 1, 1, method="nuts"), 0.6
+    yield "shape", "normal", shape(stats.norm()), 0.5
+    yield "shape", "chi-square, 4 df", shape(stats.chi2(4)), 0.5
+    yield "shape", "skew normal", shape(stats.skewnorm(-5)), 0.5
+    yield "shape", "two peaks", shape(stats.dgamma(3)), 0.5
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--only", nargs="+", default=["intervals", "vertical", "dif", "weights"])
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=["intervals", "vertical", "dif", "weights", "regression", "shape"],
+    )
     options = parser.parse_args()
     for number, (table, name, run, share) in enumerate(designs()):
         if table in options.only:

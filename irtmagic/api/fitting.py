@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
+from irtmagic.api.fixed_items import as_in_bank, fixed_bank, metric_of, usual_family, with_fixed
 from irtmagic.api.grouping import GroupOptions, design_of, grouped
 from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
-from irtmagic.api.reading import opened, read_model
+from irtmagic.api.reading import opened, read_model, regressed_on
 from irtmagic.data import (
     DataLike,
     ItemsLike,
@@ -30,6 +31,7 @@ from irtmagic.estimation.given_start import Start
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import build_model
+from irtmagic.model.metric import THETA
 from irtmagic.model.model import FMP, QMATRIX, Model, Notation
 from irtmagic.progress import Progress
 from irtmagic.report.progress import progress_bar
@@ -63,6 +65,7 @@ class FitOptions(ReadingOptions, total=False):
     asymptotes: Asymptotes | None
     priors: PriorsLike
     start: StartLike | None
+    fixed: ItemBank | Fit | None
     covariates: CovariatesLike | None
     distribution: Literal["normal", "flexible"]
     one_population: bool
@@ -89,6 +92,7 @@ def fit_qmatrix(
     priors: PriorsLike = None,
     settings: str | None = None,
     start: StartLike | None = None,
+    fixed: ItemBank | Fit | None = None,
     group: GroupLike | None = None,
     anchors: ItemsLike | None = None,
     reference: str | float | None = None,
@@ -141,6 +145,9 @@ def fit_qmatrix(
         Priors, ``correlate:`` and lines about items, to go with a `q` that is not text.
     start : Fit, Calibration or ItemBank, optional
         Start values, matched by item and trait. It must have every item.
+    fixed : ItemBank or Fit, optional
+        Its items keep their values and their coding. The other items, and these persons' mean and
+        SD, are estimated on its scale; see `Fit.groups`.
     group : str, Series or array, optional
         Each person's group: a column's name, a Series by ID, or a value for each row. Every group
         gets its own distribution of the traits; see `Fit.groups`.
@@ -196,11 +203,13 @@ def fit_qmatrix(
     if isinstance(q, QSpec):  # a keyword replaces what an earlier fit's spec says
         replaced = {"family": family is not None, "k": not np.array_equal(k, 0)}
         q = replace(q, modifiers=tuple(m for m in q.modifiers if not replaced.get(m.kind)))
+    table, coding = opened(data, dict(reading), [*groups.columns, *regressed_on(q, settings)])
+    bank, table = fixed_bank(fixed, table)
     responses, spec = read_model(
-        data,
+        table,
         q,
-        dict(reading),
-        groups.columns,
+        coding,
+        (),
         correlated=correlated,
         add_global=flag("add_global", add_global),
         bifactor=flag("bifactor", bifactor),
@@ -210,7 +219,9 @@ def fit_qmatrix(
     given = fmp_spec(k, list(responses.coding["items"]))
     degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
     degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
-    items = _ItemOptions([degrees[item] for item in spec.items], max_k, family, asymptotes, start)
+    items = _ItemOptions(
+        [degrees[item] for item in spec.items], max_k, family, asymptotes, start, bank
+    )
     return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress)
 
 
@@ -227,6 +238,7 @@ def fit_fmp(
     asymptotes: Asymptotes | None = None,
     theta: ArrayLike | pd.Series | None = None,
     start: StartLike | None = None,
+    fixed: ItemBank | Fit | None = None,
     group: GroupLike | None = None,
     anchors: ItemsLike | None = None,
     reference: str | float | None = None,
@@ -276,6 +288,9 @@ def fit_fmp(
         The fixed effects, on about a standard scale; by default `surrogates`.
     start : Fit, Calibration or ItemBank, optional
         Start values, matched by item. It must have every item.
+    fixed : ItemBank or Fit, optional
+        Its items keep their values and their coding. The other items, and these persons' mean and
+        SD, are estimated on its scale; see `Fit.groups`.
     group : str, Series or array, optional
         Each person's group: a column's name, a Series by ID, or a value for each row. Every group
         gets its own distribution of the traits; see `Fit.groups`.
@@ -331,6 +346,7 @@ def fit_fmp(
     if theta is not None and plan.method == "nuts":
         raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
     table, coding = opened(data, dict(reading), groups.columns)
+    bank, table = fixed_bank(fixed, table)
     responses = read_responses(table, **coding)
     if theta is not None:
         plan = plan._replace(theta=known_theta(theta, responses))
@@ -338,7 +354,7 @@ def fit_fmp(
     given = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
     one_trait = np.ones((len(given.items), 1))
     spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
-    items = _ItemOptions(given.k, max_k, family, asymptotes, start)
+    items = _ItemOptions(given.k, max_k, family, asymptotes, start, bank)
     return _fit(responses, spec, FMP, items, groups, plan, cache, progress)
 
 
@@ -375,6 +391,7 @@ class _ItemOptions(NamedTuple):
     family: FamilyLike
     asymptotes: str | None
     start: StartLike | None
+    bank: ItemBank | None  # of the fixed items
 
 
 def _plan(
@@ -408,7 +425,11 @@ def _fit(
         by_item, family = family_modifiers(dict(family), list(responses.coding["items"])), None
     asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
     degrees = [most if k is None else k for k in items.k]
+    if bank := items.bank:
+        spec, family = as_in_bank(spec, bank), family or usual_family(bank)
     model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
+    if bank:
+        model = with_fixed(model, bank)
     plan = plan._replace(design=(design := design_of(responses, groups, plan)))
     model, patterns = grouped(model, responses, groups, plan, design.weights if design else None)
     if items.start is not None:
@@ -419,7 +440,7 @@ def _fit(
             return fit_model(model, patterns, plan, bar)
 
     found = cached(cache, solution, responses, patterns, model, plan)
-    return Fit(responses, replace(found, design=design))
+    return Fit(responses, replace(found, design=design), metric_of(bank) if bank else THETA)
 
 
 def _start(start: StartLike, model: Model) -> Start:

@@ -79,9 +79,11 @@ def grouped(
     has_covariates = options.covariates is not None or bool(model.spec.regressions)
     if choice("distribution", options.distribution, ("normal", "flexible")) == "flexible":
         model = _flexible(model, plan, has_covariates)
-    if obstacle and (options.group is not None or has_covariates):
+    if obstacle and (options.group is not None or has_covariates or model.fixed):
         raise SpecError(obstacle)
     codes, names, covariates = np.zeros(len(responses.scores), dtype=int), list[Any](), None
+    if model.fixed and options.reference is not None:
+        raise SpecError("the bank sets the scale, so no group is the reference. Drop reference=.")
     if options.group is not None:
         codes, names = _members(options, responses)
     else:
@@ -99,6 +101,8 @@ def grouped(
         regression, covariates = regression_of(matrix, codes, counted)
         model = replace(model, distribution=regression)
         _require_finite_effects(matrix, responses)
+    if model.fixed and not names:
+        names = ["all"]
     if not names:
         if has_covariates:
             patterns = Patterns(responses.scores, responses.categories, weights, covariates)
@@ -109,10 +113,12 @@ def grouped(
         tuple(names),
         tuple(_sizes(codes, responses).tolist()),
         tuple(map(tuple, (by_group.answers > 0).reshape(len(names), -1).tolist())),
-        tuple(anchor_items(options.anchors, responses).tolist()),
+        (),
         column=column or "",
-        are_forms=options.group is None,
+        are_forms=options.group is None and len(names) > 1,
+        fixed=tuple(model.fixed.members.tolist()) if model.fixed else (),
     )
+    groups = groups.with_anchors(anchor_items(options.anchors, responses))
     if any(groups.anchors):
         _require_within_reach(names, codes, responses)
     return linked(model.with_groups(groups)), by_group
@@ -135,6 +141,7 @@ def linked(model: Model) -> Model:
         trait, apart = found
         names = [name for name, own in zip(groups.names, apart, strict=True) if own]
         where = f" of '{model.spec.traits[trait]}'" if model.population.traits > 1 else ""
+        origin = "the bank" if groups.fixed else f"'{groups.names[0]}'"
         remedy = (
             "Fit those forms apart or, if you know their persons to be equally able, say so with "
             "one_population=True."
@@ -142,7 +149,7 @@ def linked(model: Model) -> Model:
             else "Name anchors that both took, or standardise each group with anchors='none'."
         )
         raise DataError(
-            f"no anchor item{where} links {listing(names)} with '{groups.names[0]}', so the data "
+            f"no anchor item{where} links {listing(names)} with {origin}, so the data "
             f"cannot tell whether the items or the persons differ. {remedy}"
         )
     return model

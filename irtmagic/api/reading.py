@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from irtmagic.api.options import OPENING
@@ -46,9 +47,7 @@ def read_model(
     data: Any, q: Any, reading: dict[str, Any], others: Sequence[Any], **options: Any
 ) -> tuple[Responses, QSpec]:
     """The responses and the spec, for the same items."""
-    terms = [term for _, term in q.regressions] if isinstance(q, QSpec) else []
-    terms += covariates_in(None if is_path(q) else q, options.get("settings"))
-    table, coding = opened(data, reading, [*others, *possible_columns(terms)])
+    table, coding = opened(data, reading, others)
     if is_path(q):
         q = read_table(q)
 
@@ -58,10 +57,16 @@ def read_model(
 
     columns = _item_columns(table, parse)
     if columns is None:
-        table, coding = open_table(read_responses(table, **coding)), {}
+        table, coding = replace(open_table(read_responses(table, **coding)), known=table.known), {}
     spec = parse(columns or table.columns)
     responses = read_responses(table, items=spec.items, **coding)
     return responses, spec.without(responses.dropped)
+
+
+def regressed_on(q: Any, settings: str | None) -> list[str]:
+    """The columns that a spec's own regressions may name."""
+    terms = [term for _, term in q.regressions] if isinstance(q, QSpec) else []
+    return possible_columns(terms + covariates_in(None if is_path(q) else q, settings))
 
 
 def is_path(q: Any) -> bool:

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any
+from copy import deepcopy
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from irtmagic.data.cells import Cells, Value, fold
 from irtmagic.data.coding import (
     KEYED,
     Coding,
+    ItemCoding,
     coded_by_option,
     declare,
     encode,
@@ -119,7 +121,11 @@ def read_responses(
             "these responses are already scored: give key=, missing=, wrong=, labels= and "
             "omitted= with the original data."
         )
-    elif reverse is None and table.columns == tuple(table.responses.coding["items"]):
+    elif (
+        reverse is None
+        and not table.known
+        and table.columns == tuple(table.responses.coding["items"])
+    ):
         return table.responses
     else:
         # With fewer items some blanks may stop counting as wrong, so options are found again below.
@@ -130,8 +136,9 @@ def read_responses(
         coding["items"] = {name: coding["items"][name] for name in table.columns}
         answers = {name: table.cells(name) for name in table.columns}
 
+    known = _adopt(coding, table, backwards)
     for name in backwards:
-        if item := coding["items"].get(name):
+        if name not in known and (item := coding["items"].get(name)):
             item["labels"], item["reversed"] = item["labels"][::-1], not item["reversed"]
 
     scores = encode(coding, answers, len(table.frame))
@@ -142,9 +149,45 @@ def read_responses(
             f"no item has two different scores ({listing(answers)}), so there is nothing to fit. "
             "Each row must be a person and each column an item."
         )
-    for item, kept in zip(coding["items"].values(), varies, strict=True):
-        item["dropped"] = not kept
+    for (name, item), kept, own in zip(coding["items"].items(), varies, scores.T, strict=True):
+        item["dropped"] = not (kept or (name in known and own.max() >= 0))
+    nominal = [name for name in nominal if name not in known]
     return by_option(from_table(table, coding, answers, list(answers), scores), nominal)
+
+
+def _known_items(table: RawTable, stated: Collection[str]) -> dict[str, ItemCoding]:
+    """The table's items whose coding is known. Plain scores give way to a `stated` coding."""
+    items = table.known["items"] if table.known else {}
+    return {
+        name: item
+        for name, item in items.items()
+        if item["key"] or item["labels"] != [*range(len(item["labels"]))] or name not in stated
+    }
+
+
+def _adopt(coding: Coding, table: RawTable, backwards: list[str]) -> list[str]:
+    """Give `coding` the table's known items, with the user's further codes; return their names."""
+    if not table.known:
+        return []
+    ours = coding["items"]
+    stated = [n for n, own in ours.items() if own["key"] or own["reversed"] or n in backwards]
+    stated += [n for n, own in ours.items() if any(isinstance(v, str) for v in own["labels"])]
+    known = {name: own for name, own in _known_items(table, stated).items() if name in ours}
+    for name, item in known.items():
+        keys = [set(map(fold, each["key"])) for each in (ours[name], item)]
+        if (keys[0] and keys[0] != keys[1]) or (name in backwards and not item["reversed"]):
+            raise DataError(
+                f"the bank scores '{name}' otherwise than this key= or reverse= does, and its "
+                "values hold only for its own scoring. Correct the option, or leave the item out."
+            )
+        kept, ours[name] = ours[name], deepcopy(item)
+        declare(name, ours[name], kept["missing"], kept.get("wrong", []))
+    if any(item["key"] for item in known.values()):
+        is_open = not table.known["options"]
+        coding["options"] = (
+            [] if is_open else [*dict.fromkeys(table.known["options"] + coding["options"])]
+        )
+    return list(known)
 
 
 def _calibrate(
@@ -158,11 +201,16 @@ def _calibrate(
     backwards: Collection[str],
 ) -> tuple[Coding, dict[str, Cells]]:
     """Decide which columns are items and what their answers mean."""
-    if key is None and omitted is not None:
+    if table.known and any(item["key"] for item in table.known["items"].values()):
+        if omitted not in (None, table.known["omitted"]):
+            raise DataError(f"the bank counts blanks as {table.known['omitted']}. Drop omitted=.")
+        omitted = cast(Omitted, table.known["omitted"])
+    elif key is None and omitted is not None:
         raise DataError("omitted= says how a key scores blanks, so it needs key=.")
     entries = {} if key is None else _key_entries(key, table, every)
     stated = values_by_item(labels, every, "labels")
-    names = _item_columns(table, entries, _unlabelled(table, stated))
+    known = _known_items(table, [*entries, *backwards, *filter(stated.get, stated)])
+    names = _item_columns(table, entries | known, _unlabelled(table, stated))
     answers = {name: table.cells(name) for name in names}
     blanks, wrongs = (
         values_by_item(missing, every, "missing"),
@@ -172,7 +220,7 @@ def _calibrate(
 
     seen = {name: answers[name].seen(codes[name]) for name in names if name in entries}
     keys, options = right_answers(entries, seen)
-    others = {name: cells for name, cells in answers.items() if name not in keys}
+    others = {name: cells for name, cells in answers.items() if name not in keys | known}
     numeric = any(isinstance(value, int) for values in seen.values() for value in values)
     if keys and others and not table.chosen and numeric:
         raise DataError(
@@ -194,7 +242,10 @@ def _calibrate(
             scales[name] = with_lowest(scales[name][::way], peers, order, wrongs[name][0])[::way]
     coding: Coding = {
         "items": {
-            name: item_coding(scales.get(name, KEYED[:]), [], keys.get(name, [])) for name in names
+            name: item_coding(
+                scales.get(name, KEYED[:] if name in keys else []), [], keys.get(name, [])
+            )
+            for name in names
         },
         "options": options,
         "omitted": omitted_rule(omitted, "missing"),

@@ -150,6 +150,8 @@ def _lacks_twins(answers: pd.DataFrame) -> bool:
 
 def _could_count(column: pd.Series, answers: np.ndarray) -> bool:
     """Whether a column has whole numbers that are neither `answers` nor the rows' numbers."""
+    if column.dtype.kind == "f" and (column % 1 != 0).any():
+        return False
     values = _count_values(column)
     if not all(isinstance(value, int) and abs(value) < 2**53 for value in values):
         return False

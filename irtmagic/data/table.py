@@ -69,6 +69,7 @@ class RawTable:
     long: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     responses: CodedAnswers | None = None  # the source, if it was already coded
+    known: Coding | None = None  # that of items which were calibrated before
 
     @property
     def likely_items(self) -> tuple[str, ...]:

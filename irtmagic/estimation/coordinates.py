@@ -108,6 +108,9 @@ class CoordinateMap:
                 jacobian += stretch
             elif name == self._polynomial:
                 values[name] = model.polynomials.of_complex(self._complex(blocks))
+                if model.fixed:
+                    kept = model.fixed.members[:, None]
+                    values[name] = xp.where(kept, self._value[name], values[name])
                 if self._folded.any():
                     values["a"] = np.where(self._folded, self._sign, values["a"])
                 continue
@@ -122,7 +125,7 @@ class CoordinateMap:
     def _complex(self, blocks: Values) -> Array:
         """The polynomials' cells, with the constant of each filled in."""
         name, xp = self._polynomial, namespace(blocks["a"])
-        cells = xp.where(self._free[name], blocks[name], np.sqrt(self._value[name]))
+        cells = xp.where(self._free[name], blocks[name], np.abs(self._value[name]) ** 0.5)
         if self._folded.any():
             item, trait = np.nonzero(self._folded)
             cells[..., item, 0] = blocks["a"][..., item, trait]

@@ -75,8 +75,11 @@ def _check(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) 
     if not (plan.one_population or known or (model.groups and model.groups.are_forms)):
         for part in parts_of(patterns):
             names = np.array(model.spec.items)[part.items].tolist()
-            require_linked(names, model.q[part.items], part.patterns)
-            if not model.regression or model.groups:  # or else its covariates explain any forms
+            fixed = model.fixed.members[part.items] if model.fixed else None
+            require_linked(names, model.q[part.items], part.patterns, fixed)
+            if (
+                not model.regression or len(parts_of(patterns)) > 1
+            ):  # or else its covariates explain any forms
                 require_one_population(names, part.patterns)
     if not (sampled or known) and (reason := why_undetermined(model, patterns)):
         raise SpecError(

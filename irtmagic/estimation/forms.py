@@ -75,12 +75,15 @@ def require_one_population(names: Sequence[str], patterns: Patterns) -> None:
             )
 
 
-def require_linked(items: Sequence[str], q: np.ndarray, patterns: Patterns) -> None:
-    """Refuse forms that nothing links."""
+def require_linked(
+    items: Sequence[str], q: np.ndarray, patterns: Patterns, fixed: np.ndarray | None
+) -> None:
+    """Refuse forms that nothing links. Any `fixed` items (item,) are linked already."""
     names = np.array(items)
     if not patterns.gapped or connected_components(patterns.correlations.persons > 0)[0] == 1:
         return
-    answered = csr_array(patterns.scores >= 0, dtype=np.float32)  # all of them, not a sample
+    rows = [patterns.scores >= 0] + ([] if fixed is None else [fixed])  # all of them, not a sample
+    answered = csr_array(np.vstack(rows), dtype=np.float32)
     part = connected_components(answered.T @ answered)[1]
     for members in q.T:
         if len(parts := np.unique(part[members])) > 1:

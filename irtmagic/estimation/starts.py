@@ -179,7 +179,8 @@ def with_extremes(model: Model, patterns: Patterns) -> Model:
     The first and the last will do if they span half of the item's range. Two that lay close
     together would give the item a slope near zero, and its other categories endless coefficients.
     """
-    if not (own := _unordered(model)).any():
+    own = _unordered(model) & (~model.fixed.members if model.fixed else True)
+    if not own.any():
         return model
     exists = np.arange(patterns.width) < model.categories[:, None]
     locations = np.where(exists, category_locations(model.q, patterns), np.nan)
@@ -187,7 +188,10 @@ def with_extremes(model: Model, patterns: Patterns) -> Model:
     rows, last = np.arange(len(own)), model.categories - 1
     span = locations[rows, high] - locations[rows, low]
     moved = own & (locations[rows, last] - locations[:, 0] < span / 2)
-    lowest, highest = (tuple(np.where(moved, *pair).tolist()) for pair in ((low, 0), (high, last)))
+    lowest, highest = (
+        tuple(np.where(moved, *pair).tolist())
+        for pair in ((low, model.types.lowest), (high, model.types.highest))
+    )
     return replace(model, types=replace(model.types, lowest=lowest, highest=highest))
 
 

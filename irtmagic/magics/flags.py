@@ -52,6 +52,7 @@ _SHARED = (
     _choice("criterion", ("bic", "aic"), "What auto chooses by. Default: bic."),
     _choice("asymptotes", ("lower", "upper", "both"), "Estimate binary items' asymptotes."),
     Flag("start", "variable", "VARIABLE", "Starting values: a fit or a bank."),
+    Flag("fixed", "variable", "VARIABLE", "A bank, whose items keep their values and scale."),
     Flag(
         "priors",
         "priors",

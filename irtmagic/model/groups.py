@@ -1,7 +1,8 @@
 """Several groups of persons: which parameters they share, and where each is in the vector.
 
 With groups, every value of a model gains an axis before the items', as in (..., group, item,
-column). The first group is the reference, whose traits have means 0 and SDs 1.
+column). The first group is the reference, whose traits have means 0 and SDs 1 unless fixed
+items set the scale.
 """
 
 from dataclasses import dataclass, replace
@@ -32,6 +33,8 @@ class Groups:
         Where the groups came from in the data, if from a column.
     are_forms
         Whether they are test forms that were found in the data.
+    fixed : by item
+        Which anchors have fixed values that set the scale; empty if none do.
     """
 
     names: tuple[str | int | float, ...]
@@ -41,6 +44,7 @@ class Groups:
     invariance: Literal["scalar", "metric"] = "scalar"
     column: str = ""
     are_forms: bool = False
+    fixed: tuple[bool, ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -56,13 +60,19 @@ class Groups:
         return ~np.array(self.anchors) & (np.sum(self.taken, axis=0) > 1)
 
     def with_anchors(self, anchors: np.ndarray) -> Groups:
-        return replace(self, anchors=tuple(anchors.tolist()))
+        return replace(self, anchors=tuple((anchors | np.array(self.fixed or False)).tolist()))
+
+    @property
+    def placed(self) -> np.ndarray:
+        """Which groups (group,) can have means and SDs of their own."""
+        return np.arange(len(self)) >= (0 if self.fixed else 1)
 
     def unlinked(self, q: np.ndarray) -> tuple[int, np.ndarray] | None:
         """A trait, and the groups (group,) that no chain of its anchors ties to the reference."""
         for trait, members in enumerate(q.T if any(self.anchors) else ()):
-            taken = np.array(self.taken)[:, members & self.anchors].astype(int)
-            chain = connected_components(taken @ taken.T)[1]
+            rows = np.array([self.fixed, *self.taken] if self.fixed else self.taken)
+            taken = rows[:, members & self.anchors].astype(int)
+            chain = connected_components(taken @ taken.T)[1][-len(self) :]
             if chain.any():
                 return trait, chain > 0
         return None
@@ -105,8 +115,8 @@ class GroupLayout(Layout):
         own_population = np.hstack(
             [
                 np.ones((len(groups), items.size - items.item_size), dtype=bool),
-                np.tile((number > 0) & groups.free_means, traits),
-                np.tile((number > 0) & groups.free_sds, traits),
+                np.tile(groups.placed[:, None] & groups.free_means, traits),
+                np.tile(groups.placed[:, None] & groups.free_sds, traits),
             ]
         )
         super().__init__(index.reshape(-1, index.shape[-1]), int(own_population.sum()) + shared)
@@ -117,7 +127,8 @@ class GroupLayout(Layout):
         last = np.arange(self.size - shared, self.size) + 0 * number
         self._places = np.hstack([np.where(own_population, places, -1), last])
         self._free_population = self._places >= 0
-        self._first_population = np.unique(self._places, return_index=True)[1][1:]
+        kinds, first = np.unique(self._places, return_index=True)
+        self._first_population = first[kinds >= 0]
         self.population_index = self._places.repeat(count, axis=0)
 
     def merged(self, rows: np.ndarray) -> np.ndarray:

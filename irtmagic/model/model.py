@@ -22,6 +22,7 @@ import numpy as np
 from irtmagic.model.arrays import Array, Values, namespace
 from irtmagic.model.families import family_named
 from irtmagic.model.families.family import Family, ItemTypes
+from irtmagic.model.fixed import FixedItems
 from irtmagic.model.flexible import Flexible
 from irtmagic.model.groups import GroupLayout, Groups
 from irtmagic.model.items import UNUSED, Items
@@ -57,7 +58,7 @@ class Model:
     The spec gives the Q-matrix, the correlations and the modifiers. `slope_error` is a slope's
     rough standard error, which only shapes the coordinates. With `groups`, the `table` describes
     the items of any one group, and the `layout` all parameters. A `distribution` is what the
-    traits have besides a normal one.
+    traits have besides a normal one. With `fixed` items there are always groups, if only one.
     """
 
     spec: QSpec
@@ -67,6 +68,7 @@ class Model:
     slope_error: float = 0.1
     groups: Groups | None = None
     distribution: Regression | Flexible | None = None
+    fixed: FixedItems | None = None
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -86,10 +88,11 @@ class Model:
         return replace(self, priors=dict(priors))
 
     def with_k(self, k: np.ndarray) -> Model:
+        k = np.where(self.fixed.members, self.k, k) if self.fixed else k
         return self if (k == self.k).all() else replace(self, types=self.types.with_k(k))
 
     def linear(self) -> Model:
-        """This model with k = 0 for every item."""
+        """This model with k = 0 for every item that is not fixed."""
         return self.with_k(0 * self.k)
 
     def with_groups(self, groups: Groups | None) -> Model:
@@ -174,7 +177,7 @@ class Model:
         base = NormalPopulation(traits, pairs)
         if self.groups:
             free = ("mean",) * self.groups.free_means + ("sd",) * self.groups.free_sds
-            base = GroupPopulations(traits, pairs, free)
+            base = GroupPopulations(traits, pairs, free, tuple(self.groups.placed.tolist()))
         if self.distribution:
             return TiltedPopulation(traits, pairs, base=base, distribution=self.distribution)
         return base
@@ -203,7 +206,10 @@ class Model:
         for family, members in self.families.items():
             for name, block in family.blocks(types, members).items():
                 blocks[name] = blocks[name].joined(block, members) if name in blocks else block
-        return blocks | self.polynomials.blocks(by_trait[:, :1])
+        blocks |= self.polynomials.blocks(by_trait[:, :1])
+        if self.fixed:
+            return self.fixed.applied(blocks, *self.notation[1:3], self.polynomials)
+        return blocks
 
     @cached_property
     def table(self) -> ParameterTable:

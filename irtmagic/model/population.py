@@ -120,10 +120,11 @@ class GroupPopulations(NormalPopulation):
     """A normal population for each group, along an axis before the traits'.
 
     Each has the parameters of a `NormalPopulation`, then the values ``"mean"`` and ``"sd"``. Those
-    that are not `free` are 0 and 1, as they always are in the first group.
+    that are not `free` are 0 and 1, as they always are in a group that is not `placed`.
     """
 
     free: tuple[str, ...] = ()
+    placed: tuple[bool, ...] = ()
 
     def _split(self, parameters: Array) -> list[Array]:
         return namespace(parameters).split(parameters, [self.size, self.size + self.traits], -1)
@@ -153,8 +154,7 @@ class GroupPopulations(NormalPopulation):
     def log_prior(self, values: Values, name: str, prior: Prior) -> Array:
         if name not in self.free:
             return super().log_prior(values, name, prior)
-        others = np.arange(values[name].shape[-2]) > 0
-        return others * log_density(prior, values[name]).sum(axis=-1)
+        return np.array(self.placed) * log_density(prior, values[name]).sum(axis=-1)
 
     def placement(self, values: Values) -> tuple[Array, Array]:
         return values["mean"], values["sd"][..., None] * super().placement(values)[1]

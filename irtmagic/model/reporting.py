@@ -117,7 +117,7 @@ def entries(model: Model, free_only: bool) -> dict[str, np.ndarray]:
         taken = np.array(groups.taken)
         for name in found.keys() - {"correlation"}:
             found[name] = found[name] & (taken if found[name].ndim == 1 else taken[..., None])
-    others = np.arange(len(groups))[:, None] > 0
+    others = groups.placed[:, None]
     for name, free in ("mean", groups.free_means), ("sd", groups.free_sds):
         found[name] = (others & free) | (not free_only)
     return found | shared

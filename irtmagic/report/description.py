@@ -48,7 +48,12 @@ def assumptions(solution: Solution) -> dict[str, str]:
         if solution.chosen_by:
             facts["Degrees"] += f"; chosen by {solution.chosen_by} (see .evidence())"
     facts["Traits"] = _population(solution)
-    if model.groups:
+    if model.fixed:
+        facts["Scale"] = (
+            f"The bank's: {_counted(model.fixed.members.sum(), 'item')} with fixed values, and "
+            f"{(~model.fixed.members).sum():,} new"
+        )
+    if model.groups and len(model.groups) > 1:
         facts["Groups"] = _groups(model.groups, model)
     if model.regression:
         facts["Covariates"] = _covariates(solution)
@@ -167,9 +172,8 @@ def _groups(groups: Groups, model: Model) -> str:
         first += " forms, whose persons differ in ability on their common items"
     if not any(groups.anchors):
         return f"{first}\nNo item is an anchor, so scores cannot be compared between groups"
-    lines = [
-        f"{first}; '{groups.names[0]}' sets the scale, and the others have their own mean and SD"
-    ]
+    scale = f"'{groups.names[0]}' sets the scale, and the others have their own mean and SD"
+    lines = [f"{first}; {'each has its own mean and SD' if groups.fixed else scale}"]
     if groups.are_forms:
         for name, taken in list(zip(groups.names, np.array(groups.taken), strict=True))[
             :MOST_FORMS
@@ -270,7 +274,9 @@ def _population(solution: Solution) -> str:
     if solution.model.flexible:
         skewness = solution.estimates.means()["skewness"][0]
         normal = f"θ has an estimated shape of skewness {skewness:.2f}, with mean 0 and SD 1"
-    if solution.model.groups:
+    if solution.model.fixed:
+        normal = "θ has the mean and SD below"
+    elif solution.model.groups:
         normal += " in the first group" if solution.model.groups.free_sds else " in each group"
     if solution.theta is not None:
         return f"{normal} for the fit's figures below and for scores"

@@ -1,8 +1,8 @@
 """The parts of a fit as records: dicts and lists of JSON values, arrays and DataFrames.
 
 These are what a saved fit holds. Parameters are whole arrays by name, on their natural scale, so
-the numerics can change freely. The fields of `ItemTypes`, `Groups`, `Regression`, `Maximum`
-and `Sample` are saved under their own names.
+the numerics can change freely. The fields of `ItemTypes`, `Groups`, `Regression`,
+`FixedItems`, `Maximum` and `Sample` are saved under their own names.
 
 To rename or reinterpret anything needs a new `VERSION` and a step in `migration`;
 to add a key with a default for older files does not.
@@ -25,6 +25,7 @@ from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import slope_error
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.families.family import ItemTypes
+from irtmagic.model.fixed import FixedItems
 from irtmagic.model.flexible import Flexible
 from irtmagic.model.groups import Groups
 from irtmagic.model.model import FMP, QMATRIX, Model
@@ -130,6 +131,7 @@ def model_record(model: Model) -> Record:
         "regression": asdict(model.regression) if model.regression else None,
         "regression_lines": spec.regressions,
         "flexible": bool(model.flexible),
+        "fixed": asdict(model.fixed) if model.fixed else None,
     }
 
 
@@ -169,7 +171,9 @@ def _model_from(record: Record, data: Responses) -> Model:
     distribution: Regression | Flexible | None = Flexible() if record.get("flexible") else None
     if regression := record.get("regression"):
         distribution = Regression(**_tuples(regression))
-    return Model(spec, types, notation, priors, slope_error(len(data.scores)), groups, distribution)
+    fixed = FixedItems(**record["fixed"]) if record.get("fixed") else None
+    width = slope_error(len(data.scores))
+    return Model(spec, types, notation, priors, width, groups, distribution, fixed)
 
 
 def _tuples(value: Any) -> Any:

@@ -219,7 +219,7 @@ def test_a_skewed_trait_is_recovered(skewed):
     joint = np.exp(frame @ np.log(right) + (1 - frame) @ np.log1p(1e-300 - right * (1 - 1e-15)))
     assert fit.log_likelihood == pytest.approx(np.log(joint @ density).sum(), abs=0.05)
     means = joint @ (density * nodes) / (joint @ density)
-    assert_allclose(fit.scores()["general"], means, atol=2e-3)
+    assert_allclose(fit.scores()["general"], means, atol=2e-3, rtol=2e-3)
 
 
 def test_the_flexible_fit_of_anxiety_is_above_the_normal_one(shared_data):

@@ -86,7 +86,9 @@ def with_fixed(model: Model, bank: ItemBank) -> Model:
         joined[members, *map(slice, own.shape[1:])] = own
         return joined
 
-    types = {n: tuple(placed(own, theirs[n])) for n, own in asdict(model.types).items()}
+    types: dict[str, Any] = {
+        n: tuple(placed(own, theirs[n])) for n, own in asdict(model.types).items()
+    }
     steps = model.types.steps
     weights = np.ones_like(items.thresholds) if items.weights is None else items.weights
     scoring = np.insert(weights, 0, 0, axis=1).cumsum(axis=1)

@@ -278,7 +278,7 @@ class Fitted(Results):
 
     @one_blas_thread()
     def plausible_values(self, n: int = 10, seed: int = 0) -> pd.DataFrame:
-        """Draw each person's traits at random, given their answers and their group.
+        """Draw each person's traits at random, given their answers, group and covariates.
 
         Scores are drawn towards the middle, so they understate spreads and gaps. Plausible values
         do not: use them to describe populations, and never to judge one person.

@@ -5,6 +5,7 @@ from typing import Unpack
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.stats import rv_continuous
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.scales import Scales, item_table_on
@@ -17,12 +18,13 @@ from irtmagic.estimation.summary import Statistics
 from irtmagic.model.arrays import Values
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
-from irtmagic.model.reporting import by_entry, by_group
+from irtmagic.model.reporting import by_entry, by_group, by_term
 from irtmagic.report import description, estimation
 from irtmagic.report.display import Display, Displayed
 from irtmagic.report.export import export_table
 from irtmagic.report.scale_notes import scale_note
 from irtmagic.scoring.calibration import Calibration, Method, of_trait
+from irtmagic.scoring.distributions import Population
 
 
 class Results(Scales[ItemBank], Displayed):
@@ -68,12 +70,15 @@ class Results(Scales[ItemBank], Displayed):
         """The items of a one-trait fit, with its coding, population, scale and cuts."""
         return self._bank("a bank")
 
-    def _bank(self, wanted: str) -> ItemBank:
+    def _require_one_trait(self, wanted: str) -> None:
         if len(traits := self.calibration.traits) > 1:
             raise SpecError(
                 f"{wanted} needs one trait, and this fit has {len(traits)}. Fit each trait's items "
                 "alone. To keep all traits for scoring, use fit.save(path, responses=False)."
             )
+
+    def _bank(self, wanted: str) -> ItemBank:
+        self._require_one_trait(wanted)
         self._shared(wanted)
         return ItemBank._of(of_trait(self.calibration))
 
@@ -89,7 +94,7 @@ class Results(Scales[ItemBank], Displayed):
         DataFrame
             By item: the slope ``a``; the ``difficulty`` of a binary item, or ``threshold_1``, ...
             of an ordered one; any asymptotes ``c`` and ``d``; a nominal item's ``slope_0``, ... and
-            ``intercept_0``, ...; and after each its standard error, as ``_se``.
+            ``intercept_0``, ..., which hold at the scale's mean; and each one's error, as ``_se``.
 
         Examples
         --------
@@ -114,6 +119,39 @@ class Results(Scales[ItemBank], Displayed):
         scaled = {"mean": self.metric.reported(means["mean"]), "sd": means["sd"] * unit}
         spreads = {name: errors[name] * unit for name in scaled}
         return by_group(self.solution.model, means | scaled, errors | spreads)
+
+    @property
+    def regression(self) -> pd.DataFrame:
+        """By trait and term: the latent regression's ``estimate``, ``se``, ``lower`` and ``upper``.
+
+        Coefficients are in units of the scores. Before `scaled`, that is the residual SD.
+
+        Examples
+        --------
+        >>> survey = irt.datasets.aggression()
+        >>> irt.fit_fmp(survey.responses, covariates=survey.persons).regression
+        """
+        model, found = self.solution.model, self._statistics
+        if not model.regression:
+            raise SpecError(
+                "'.regression' is for a fit with covariates. Name them with covariates=."
+            )
+        columns = {"estimate": found["estimate"], "se": self._errors}
+        columns |= {end: found[end] for end in ("lower", "upper")}
+        return by_term(model, columns) * self.metric.unit(self.solution.estimates.pooled.mean[0])
+
+    @property
+    def distribution(self) -> rv_continuous:
+        """The one trait's distribution among all persons, on the scale of the scores.
+
+        It has SciPy's methods, such as ``pdf``, ``ppf``, and ``cdf`` for percentile ranks.
+
+        Examples
+        --------
+        >>> fit.scaled().distribution.cdf(60)
+        """
+        self._require_one_trait("'.distribution'")
+        return Population(of_trait(self.calibration).metric)
 
     def _groups(self, wanted: str) -> Groups:
         if not self.solution.model.groups:

@@ -1,10 +1,10 @@
 """What a display says of a scale, its population and the coding of answers."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from irtmagic.data import Coding
 from irtmagic.model.metric import Metric
+from irtmagic.scoring.distributions import Population
 
 
 def scale_note(metric: Metric) -> str:
@@ -32,9 +32,7 @@ def population_note(metric: Metric) -> str:
         return "Its table does not give the population: see with_population."
     if not metric.to_normal.steps and population[:3] == (0, 1, None):
         return ""
-    shares = np.array([0.025, 0.5, 0.975])
-    z = ndtri(shares) if population.shape is None else population.shape.ppf(shares)
-    low, middle, high = metric.of_population(z).clip(*metric.limits)
+    low, middle, high = Population(metric).ppf([0.025, 0.5, 0.975]).clip(*metric.limits)
     return (
         f"The default prior has median {middle:z.4g}, and 95% of it lies from {low:z.4g} to "
         f"{high:z.4g}."

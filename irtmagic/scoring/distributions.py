@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri, softmax
+from scipy.special import ndtr, softmax
+from scipy.stats import norm, rv_continuous
 
 from irtmagic.errors import SpecError
 from irtmagic.model.arguments import numbers
@@ -85,8 +86,33 @@ def log_population(z: np.ndarray, metric: Metric) -> np.ndarray:
 def population_quantiles(metric: Metric, count: int) -> np.ndarray:
     """Values on the metric that each stand for an equal share of its population."""
     require_population(metric)
-    shares, shape = (np.arange(count) + 0.5) / count, metric.population.shape
-    return metric.of_population(ndtri(shares) if shape is None else shape.ppf(shares))
+    return Population(metric).ppf((np.arange(count) + 0.5) / count)
+
+
+class Population(rv_continuous):
+    """A metric's population as a SciPy distribution on that metric, before any limits."""
+
+    def __init__(self, metric: Metric, **options: Any) -> None:
+        super().__init__(**options)
+        self._metric, self._shape = metric, metric.population.shape or norm
+
+    def _updated_ctor_param(self) -> dict[str, Any]:  # which SciPy copies a distribution by
+        return super()._updated_ctor_param() | {"metric": self._metric}
+
+    def _standard(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (mean, sd, *_), (z, slope) = self._metric.population, self._metric.to_normal.with_slope(x)
+        return (z - mean) / sd, slope / sd
+
+    def _pdf(self, x: np.ndarray) -> np.ndarray:
+        z, slope = self._standard(x)
+        return self._shape.pdf(z) * slope
+
+    def _cdf(self, x: np.ndarray) -> np.ndarray:
+        scores = np.linspace(-7, 7, 2801)
+        return ndtr(np.interp(self._standard(x)[0], self._shape.ppf(ndtr(scores)), scores))
+
+    def _ppf(self, share: np.ndarray) -> np.ndarray:
+        return self._metric.of_population(self._shape.ppf(share))
 
 
 def from_normal(given: Any, metric: Metric) -> Callable[[np.ndarray], np.ndarray] | None:

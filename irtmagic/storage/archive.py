@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.atomic import Output, replacing
+from irtmagic.storage.records import FORMAT
+from irtmagic.storage.scoring_files import BANK_FORMAT
 
 INDEX = "irtmagic.json"
 LINK = "\0file"  # a key that no item's name can be
@@ -27,8 +29,8 @@ def _holds(form: str, file: Path) -> bool:
 
 
 # A bank does not replace a fit, whose responses it lacks.
-SAVED_FIT = Output("a saved fit", partial(_holds, "irtmagic fit"))
-SAVED_BANK = Output("a saved bank", partial(_holds, "irtmagic bank"))
+SAVED_FIT = Output("a saved fit", partial(_holds, FORMAT))
+SAVED_BANK = Output("a saved bank", partial(_holds, BANK_FORMAT))
 
 
 def write_archive(

@@ -16,6 +16,7 @@ import pandas as pd
 
 from irtmagic.data import Responses
 from irtmagic.data.cells import Cells
+from irtmagic.data.new_persons import coding_of_scores
 from irtmagic.errors import SpecError
 from irtmagic.estimation.design import Design
 from irtmagic.estimation.results import Maximum, Mixing, Sample
@@ -71,6 +72,18 @@ def solution_from(record: Record, data: Responses, patterns: AnyPatterns) -> Sol
         record["selection"],
     )
     return Solution(model, patterns, result, *rest)
+
+
+def estimates_record(estimates: Estimates) -> Record:
+    """A model and its parameters, with no more of the data than the items' names and categories."""
+    model = estimates.model
+    record = {"model": model_record(model), "groups": _groups(model, estimates.parameters)}
+    return record | {"coding": coding_of_scores(model.spec.items, model.categories)}
+
+
+def estimates_from(record: Record) -> Estimates:
+    model = _model_from(record["model"], data_from(record))
+    return Estimates(model, _parameters(model, record["groups"]))
 
 
 def _groups(model: Model, parameters: np.ndarray) -> list[Record]:

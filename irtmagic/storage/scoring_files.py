@@ -5,21 +5,12 @@ from dataclasses import asdict, replace
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from irtmagic.data.new_persons import coding_of_scores
-from irtmagic.model.estimates import Estimates
 from irtmagic.model.families.family import ItemTypes
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.model.metric import THETA, Composition, Metric, NormGroup
 from irtmagic.scoring.calibration import Calibration
 from irtmagic.scoring.known_items import EVERY_DRAW, known_items
-from irtmagic.storage.records import (
-    Record,
-    _groups,
-    _model_from,
-    _parameters,
-    data_from,
-    model_record,
-)
+from irtmagic.storage.records import Record, data_from, estimates_from, estimates_record
 
 BANK_FORMAT = "irtmagic bank"
 BASES = {"power": Polynomial, "chebyshev": Chebyshev}
@@ -36,12 +27,7 @@ def metric_record(metric: Metric) -> Record:
     mean, sd, source, is_known = metric.population
     population: Record = {"mean": mean, "sd": sd, "is_known": is_known}
     if source is not None:
-        model = source.model
-        population["source"] = {
-            "model": model_record(model),
-            "groups": _groups(model, source.parameters),
-            "coding": coding_of_scores(model.spec.items, model.categories),
-        }
+        population["source"] = estimates_record(source)
     return {
         "to_items": steps(metric.to_items),
         "to_normal": steps(metric.to_normal),
@@ -65,8 +51,7 @@ def metric_from(record: Record | None) -> Metric:
 
     population = dict(record["population"])
     if source := population.get("source"):
-        model = _model_from(source["model"], data_from(source))
-        population["source"] = Estimates(model, _parameters(model, source["groups"]))
+        population["source"] = estimates_from(source)
     low, high = record["limits"]
     return Metric(
         chain(record["to_items"]),

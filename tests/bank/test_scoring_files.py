@@ -140,6 +140,38 @@ def test_a_grouped_fit_scores_under_the_pooled_prior(fixtures):
     assert_allclose(fit.scaled().plausible_values(2), 50 + 10 * fit.plausible_values(2))
 
 
+def test_a_flexible_population_is_the_prior_everywhere(survey, tmp_path):
+    fit = irt.fit_fmp(survey, distribution="flexible", progress=False).scaled()
+    fit.bank[::-1].save(tmp_path / "bank.irt")
+    bank, theta = irt.load(tmp_path / "bank.irt"), np.linspace(-20, 120, 2801)
+    density = fit.distribution.pdf(theta)
+    weights, data = density / density.sum(), survey[:20]
+    assert [weights @ theta, weights @ (theta - 50) ** 2] == pytest.approx([50, 100], rel=1e-3)
+    assert np.abs(density - stats.norm(50, 10).pdf(theta)).max() > 0.002
+    assert_allclose(fit.distribution.cdf(theta), weights.cumsum() - weights / 2, atol=1e-4)
+    table = fit.bank.probabilities(theta)
+    joint = table[:, np.arange(8), data - 1].prod(axis=2).T * weights
+    for score in fit.scores, bank.score:
+        assert_allclose(score(data).theta, joint @ theta / joint.sum(axis=1), atol=0.01)
+        assert_allclose(score(data, method="map").theta, theta[joint.argmax(axis=1)], atol=0.03)
+    assert bank.score_table().share[0] == pytest.approx(weights @ table[..., 0].prod(axis=1), 1e-3)
+    found = bank.classification(60, "sum")
+    truly_above = (found.above - found.false_positive + found.false_negative).item()
+    assert truly_above == pytest.approx(fit.distribution.sf(60), abs=1e-3)
+
+
+def test_a_regression_is_on_the_scale_and_its_bank_needs_no_covariates(fit, survey):
+    persons = irt.datasets.aggression().persons
+    regressed = irt.fit_fmp(survey, covariates=persons, progress=False)
+    table, scaled = regressed.summary().filter(like="coefficient", axis=0), regressed.scaled()
+    assert_allclose(scaled.regression, 10 * table[["estimate", "se", "lower", "upper"]])
+    assert scaled.distribution.std() > 10
+    expected = scaled.bank.score(survey, prior=stats.norm(50, scaled.distribution.std()))
+    assert_allclose(scaled.scores().theta, expected.theta, atol=1e-3)
+    with pytest.raises(irt.SpecError, match="covariates="):
+        _ = fit.regression
+
+
 def test_draws_of_the_items_are_mixed_alike_for_few_persons_and_many(fixtures):
     fit = load(fixtures / "saved" / "version-2" / "fmp-nuts.irt")
     data = fit.bank.simulate(np.linspace(-2, 2, 40), seed=1)

@@ -111,9 +111,10 @@ def test_k_is_chosen_by_the_bic_that_allows_for_the_design(survey):
     assert_allclose(evidence.query("chosen")["BIC"], fit.bic, atol=0.1)
 
 
-def test_dif_is_found_in_a_group_with_little_weight(scores):
-    group, shifted = np.arange(500) % 2, scores.copy()
-    shifted[(group == 1) & (np.arange(500) < 300), 0] = 0
+def test_dif_is_found_in_a_group_with_little_weight():
+    rng, group = np.random.default_rng(0), np.arange(1000) % 2
+    logits = 1.5 * rng.normal(size=(1000, 1)) + rng.logistic(size=(1000, 5))
+    shifted = (logits > np.outer(group, [1.2, 0, 0, 0, 0])) * 1
     plain, weighted = (ml(shifted, group=group, weights=w) for w in (None, 1e-3**group))
     ours, theirs = (fit.dif(anchors="all")["chi2"] for fit in (weighted, plain))
     assert theirs.iloc[0] > 20

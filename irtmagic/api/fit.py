@@ -184,7 +184,7 @@ class Fit(Diagnostics):
             - "q": the Q-matrix with its loadings. Not for `fit_fmp`.
             - "discrimination", "difficulty": Figures 5 and 6 of the M2PL-Q paper. Not for
               `fit_fmp`.
-            - "persons": the scores, as in its Figure 7.
+            - "persons": the scores, as in its Figure 7, with any flexible distribution.
             - "curves": the item response curves, over the observed proportions.
             - "information": each item's information.
             - "test": the test's information, standard error and expected sum score.
@@ -219,8 +219,14 @@ class Fit(Diagnostics):
         persons: bool = False,
         groups: GroupLike | None = None,
         anchors: ItemsLike | None = None,
+        *,
+        cuts: ArrayLike | None = None,
+        title: str = "Technical report",
     ) -> Path:
-        """Write the fit, its diagnostics and their plots as one HTML page.
+        """Write a technical report as one HTML page, which prints on A4.
+
+        It has classical statistics, the item table, any groups, the tests of fit and DIF, the
+        scores' precision, the conversion of sum scores, and any cuts, on the scale of the scores.
 
         Parameters
         ----------
@@ -233,6 +239,10 @@ class Fit(Diagnostics):
             The persons' groups, as for `dif`. By default, any of the fit.
         anchors : list of items or "all", optional
             The anchor items, as for `dif`. They need groups.
+        cuts : float or list, optional
+            Cut scores to judge, on the scale of the scores. By default, any from `with_cuts`.
+        title : str
+            The page's heading.
 
         Returns
         -------
@@ -241,11 +251,13 @@ class Fit(Diagnostics):
 
         Examples
         --------
-        >>> fit.report("fit.html")
+        >>> fit.scaled().report("fit.html", cuts=[45, 60], title="Grammar test")
         """
         from irtmagic.api.report_page import write_report
 
-        return write_report(self, Path(path).expanduser(), persons, groups, anchors)
+        same = cuts is None or np.array_equal(numbers(cuts, "cuts").ravel(), self.metric.cuts)
+        fit = self if cuts is None or same else self.with_cuts(cuts)  # which keeps levels' names
+        return write_report(fit, Path(path).expanduser(), str(title), persons, groups, anchors)
 
     def to_datatree(
         self, log_likelihood: bool | None = None, predictive: int | None = None

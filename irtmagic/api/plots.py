@@ -16,7 +16,6 @@ from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.data import ItemsLike
 from irtmagic.data.options import select
-from irtmagic.data.statistics import OMITTED
 from irtmagic.diagnostics.context import WHY_ADAPTIVE
 from irtmagic.diagnostics.dependence import square
 from irtmagic.diagnostics.invariance import Refit, balanced, expected_scores
@@ -154,21 +153,33 @@ def _persons(fit: Diagnostics, rows: np.ndarray) -> Figure:
     ]
     if not shown:
         raise SpecError("every trait's label can switch, so there are no scores to plot.")
-    return plots.persons(fit.scores()[shown], fit.metric.label)
+    density = None
+    if fit.solution.estimates.shape:
+        theta = _theta(fit)
+        density = pd.Series(
+            _densities(fit, theta)[0] / fit.metric.unit(theta), fit.metric.reported(theta)
+        )
+    return plots.persons(fit.scores()[shown], fit.solution.weights, fit.metric.label, density)
+
+
+def _densities(fit: Diagnostics, theta: np.ndarray) -> np.ndarray:
+    """The population's density (trait, theta), over all groups."""
+    means, sds = (each[:, None] for each in fit.solution.estimates.pooled[:2])
+    return (fit.solution.estimates.shape or norm).pdf((theta - means) / sds) / sds
 
 
 def _theta(fit: Diagnostics) -> np.ndarray:
-    """`THETA`, widened to take in every group."""
-    means = (
-        fit.solution.estimates.means(False)["mean"] if fit.solution.model.groups else np.zeros(1)
-    )
-    return np.linspace(
-        min(THETA[0], means.min() - 2.5), max(THETA[-1], means.max() + 2.5), len(THETA)
-    )
+    """`THETA`, widened to take in every group, and a population that is not standard."""
+    estimates = fit.solution.estimates
+    mean, sd, _ = estimates.pooled
+    ends = [THETA[[0, -1]], mean - 3 * sd, mean + 3 * sd]
+    if fit.solution.model.groups:
+        ends += [estimates.means(False)["mean"].ravel() + reach for reach in (-2.5, 2.5)]
+    return np.linspace(np.concatenate(ends).min(), np.concatenate(ends).max(), len(THETA))
 
 
 def _unit(fit: Diagnostics) -> float:
-    """The length of one unit of theta on the scale that the fit reports."""
+    """The length of one unit of theta on the reported scale; on a curved one, at the centre."""
     return float(fit.metric.unit())
 
 
@@ -202,7 +213,7 @@ def _curves(fit: Diagnostics, rows: np.ndarray) -> Figure:
 
 
 def _information(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    shown, unit = Shown.of(fit, rows), _unit(fit)
+    shown, unit = Shown.of(fit, rows), fit.metric.unit(_theta(fit))
     mean, band = _curves_and_band(
         fit, shown, lambda c: (c.information() * (c.items.slopes / unit) ** 2)[None]
     )
@@ -234,7 +245,7 @@ def _test(fit: Diagnostics, rows: np.ndarray) -> Figure:
         ]
         information, expected = np.stack(curves, axis=1)
         highest = (taken[:, own] @ points[own].max(axis=1)).max()
-        traits[label] = SumCurves(information / _unit(fit) ** 2, expected, highest)
+        traits[label] = SumCurves(information / fit.metric.unit(theta) ** 2, expected, highest)
     return whole_test(fit.metric.reported(theta), traits, lines, _unit(fit), fit.metric.cuts)
 
 
@@ -265,7 +276,7 @@ def _options(fit: Diagnostics, rows: np.ndarray) -> Figure:
         item = found[name]
         shares[name] = item.by_rest(int(np.clip(item.asked.sum() // PERSONS_A_POINT, 3, 8)))
         keys[name] = list(filter(item.is_key, item.choices))
-    return option_curves(shares, keys, OMITTED)
+    return option_curves(shares, keys)
 
 
 def _trace(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -343,9 +354,9 @@ def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None 
     if not shown.any():
         raise SpecError("every trait's label can switch, so there are no errors to plot.")
     titles = [f"{t}\nreliability {r:.2f}" for t, r in table["reliability"][shown].items()]
-    theta, (means, sds, _) = _theta(fit), fit.solution.estimates.pooled
+    theta = _theta(fit)
     errors = conditional_errors(fit.solution, theta)[shown]
-    density = (fit.solution.estimates.shape or norm).pdf((theta - means[:, None]) / sds[:, None])
+    density = _densities(fit, theta)
     return diagnostic_figures.conditional_errors(theta, errors, density[shown], titles, fit.metric)
 
 

@@ -1,7 +1,7 @@
 """Classical item statistics, for a look at the data before any model."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -156,16 +156,22 @@ def item_statistics(test: ScoredTest, scales: ScalesLike | None) -> pd.DataFrame
 
     index = pd.MultiIndex.from_tuples(list(rows), names=["scale", "item"])
     table = pd.DataFrame(list(rows.values()), index)
-    values = list(dict.fromkeys(value for count in counts for value in count))
-    worded = any(isinstance(value, str) and len(value) > 1 for value in values)
-    tallies = {
-        f"n_{value}": [count.get(value, 0) for count in counts]
-        for value in (values if worded else ordered(values))
-    }
+    values = ordered_options(value for count in counts for value in count)
+    tallies = {f"n_{value}": [count.get(value, 0) for count in counts] for value in values}
     table = pd.concat([table, pd.DataFrame(tallies, index=table.index)], axis=1)
     table = table.droplevel("scale") if scales is None else table
     table.attrs["alpha"] = alphas[""] if scales is None else alphas
     return table
+
+
+def ordered_options(options: Iterable[Value]) -> list[Value]:
+    """The distinct `options` of several items: sorted, unless they are words in a scale's order."""
+    given = list(dict.fromkeys(options))
+    real = [option for option in given if option not in (OTHER, OMITTED)]
+    worded = any(isinstance(option, str) and len(option) > 1 for option in real)
+    return (real if worded else ordered(real)) + [
+        each for each in (OTHER, OMITTED) if each in given
+    ]
 
 
 def distractors(test: ScoredTest, scales: ScalesLike | None) -> pd.DataFrame:

@@ -6,6 +6,7 @@ starts, given_start         start values from the data, and from given items
 search, mode, optimizer     maximum likelihood: k by k, round by round, and step by step
 nuts                        the posterior, through `chains`, `targets` and `mass_matrix`
 results, summary            what is kept of either, and its standard errors or intervals
+item_table                  the estimates as journals print them
 
 All of them move in the unbounded `coordinates`, with derivatives from `chain_rule`.
 """

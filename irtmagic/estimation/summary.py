@@ -8,6 +8,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import fixed_information, information
+from irtmagic.estimation.item_table import CONVENTIONAL, conventional, posterior_sds
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.estimation.separable import KnownTraits
@@ -21,7 +22,10 @@ from irtmagic.model.reporting import reported, whole
 from irtmagic.spec import parse_prior
 
 Statistics = dict[str, Values]
-"""By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated."""
+"""By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated.
+
+The errors, "se" or "sd", also have those of the item table's `conventional` arrays.
+"""
 
 PROBABILITY = 0.95  # of every interval
 SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
@@ -77,11 +81,13 @@ def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
 def _posterior(model: Model, sample: Sample) -> Statistics:
     from arviz_stats.base import array_stats
 
-    draws = reported(model, model.values(sample.parameters.reshape(-1, model.size)))
+    values = model.values(sample.parameters.reshape(-1, model.size))
+    draws = reported(model, values)
+    sds = {name: v.std(axis=0, ddof=1) for name, v in draws.items()}
     intervals = {name: array_stats.hdi(v, PROBABILITY, axis=0) for name, v in draws.items()}
     return {
         "estimate": {name: v.mean(axis=0) for name, v in draws.items()},
-        "sd": {name: v.std(axis=0, ddof=1) for name, v in draws.items()},
+        "sd": sds | posterior_sds(model, values),
         "lower": {name: v[..., 0] for name, v in intervals.items()},
         "upper": {name: v[..., 1] for name, v in intervals.items()},
         "ess_bulk": sample.mixing.ess,
@@ -115,13 +121,15 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
         steps[sizes > SINGULAR] = (turn * np.sqrt(np.maximum(spreads, 0))).T @ regular
     nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
 
+    def derived(coordinates: np.ndarray) -> Values:
+        values = solution.mapping.values(coordinates)
+        return reported(model, values) | conventional(model, whole(model, values))
+
     def variances(chosen: np.ndarray) -> Values:
-        total = {name: 0 * value for name, value in solution.estimates.means().items()}
+        total = {name: 0 * value for name, value in derived(solution.mode).items()}
         for part in np.array_split(np.flatnonzero(chosen), 1 + model.size // 200):
             shift = steps[part] * nudge[part, None]
-            up, down = (
-                reported(model, solution.mapping.values(solution.mode + s)) for s in (shift, -shift)
-            )
+            up, down = derived(solution.mode + shift), derived(solution.mode - shift)
             for name in total:
                 total[name] += (((up[name] - down[name]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T
         return total
@@ -137,6 +145,7 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
             ],
             (*coefficients.shape[:-1], 1),
         )
+        edge |= dict.fromkeys(CONVENTIONAL, edge[name])
     return {
         name: np.where(
             (unknown[name] > variance) | edge.get(name, False), np.nan, np.sqrt(variance)

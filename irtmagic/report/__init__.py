@@ -2,6 +2,7 @@
 
 display, shown               what a notebook shows of a result
 description, estimation      a fit's model and its convergence, in words
+estimate_tables              its tables, on the scale of the scores
 figures                      the look shared by plots, item_curves, measurement_plots,
                              group_plots, bank_plots and diagnostic_figures
 along_trait                  the curves and locations that measurement_plots draws

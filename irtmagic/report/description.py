@@ -1,7 +1,6 @@
-"""What a fit's display says of its model, and its tables of estimates."""
+"""What a fit's display says of its model."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,15 @@ from irtmagic.data.coding import Coding, ItemCoding
 from irtmagic.errors import listing
 from irtmagic.estimation.checks import why_undetermined
 from irtmagic.estimation.design import Design
+from irtmagic.estimation.item_table import item_table
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import GroupedPatterns
 from irtmagic.model.arrays import Values
 from irtmagic.model.families.family import Family
 from irtmagic.model.groups import Groups
+from irtmagic.model.metric import THETA
 from irtmagic.model.model import FMP, Model
-from irtmagic.model.reporting import by_group, by_item, by_term, in_rows_of
+from irtmagic.report import estimate_tables
 from irtmagic.report.display import Table
 
 MOST_NAMED = 4  # items, in a line about some of them
@@ -110,60 +111,9 @@ def _unused_categories(solution: Solution, coding: Coding) -> list[str]:
 def tables(
     solution: Solution, coding: Coding, errors: Values, criteria: pd.DataFrame | None
 ) -> list[Table]:
-    """The estimates with their `errors`, and the items' own `criteria` if they have any."""
-    model, values = solution.model, solution.estimates.means(free_only=False)
-    kind = "posterior mean (SD)" if solution.method == "nuts" else "estimate (standard error)"
-    shown = pd.concat([by_item(model, values), criteria], axis=1)
-    caption, shaded = f"Items: {kind}", ["b1"]
-    if model.notation != FMP:
-        shown = shown.dropna(axis=1, how="all")
-        shaded = [f"a_{trait}" for trait in np.array(model.spec.traits)[~model.switching]]
-    if model.notation == FMP or np.ptp(model.k):
-        shown.insert(0, "k", in_rows_of(shown, model, model.k))
-    if (unordered := model.items_where("unordered")).any():
-        labels = [", ".join(map(str, coding["items"][name]["labels"])) for name in model.spec.items]
-        shown.insert(0, "categories", in_rows_of(shown, model, np.where(unordered, labels, "")))
-    if len(model.families) > 1:
-        shown.insert(0, "family", in_rows_of(shown, model, model.types.families))
-    if not model.q.all():
-        caption += "; blank where Q is 0"
-    found = [_item_table(model, Table(caption, shown, by_item(model, errors), tuple(shaded)))]
-    if model.regression:
-        terms = (by_term(model, {"coefficient": v}) for v in (values, errors))
-        several = len(model.spec.traits) > 1
-        effects, spread = (
-            t.set_axis([f"{trait} ~ {term}" if several else term for trait, term in t.index])
-            for t in terms
-        )
-        found.insert(0, Table(f"Regression: {kind}", effects, spread))
-    if model.groups:
-        spread = by_group(model, errors).drop(columns="persons")
-        found.insert(0, Table(f"Groups: {kind}", by_group(model, values), spread))
-    traits = list(model.spec.traits)
-    for number, name in enumerate(model.groups.names if model.groups else [None]):
-        if model.population.pairs:
-            matrix, spread = (
-                pd.DataFrame(v["correlation"][number if model.groups else ...].T, traits, traits)
-                for v in (values, errors)
-            )
-            matrix = matrix.dropna(how="all").dropna(axis=1, how="all")
-            where = f" in {name}" if model.groups else ""
-            found += [] if matrix.empty else [Table(f"Correlations{where}: {kind}", matrix, spread)]
-    return found
-
-
-def _item_table(model: Model, table: Table) -> Table:
-    """Where items differ by group, each such item has its groups' rows together, and others one."""
-    if not (model.groups and model.differs_by_group and table.errors is not None):
-        return table
-    place = in_rows_of(table.values, model, range(len(model.q)))
-    differs = model.groups.differing[place]
-    rows = np.flatnonzero(differs | ~pd.Index(place).duplicated())
-    rows = rows[np.argsort(place[rows], kind="stable")]
-    pairs = zip(table.values.index[rows], differs[rows], strict=True)
-    names = [f"{item} ({group})" if own else item for (group, item), own in pairs]
-    values, errors = (each.iloc[rows].set_axis(names) for each in (table.values, table.errors))
-    return replace(table, values=values, errors=errors)
+    """The tables of estimates, on theta."""
+    items = item_table(solution.estimates, errors)
+    return estimate_tables.tables(solution, coding, errors, criteria, items, THETA)
 
 
 def _groups(groups: Groups, model: Model) -> str:

@@ -89,7 +89,7 @@ def conditional_errors(
     levels, unit = metric.reported(theta), float(metric.unit())
     for panel, curve, density in zip(axes, errors, densities, strict=True):
         panel.fill_between(levels, 0.2 * unit * density / density.max(), color="0.9", lw=0)
-        panel.plot(levels, unit * curve, color=BLUE)
+        panel.plot(levels, metric.unit(theta) * curve, color=BLUE)
     set_titles(axes, titles, size[0] - 0.6)
     axes[0].set_ylim(0, unit * max(1, errors.max()))
     figure.supxlabel(plain(f"{metric.label}; grey shows where persons are"), fontsize=10)

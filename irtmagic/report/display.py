@@ -1,9 +1,10 @@
 """A fit's display, as HTML and as text. Both say the same things in the same order."""
 
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,13 +32,21 @@ class Table:
     values: pd.DataFrame
     errors: pd.DataFrame | None = None
     shaded: tuple[str, ...] = ()
+    decimals: Mapping[Any, int] = field(default_factory=dict)  # by column, if not 2
+    of_items: bool = False
+
+    def _formatted(self, column: pd.Series) -> pd.Series:
+        if column.dtype.kind != "f":
+            return column.astype(str)
+        form = f"z.{self.decimals.get(column.name, 2)}f"
+        return column.map(lambda value: "" if np.isnan(value) else format(value, form)).astype(str)
 
     def cells(self) -> pd.DataFrame:
-        return self.values.apply(_formatted)
+        return self.values.apply(self._formatted)
 
     def error_cells(self) -> pd.DataFrame:
         errors = pd.DataFrame() if self.errors is None else self.errors
-        return errors.reindex_like(self.values).astype(float).apply(_formatted)
+        return errors.reindex_like(self.values).astype(float).apply(self._formatted)
 
     def layout(self) -> Layout:
         """How to fit the page, whose edge would otherwise cut a number."""
@@ -111,12 +120,6 @@ def templates() -> Environment:
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.globals |= {"NAME_WIDTH": NAME_WIDTH, "HEADING_WIDTH": HEADING_WIDTH}
     return environment
-
-
-def _formatted(column: pd.Series) -> pd.Series:
-    if column.dtype.kind != "f":
-        return column.astype(str)
-    return column.map(lambda value: "" if np.isnan(value) else f"{value:z.2f}").astype(str)
 
 
 def _wrapped(label: str, text: str) -> str:

@@ -1,7 +1,7 @@
 """Plots of a test as an instrument: its precision, its targeting, and its options."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from irtmagic.data.cells import ordered
+from irtmagic.data.statistics import OMITTED, ordered_options
 from irtmagic.report.figures import (
     MOST_LABELS,
     category_styles,
@@ -23,6 +23,8 @@ from irtmagic.report.figures import (
 )
 
 MARKERS = "osD^v"
+KEY: dict[str, Any] = {"linewidth": 2.6, "marker": "o", "markersize": 4}
+DISTRACTOR: dict[str, Any] = {"linewidth": 1.2}
 LARGEST_ERROR = 1.2  # shown, in the trait's SDs
 
 
@@ -76,11 +78,12 @@ def whole_test(
 
 
 def wright_map(traits: Mapping[str, Targeting], unit: float, cuts: Sequence[float]) -> Figure:
-    """Persons and items on one vertical axis; a row for each trait, named by its axis label."""
+    """Persons and items on one vertical axis; a pair of panels for each trait's axis label."""
     count = min(max(len(own.locations) for own in traits.values()), MOST_LABELS)
     widths = 1.5, float(np.clip(0.21 * count, 2.8, 9))
     size = sum(widths) / 2 + 0.4, 4.6 if len(traits) == 1 else 3.0
-    figure, axes = new_figure(2 * len(traits), 2, size, sharey="row", width_ratios=widths)
+    abreast = 2 if len(traits) > 2 and count <= 13 else 1
+    figure, axes = new_figure(2 * len(traits), 2 * abreast, size, width_ratios=widths * abreast)
     steps = max(own.locations.shape[1] for own in traits.values())
     styles = [
         {"color": style["color"], "marker": MARKERS[step % len(MARKERS)], "linestyle": ""}
@@ -88,6 +91,7 @@ def wright_map(traits: Mapping[str, Targeting], unit: float, cuts: Sequence[floa
     ]
     for left, right, (label, own) in zip(axes[::2], axes[1::2], traits.items(), strict=True):
         low, high = _range(own, unit)
+        right.sharey(left)
         left.hist(own.scores, 24, weights=own.weights, orientation="horizontal", color="0.72")
         left.set(ylim=(low - 0.15 * unit, high + 0.15 * unit), xlim=left.get_xlim()[::-1])
         left.set_ylabel(wrapped(label, size[1] - 1, 10), fontsize=10)
@@ -97,7 +101,7 @@ def wright_map(traits: Mapping[str, Targeting], unit: float, cuts: Sequence[floa
             panel.set_axisbelow(True)
             for cut in cuts:
                 panel.axhline(cut, color="0.4", linestyle=":", linewidth=1)
-    set_titles(axes[:2], ["Persons", "Items"], widths[0])
+    set_titles(axes[: 2 * abreast], ["Persons", "Items"] * abreast, widths[0])
     if steps > 1:
         keys = [Line2D([], [], markersize=5, **style) for style in styles]
         side_legend(axes[0], keys[::-1], range(steps, 0, -1), "Even odds of\nthis score\nor more")
@@ -124,34 +128,29 @@ def _locations(
         panel.plot(places[inside], shown[step][inside], markersize=5, **style)
         panel.plot(places[~inside], shown[step][~inside], markersize=5, mfc="white", **style)
     panel.set_xlim(-0.7, len(order) - 0.3)
-    panel.tick_params(axis="y", length=0)
+    panel.tick_params(axis="y", length=0, labelleft=False)
     name_ticks(panel.xaxis, shown.index, rotation=90, fontsize=8)
 
 
 def option_curves(
-    shares: Mapping[str, pd.DataFrame], keys: Mapping[str, Collection[object]], omitted: str
+    shares: Mapping[str, pd.DataFrame], keys: Mapping[str, Collection[object]]
 ) -> Figure:
     """A panel for each item's `shares` by rank and option. Its `keys` are drawn heavier."""
     figure, axes, room = item_panels(len(shares), sharey=True)
-    options = list(dict.fromkeys(o for table in shares.values() for o in table if o != omitted))
-    if all(len(str(option)) <= 2 for option in options):  # words keep the order of their scale
-        options = ordered(options)
+    options = ordered_options(o for table in shares.values() for o in table.columns[:-1])
     styles = dict(zip(options, category_styles(len(options)), strict=True))
-    styles[omitted] = {"color": "0.55", "linestyle": ":"}
+    styles[OMITTED] = {"color": "0.55", "linestyle": ":"}
     for panel, (item, table) in zip(axes, shares.items(), strict=True):
         for option, curve in table.dropna().items():
-            heavy = (
-                {"linewidth": 2.6, "marker": "o", "markersize": 4} if option in keys[item] else {}
-            )
             if curve.any():
-                panel.plot(curve, **styles[option] | {"linewidth": 1.2} | heavy)
+                panel.plot(curve, **styles[option], **(KEY if option in keys[item] else DISTRACTOR))
     axes[0].set(xlim=(0, 100), ylim=(-0.03, 1.03), xticks=(0, 50, 100))
     named = [
         f"{item} (key {'|'.join(map(str, keys[item]))})" if keys[item] else item for item in shares
     ]
     set_titles(axes, named, room)
-    if not any(table[omitted].any() for table in shares.values()):
-        del styles[omitted]
+    if not any(table[OMITTED].any() for table in shares.values()):
+        del styles[OMITTED]
     side_legend(axes[0], [Line2D([], [], **style) for style in styles.values()], list(styles))
     label = "Percentile rank on the other items"
     figure.supxlabel(wrapped(label, figure.get_figwidth() - 0.2, 10), fontsize=10)

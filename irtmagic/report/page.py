@@ -4,16 +4,18 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from itertools import batched
+from math import ceil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from irtmagic.atomic import Output
-from irtmagic.report.display import Display, templates
+from irtmagic.report.display import Display, Table, templates
 
-SHARPNESS = 1.5  # image pixels to a page pixel
+SHARPNESS = 2  # image pixels to a page pixel
 
 
 class Picture(NamedTuple):
@@ -23,24 +25,57 @@ class Picture(NamedTuple):
 
 
 @dataclass
+class Rows:
+    """A table of results, in so many `columns` side by side. A row with a ``flag`` is tinted."""
+
+    table: pd.DataFrame
+    caption: str = ""
+    decimals: Mapping[Any, int] = field(default_factory=dict)  # by column; else 2 or 3
+    columns: int = 1
+
+    def __post_init__(self) -> None:
+        if "flag" in self.table and not self.table["flag"].any():
+            self.table = self.table.drop(columns="flag")
+
+    @property
+    def headings(self) -> list[str]:
+        return [
+            "" if name is None else str(name)
+            for name in (*self.table.index.names, *self.table.columns)
+        ]
+
+    @property
+    def kinds(self) -> list[str]:
+        """The style of each column."""
+        cells = [
+            "flag" if name == "flag" else "" if column.dtype.kind in "biuf" else "text"
+            for name, column in self.table.items()
+        ]
+        return ["name"] * self.table.index.nlevels + cells
+
+    def parts(self) -> list[list[tuple[str, ...]]]:
+        """The rows as text, for each of the `columns`. A name is not repeated down a level."""
+        names = self.table.index.to_frame(index=False, name=range(self.table.index.nlevels))
+        repeated = (names == names.shift()).cummin(axis=1)
+        repeated.loc[:, (~repeated).sum() > names.nunique()] = False  # unless it is scattered
+        repeated.iloc[:, -1] = False
+        texts = [own.tolist() for _, own in names.map(str).mask(repeated, "").items()]
+        texts += [_cells(column, self.decimals.get(name)) for name, column in self.table.items()]
+        rows = list(zip(*texts, strict=True))
+        return [
+            list(part) for part in batched(rows, ceil(len(rows) / self.columns) or 1, strict=False)
+        ]
+
+
+@dataclass
 class Section:
-    """A heading, how to read what follows, and the `finding`: or why there is none."""
+    """A heading, the `finding`, how to read what follows, and then that. Text is a remark."""
 
     title: str
     guide: str = ""
     finding: str = ""
     attention: bool = False
-    pictures: list[Picture] = field(default_factory=list)
-    table: pd.DataFrame | None = None
-    remarks: list[str] = field(default_factory=list)
-
-    def rows(self) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
-        """Each row's names and cells, as text."""
-        if self.table is None:
-            return []
-        names = (tuple(map(str, row)) for row in self.table.index.to_frame().to_numpy())
-        cells = zip(*(_cells(column) for _, column in self.table.items()), strict=True)
-        return list(zip(names, cells, strict=True))
+    content: list[Picture | Rows | Table | str] = field(default_factory=list)
 
 
 def picture(figure: Figure, description: str) -> Picture:
@@ -50,9 +85,18 @@ def picture(figure: Figure, description: str) -> Picture:
     return Picture(description, b64encode(image.getvalue()).decode(), width)
 
 
-def page(fit: Display, sections: Sequence[Section], provenance: Mapping[str, str]) -> str:
-    template = templates().get_template("report.html")
-    return template.render(fit=fit, sections=sections, provenance=provenance)
+def page(
+    title: str,
+    fit: Display,
+    review: Rows,
+    sections: Sequence[Section],
+    provenance: Mapping[str, str],
+) -> str:
+    """The report. A section with no guide and no content is only listed, with its reason."""
+    absent = [section for section in sections if not (section.guide or section.content)]
+    given = [section for section in sections if section.guide or section.content]
+    parts = {"title": title, "fit": fit, "review": review, "provenance": provenance}
+    return templates().get_template("report.html").render(parts, sections=given, absent=absent)
 
 
 def _is_report(file: Path) -> bool:
@@ -62,9 +106,10 @@ def _is_report(file: Path) -> bool:
 REPORT = Output("a report", _is_report, (".html", ".htm"))
 
 
-def _cells(column: pd.Series) -> list[str]:
+def _cells(column: pd.Series, digits: int | None) -> list[str]:
     is_p = column.name in ("p", "p_uniform", "p_nonuniform")
-    digits = 2 if column.dtype.kind == "f" and column.abs().max() >= 10 else 3
+    if digits is None:
+        digits = 2 if column.dtype.kind == "f" and column.abs().max() >= 10 else 3
 
     def text(value: object) -> str:
         if pd.isna(value):

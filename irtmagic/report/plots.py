@@ -55,14 +55,35 @@ def by_item(
     return figure
 
 
-def persons(scores: pd.DataFrame, scale: str) -> Figure:
-    """The distribution of the persons' scores on each trait (Figure 7)."""
+def mean_and_sd(scores: pd.Series, weights: np.ndarray | None) -> tuple[float, float]:
+    """Those of the persons who have a score."""
+    known = scores.notna().to_numpy()
+    own = None if weights is None else weights[known]
+    return np.average(scores[known], weights=own), float(np.cov(scores[known], aweights=own)) ** 0.5
+
+
+def persons(
+    scores: pd.DataFrame, weights: np.ndarray | None, scale: str, density: pd.Series | None
+) -> Figure:
+    """The distribution of the persons' scores on each trait (Figure 7).
+
+    The estimated `density` of one trait is drawn over it, as persons in a bar.
+    """
     size = (2.8, 2.5) if scores.shape[1] > 1 else (5, 3)
     figure, axes = new_figure(scores.shape[1], size=size, sharex=True)
     titles = []
     for number, (panel, (trait, values)) in enumerate(zip(axes, scores.items(), strict=True)):
-        panel.hist(values.dropna(), bins=30, color=COLOURS[number % len(COLOURS)])
-        titles.append(f"{trait}\nmean {values.mean():z.2f}, SD {values.std():.2f}")
+        own, colour = (
+            None if weights is None else weights[values.notna()],
+            COLOURS[number % len(COLOURS)],
+        )
+        counts, edges, _ = panel.hist(values.dropna(), 30, weights=own, color=colour)
+        if density is not None:
+            heights = density * np.sum(counts) * np.diff(edges)[0]
+            panel.plot(heights, color="black", linewidth=1.2, label="The trait, as estimated")
+            figure.legend(loc="outside upper right", frameon=False, fontsize=9)
+        mean, sd = mean_and_sd(values, weights)
+        titles.append(f"{trait}\nmean {mean:z.2f}, SD {sd:.2f}")
     set_titles(axes, titles, size[0] - 0.6)
     figure.supxlabel(plain(f"Posterior mean of {scale}"), fontsize=10)
     figure.supylabel("Persons", fontsize=10)

@@ -9,7 +9,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from playwright.sync_api import expect
 
 from irtmagic.report.display import Display, Table
-from irtmagic.report.page import page
+from irtmagic.report.page import Rows, Section, page
 from irtmagic.tutorials import SOURCE
 
 # The words of a cell that are in one of the theme's colours.
@@ -188,7 +188,8 @@ def test_no_estimate_is_cut_off_in_a_notebook_or_in_print(shared_lab, browser, t
 
     with browser.new_page(viewport={"width": 700, "height": 900}) as paper:  # A4 less its margins
         paper.emulate_media(media="print")
-        paper.set_content(page(display, [], {}))
+        sections = [Section("Items", content=[table])]
+        paper.set_content(page("Report", display, Rows(pd.DataFrame()), sections, {}))
         assert max(paper.locator(".scroll").evaluate_all(OVERFLOW)) <= 0
         assert paper.locator(".scroll td").count() == values.size
 

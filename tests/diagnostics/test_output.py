@@ -30,7 +30,7 @@ def test_a_report_stands_alone_and_names_no_one(fit, tmp_path):
     assert "pupil" not in page and "street" not in page
     assert "<script" not in page and "&lt;script&gt;a" in page
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
-    assert page.count("<img") == 8 and irt.__version__ in page and f"<dd>{fit.seed}</dd>" in page
+    assert page.count("<img") == 7 and irt.__version__ in page and f"<dd>{fit.seed}</dd>" in page
     assert f"{fit.model_fit()['M2'].item():.2f}" in page and "Converged" in page
     assert "Fit with method &#39;nuts&#39;" in page and "Give them with groups=" in page
 

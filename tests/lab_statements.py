@@ -45,7 +45,7 @@ def run_lab(
 
 def false_statements(solved: SimpleNamespace) -> list[str]:
     """The checks that refuse the solution, and the statements that its data contradict."""
-    statements = [scoring, q_matrix, curves, linking][solved.lab.number - 1]
+    statements = [scoring, q_matrix, curves, linking, fairness][solved.lab.number - 1]
     refusals = [check.stderr.strip() for check in solved.checks if check.stderr]
     return refusals + [text for text, holds in statements(solved) if not holds]
 
@@ -126,3 +126,22 @@ def linking(s: SimpleNamespace) -> Statements:
     yield "the percent metric's two lines nearly coincide", np.abs(gap).max() < 2
     yield "the fair mark is lower than 12", s.fair_mark < 11
     yield "a mark of 12 would wrong some pupils", s.wronged > 0
+
+
+def fairness(s: SimpleNamespace) -> Statements:
+    yield "the learners score lower", s.lead > 0
+    gap_on_widest = s.right.native[s.widest] - s.right.learner[s.widest]
+    yield "at the same total most or all of the widest gap is gone", s.matched < gap_on_widest / 2
+    yield "the widest item is the steepest", s.grouped.items.b1.idxmax() == s.widest
+    yield "the widest item is fair, and five are not", s.widest in s.fair and len(s.unfair) == 5
+    means = s.before.groupby(s.lab.language).mean()
+    yield "mean scores understate the gap", means["native"] - means["learner"] < s.gap - 0.03
+    uniform = s.tests.loc[s.unfair].drop(s.crossing)
+    yield "the others are harder for learners", (uniform.signed < -0.9 * uniform.unsigned).all()
+    yield "the crossing item's signed is near 0", abs(s.tests.signed[s.crossing]) < 0.05
+    slopes = s.adjusted.items.b1
+    yield "it is flatter for learners", slopes["learner", s.crossing] < slopes["native", s.crossing]
+    yield "freeing the unfair items lowers BIC", s.adjusted.bic < s.grouped.bic
+    yield "the gap shrinks, and over three quarters of it remains", 0.02 < s.share < 0.25
+    yield "the average learner loses less than one point", 0 < s.lost < 1
+    yield "dozens of learners are wronged", 24 <= s.wronged < 200

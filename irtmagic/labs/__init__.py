@@ -2,6 +2,7 @@
 
 from irtmagic.errors import SpecError
 from irtmagic.labs.curves import CurvesLab
+from irtmagic.labs.fairness import FairnessLab
 from irtmagic.labs.lab import Lab
 from irtmagic.labs.linking import LinkingLab
 from irtmagic.labs.qmatrix import QMatrixLab
@@ -9,7 +10,7 @@ from irtmagic.labs.scoring import ScoringLab
 
 __all__ = ["Lab", "start"]
 
-_LABS = {lab.number: lab for lab in (ScoringLab, QMatrixLab, CurvesLab, LinkingLab)}
+_LABS = {lab.number: lab for lab in (ScoringLab, QMatrixLab, CurvesLab, LinkingLab, FairnessLab)}
 
 
 def start(number: int, student: object) -> Lab:

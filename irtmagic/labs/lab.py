@@ -9,7 +9,7 @@ from irtmagic.errors import SpecError, suggestion
 from irtmagic.labs.answers import NotYet, require
 from irtmagic.labs.draws import Draws
 
-MOST_SAMPLES = 20  # about 1 in 100 or fewer is drawn again, so only a fault reaches this
+MOST_SAMPLES = 20  # about 1 in 15 or fewer is drawn again, so only a fault reaches this
 
 
 class Lab(ABC):

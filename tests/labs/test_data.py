@@ -10,8 +10,8 @@ import irtmagic as irt
 from irtmagic import labs
 from irtmagic.labs.draws import Draws
 
-DATA = {1: "answers", 2: "responses", 3: "responses", 4: "form_b"}
-DIGESTS = ["b760ed981fdf", "db0b908485dd", "2f8f419fbf7c", "3df3c75f3563"]
+DATA = {1: "answers", 2: "responses", 3: "responses", 4: "form_b", 5: "responses"}
+DIGESTS = ["b760ed981fdf", "db0b908485dd", "2f8f419fbf7c", "3df3c75f3563", "1d2c6188c7ce"]
 REDRAWN_DIGESTS = ["4eb68d9916a3", "2bbd8c685d08", "5c0fb3fe885e"]
 
 
@@ -58,7 +58,7 @@ def test_a_variable_that_was_never_set_is_unanswered(capsys):
 
 
 def test_unknown_labs_and_exercises_are_named():
-    with pytest.raises(irt.SpecError, match="no lab 5"):
-        labs.start(5, "s1234567")
+    with pytest.raises(irt.SpecError, match="no lab 6"):
+        labs.start(6, "s1234567")
     with pytest.raises(irt.SpecError, match="Did you mean 'easiest'"):
         labs.start(1, "s1234567").check("easyest")

@@ -27,7 +27,7 @@ def read(path):
 
 def test_solutions_come_only_when_asked_for(tmp_path, handouts):
     copy_tutorials(tmp_path)
-    assert len(list(tmp_path.glob("labs/*.ipynb"))) == len(SOURCES) == 4
+    assert len(list(tmp_path.glob("labs/*.ipynb"))) == len(SOURCES) == 5
     assert not any(b"SOLUTION" in path.read_bytes() for path in tmp_path.rglob("*.ipynb"))
     for source in SOURCES:
         assert (handouts / "solutions" / source.name).read_bytes() == source.read_bytes()

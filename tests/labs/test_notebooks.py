@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import irtmagic as irt
 
-LABS = [1, 2, 3, 4]
+LABS = [1, 2, 3, 4, 5]
 
 
 @pytest.fixture(scope="module")
@@ -135,6 +135,20 @@ SLIPS = [
     (4, "cut", lambda s: s.percent.forward(0.6), "0 to 100"),
     (4, "fair_mark", lambda s: s.fit_b.bank.expected_score([s.cut]).sum(), "on B's scale"),
     (4, "fair_mark", lambda s: 12, "form A's mark"),
+    (5, "lead", lambda s: s.lead / 18, "Use the totals"),
+    (5, "widest", lambda s: (s.right.learner - s.right.native).idxmax(), "narrowest"),
+    (5, "matched", lambda s: (s.right.native - s.right.learner).max(), "among all pupils"),
+    (5, "grouped", lambda s: irt.fit_fmp(s.lab.responses, progress=False), "one population"),
+    (5, "grouped", lambda s: irt.fit_fmp(s.lab.responses, group=s.lab.language), "--reference"),
+    (5, "grouped", lambda s: s.adjusted, "leave out --anchors"),
+    (5, "gap", lambda s: s.before.groupby(s.lab.language).mean().diff().iloc[1], "mean scores"),
+    (5, "unfair", lambda s: [*s.unfair, s.widest], "has a wide gap"),
+    (5, "unfair", lambda s: s.unfair[1:], "You lack 1"),
+    (5, "crossing", lambda s: s.tests.signed.idxmin(), "all along"),
+    (5, "adjusted", lambda s: s.grouped, "Name the fair ones"),
+    (5, "share", lambda s: 1 - s.share, "share that remains"),
+    (5, "lost", lambda s: s.tests.unsigned[s.unfair].sum(), "Use signed"),
+    (5, "wronged", lambda s: (s.after[s.lab.language == "learner"] >= 0).sum(), "every learner"),
 ]
 
 

@@ -28,7 +28,7 @@ from irtmagic.model.reporting import drawn
 from irtmagic.report.description import sampling
 from irtmagic.report.display import Display
 from irtmagic.report.estimation import prior_note
-from irtmagic.scoring.calibration import Calibration, Method, groups_of, person_table
+from irtmagic.scoring.calibration import METHODS, Calibration, Method, groups_of, person_table
 from irtmagic.scoring.plausible import plausible_values
 from irtmagic.spec import QSpec
 from irtmagic.storage.archive import write_archive
@@ -224,8 +224,8 @@ class Fitted(Results):
     def scores(
         self,
         new_data: DataLike | None = None,
-        *,
         method: Method = "eap",
+        *,
         bounds: ArrayLike | None = None,
         group: GroupLike | None = None,
         **reading: Unpack[ScoringOptions],
@@ -262,6 +262,8 @@ class Fitted(Results):
         >>> fit.scores(method="wle")
         >>> fit.scores("next-year.csv", missing=99)
         """
+        if isinstance(new_data, str) and new_data.lower() in METHODS:
+            raise SpecError(f"the data come first. Write scores(method='{new_data}').")
         if new_data is not None:
             persons = read_coded(new_data, self.data.coding, **reading)
             members = groups_of(self.calibration, persons, group, new_data)

@@ -1,5 +1,6 @@
 """What a user passes for numbers, names and seeds, checked and turned into arrays."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,9 @@ def numbers(values: Any, name: str) -> np.ndarray:
 
 def mean_and_sd(mean: Any, sd: Any) -> tuple[float, float]:
     """A user's mean and SD of a scale, or of a population."""
-    values = numbers([mean, sd], "mean and sd")
-    if values.shape != (2,) or not np.isfinite(values).all() or values[1] <= 0:
+    if not (all(isinstance(v, Real) and np.isfinite(v) for v in (mean, sd)) and sd > 0):
         raise SpecError(f"give a finite mean and an sd above 0, not {mean!r} and {sd!r}.")
-    return float(values[0]), float(values[1])
+    return float(mean), float(sd)
 
 
 def generator(seed: Any) -> np.random.Generator:

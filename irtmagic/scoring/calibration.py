@@ -118,8 +118,8 @@ class Calibration:
     def scores(
         self,
         new_data: DataLike | None = None,
-        *,
         method: Method = "eap",
+        *,
         bounds: ArrayLike | None = None,
         group: GroupLike | None = None,
         **reading: Unpack[ScoringOptions],

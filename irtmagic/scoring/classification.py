@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import CubicSpline
 
 from irtmagic.model.curves import draw_responses
 from irtmagic.model.estimates import Estimates
@@ -18,7 +19,8 @@ from irtmagic.scoring.distributions import population_quantiles
 from irtmagic.scoring.sum_scores import sum_likelihoods, sum_score_table
 
 SIMULATED = 30_000  # persons, for a standard error under 0.002
-EXACT = 4000
+EXACT = 20_000
+NODES = 400  # at which the chances of sum scores are found for those
 
 
 def classification(calibration: Calibration, method: str, points: np.ndarray) -> pd.DataFrame:
@@ -28,7 +30,9 @@ def classification(calibration: Calibration, method: str, points: np.ndarray) ->
     theta = metric.item_theta(calibration.estimates.items, true)[0]
     if method == "sum":
         given = _levels(metric, sum_score_table(calibration, points)["theta"].to_numpy())
-        first = second = sum_likelihoods(calibration.estimates.items, points, theta).T @ given
+        nodes = np.linspace(theta[0], theta[-1], NODES)
+        chances = given.T @ sum_likelihoods(calibration.estimates.items, points, nodes)
+        first = second = CubicSpline(nodes, chances.T)(theta).clip(0, 1)
     else:
         first, second = _two_sittings(calibration, method, theta)
     truth = _levels(metric, true.clip(*metric.limits))

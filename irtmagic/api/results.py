@@ -19,7 +19,7 @@ from irtmagic.model.arrays import Values
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
 from irtmagic.model.reporting import by_entry, by_group, by_term
-from irtmagic.report import description, estimation
+from irtmagic.report import description, estimate_tables, estimation
 from irtmagic.report.display import Display, Displayed
 from irtmagic.report.export import export_table
 from irtmagic.report.scale_notes import scale_note
@@ -240,5 +240,7 @@ class Results(Scales[ItemBank], Displayed):
             estimation.problems(solution.result, model.spec.items),
             facts | estimation.facts(solution.result, model.penalised, solution.seed),
             description.notes(solution, coding),
-            description.tables(solution, coding, self._errors, self._item_criteria),
+            estimate_tables.tables(
+                solution, coding, self._errors, self._item_criteria, self.item_table(), self.metric
+            ),
         )

@@ -215,11 +215,10 @@ def item_table_on(metric: Metric, estimates: Estimates, errors: Values) -> pd.Da
         origin, one = metric.to_items.inverse(np.array([0.0, 1.0]))
         return item_table(estimates, errors, origin, one - origin)
     table, degree = item_table(estimates, errors), metric.to_items.degree
-    if "slope_0" in table:
-        raise SpecError("nominal items have no table on a curved metric. Call scaled() first.")
     places = table.filter(regex=r"^(difficulty|threshold_\d+)$")
     middle = places.mean(axis=1).fillna(0).to_numpy()
-    table[["a", "a_se"]] = table[["a", "a_se"]].div(metric.unit(middle), axis=0)
+    slopes = table.filter(regex=r"^(a|slope_\d+)(_se)?$")
+    table[slopes.columns] = slopes.div(metric.unit(middle), axis=0)
     for name, own in places.items():
         theta = own.fillna(0).to_numpy()
         table[name] = pd.Series(metric.to_items.inverse(theta), own.index).mask(own.isna())

@@ -56,8 +56,8 @@ def _curves(bank: Bank, theta: np.ndarray) -> Figure:
             f"{len(bank)} panels are too many to read. Choose up to {MOST_PANELS} items, as in "
             "bank[:12].plot(), or draw all in one panel with kind='expected'."
         )
-    items = zip(bank.names, bank.k, bank.categories, strict=True)
-    labels = {f"{name} (k = {k})": range(count) for name, k, count in items}
+    coding, names = bank.calibration.coding["items"], zip(bank.names, bank.k, strict=True)
+    labels = {f"{name} (k = {k})": coding[name]["labels"] for name, k in names}
     return item_curves(theta, bank.probabilities(theta).T, labels, None, None, bank.metric.label)
 
 
@@ -92,6 +92,8 @@ def _lines(panel: Axes, bank: Bank, theta: np.ndarray, values: np.ndarray, label
 
 def _total(panel: Axes, bank: Bank, theta: np.ndarray, values: np.ndarray, label: str) -> None:
     panel.plot(theta, values.sum(axis=1), color="black")
+    for cut in bank.metric.cuts:
+        panel.axvline(cut, color="grey", linestyle=":", linewidth=1)
     panel.set(xlabel=plain(bank.metric.label), ylabel=label, ylim=(0, None))
 
 
@@ -113,7 +115,7 @@ def _style(index: int) -> dict[str, Any]:
 
 
 def _score_label(bank: Bank) -> str:
-    return "probability" if bank.categories.max() == 2 else "expected item score"
+    return "probability" if bank.category_scores.max() == 1 else "expected item score"
 
 
 KINDS: dict[str, Callable[[Bank, np.ndarray], Figure]] = {

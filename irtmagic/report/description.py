@@ -3,23 +3,17 @@
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 
 from irtmagic.data.cells import fold
 from irtmagic.data.coding import Coding, ItemCoding
 from irtmagic.errors import listing
 from irtmagic.estimation.checks import why_undetermined
 from irtmagic.estimation.design import Design
-from irtmagic.estimation.item_table import item_table
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import GroupedPatterns
-from irtmagic.model.arrays import Values
 from irtmagic.model.families.family import Family
 from irtmagic.model.groups import Groups
-from irtmagic.model.metric import THETA
 from irtmagic.model.model import FMP, Model
-from irtmagic.report import estimate_tables
-from irtmagic.report.display import Table
 
 MOST_NAMED = 4  # items, in a line about some of them
 MOST_FORMS = 8  # whose items are described
@@ -106,14 +100,6 @@ def _unused_categories(solution: Solution, coding: Coding) -> list[str]:
         "in that group. Make such an item an anchor, or leave it out."
     )
     return [note] if cases else []
-
-
-def tables(
-    solution: Solution, coding: Coding, errors: Values, criteria: pd.DataFrame | None
-) -> list[Table]:
-    """The tables of estimates, on theta."""
-    items = item_table(solution.estimates, errors)
-    return estimate_tables.tables(solution, coding, errors, criteria, items, THETA)
 
 
 def _groups(groups: Groups, model: Model) -> str:

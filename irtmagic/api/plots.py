@@ -270,13 +270,11 @@ def _wright(fit: Diagnostics, rows: np.ndarray) -> Figure:
 
 def _options(fit: Diagnostics, rows: np.ndarray) -> Figure:
     wanted = np.isin(range(len(fit.data.items)), rows)
-    found = {item.name: item for item in fit.data._classical.each(fit.q, wanted)}
     shares, keys = {}, {}
-    for name in _names(fit, rows):
-        item = found[name]
-        shares[name] = item.by_rest(int(np.clip(item.asked.sum() // PERSONS_A_POINT, 3, 8)))
-        keys[name] = list(filter(item.is_key, item.choices))
-    return option_curves(shares, keys)
+    for item in fit.data._classical.each(fit.q, wanted):
+        shares[item.name] = item.by_rest(int(np.clip(item.asked.sum() // PERSONS_A_POINT, 3, 8)))
+        keys[item.name] = list(filter(item.is_key, item.choices))
+    return option_curves({name: shares[name] for name in _names(fit, rows)}, keys)
 
 
 def _trace(fit: Diagnostics, rows: np.ndarray) -> Figure:

@@ -19,7 +19,6 @@ from irtmagic.atomic import replacing
 from irtmagic.data.statistics import OMITTED, SELDOM, ordered_options
 from irtmagic.diagnostics.context import ADAPTIVE
 from irtmagic.errors import SpecError
-from irtmagic.model.reporting import by_term
 from irtmagic.report.display import Display, Table
 from irtmagic.report.estimate_tables import decimals_of
 from irtmagic.report.page import REPORT, Picture, Rows, Section, page, picture
@@ -112,7 +111,7 @@ def write_report(
 
 def _report(fit: Diagnostics, title: str, persons: bool, groups: Any, anchors: Any) -> str:
     tables: dict[str, Callable[[], pd.DataFrame]] = {name: getattr(fit, name) for name in PARTS}
-    is_grouped = groups is not None or fit.solution.model.groups
+    is_grouped = groups is not None or len(fit.solution.model.groups or ()) > 1
     if anchors is not None and not is_grouped:
         raise SpecError("anchors= is for the tests of DIF, which need groups= too.")
     if groups is not None or not is_grouped:
@@ -259,15 +258,14 @@ def _population(fit: Diagnostics, display: Display) -> Section:
     section = Section("Groups" if model.groups else "Covariates" if model.regression else "Scores")
     section.content += [table for table in display.tables if not table.of_items]
     if model.groups:
-        guide += " The groups' means and SDs are free of measurement error; compare those."
-        section.finding = (
-            f"{len(model.groups):,} groups; '{model.groups.names[0]}' sets the scale. "
-        )
+        guide += " The means and SDs in the table are free of measurement error; compare those."
+        origin = "The bank's items set" if model.fixed else f"'{model.groups.names[0]}' sets"
+        count = f"{len(model.groups):,} groups. " if len(model.groups) > 1 else ""
+        section.finding = f"{count}{origin} the scale. "
         section.content.append(_plot(fit, "groups", "Each group's mean and SD"))
     if model.regression:
         guide += " A coefficient is the change in the trait for one unit of its covariate."
-        ends = by_term(model, {end: fit._statistics[end] for end in ("lower", "upper")})
-        clear = (ends["lower"] > 0) | (ends["upper"] < 0)
+        clear = (fit.regression["lower"] > 0) | (fit.regression["upper"] < 0)
         section.finding += (
             f"Coefficients whose 95% interval excludes 0: {clear.sum()} of {len(clear)}. "
         )

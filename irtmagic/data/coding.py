@@ -143,7 +143,9 @@ def unchosen_scores(item: ItemCoding) -> dict[Value, int]:
 
     It is that of the nearest category that somebody did choose, and of two the less extreme.
     """
-    scale, labels = item.get("scale", []), item["labels"]
+    if "scale" not in item:
+        return {}
+    scale, labels = item["scale"], item["labels"]
     taken = {fold(label) for label in (*labels, *item["missing"], *item.get("wrong", []))}
     chosen = [place for place, label in enumerate(scale) if label in labels]
 
@@ -158,8 +160,9 @@ def unchosen_scores(item: ItemCoding) -> dict[Value, int]:
 
 def unchosen_answers(name: str, item: ItemCoding, cells: Cells) -> dict[str, np.ndarray]:
     """What became of each answer in such a category, in words, and who (person,) gave it."""
-    given, found = [None if value is None else fold(value) for value in cells.values], {}
+    found = {}
     for label, score in unchosen_scores(item).items():
+        given = [None if value is None else fold(value) for value in cells.values]
         if fold(label) in given:
             fate = "no answer" if score < 0 else item["labels"][score]
             persons = cells.spread([value == fold(label) for value in given], False, bool)

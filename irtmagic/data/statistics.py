@@ -119,17 +119,15 @@ class ScoredTest(NamedTuple):
                 omitted &= cells.codes >= 0
             yield Answers(name, item, column, rest, choices, omitted)
 
-    def each(self, scales: ScalesLike | None, wanted: np.ndarray | None = None) -> list[Answers]:
-        """Each item once, in order, against all the items that share a scale with it."""
+    def each(
+        self, scales: ScalesLike | None, wanted: np.ndarray | None = None
+    ) -> Iterator[Answers]:
+        """Each item once, scale by scale, against all the items that share a scale with it."""
         q = np.transpose(list(self.members(scales).values()))
         wanted = q.any(axis=1) if wanted is None else wanted
         rows, kind = np.unique(q, axis=0, return_inverse=True)
-        found = {
-            answers.name: answers
-            for number in np.unique(kind[wanted])
-            for answers in self.within(q[:, rows[number]].any(axis=1), wanted & (kind == number))
-        }
-        return [found[name] for name in self.names if name in found]
+        for number in np.unique(kind[wanted]):
+            yield from self.within(q[:, rows[number]].any(axis=1), wanted & (kind == number))
 
 
 def item_statistics(test: ScoredTest, scales: ScalesLike | None) -> pd.DataFrame:
@@ -176,27 +174,36 @@ def ordered_options(options: Iterable[Value]) -> list[Value]:
 
 def distractors(test: ScoredTest, scales: ScalesLike | None) -> pd.DataFrame:
     """See `Responses.distractors`."""
-    items, rows = test.each(scales), {}
-    usual = np.median([item.omitted.sum() / max(item.asked.sum(), 1) for item in items])
-    for item in items:
-        asked, thirds = item.asked, item.by_rest(3).to_numpy().T
-        flags = _option_flags(item) if item.coding["key"] else _category_flags(item)
-        if item.omitted.sum() > (2 * usual + MORE_OMITTED) * asked.sum():
-            flags[OMITTED] = "often omitted"
-        choices = [*item.choices.items(), (OMITTED, item.omitted)]
-        for (option, who), (low, middle, high) in zip(choices, thirds, strict=True):
-            if option != OMITTED or who.any():
-                rows[item.name, option] = {
-                    "key": item.is_key(option),
-                    "n": np.count_nonzero(who),
-                    "share": who.sum() / max(asked.sum(), 1),
-                    **{"low": low, "middle": middle, "high": high},
-                    "option_rest": item.correlation(who, asked),
-                    "flag": flags.get(option, ""),
-                }
-    index = pd.MultiIndex.from_tuples(list(rows), names=["item", "option"])
-    table = pd.DataFrame(list(rows.values()), index)
+    tables = {item.name: _by_option(item) for item in test.each(scales)}
+    rates = {name: own["share"].get(OMITTED, 0) for name, own in tables.items()}
+    often = 2 * np.median(list(rates.values())) + MORE_OMITTED
+    for name, rate in rates.items():
+        if rate > often:
+            tables[name].loc[OMITTED, "flag"] = "often omitted"
+    names = [name for name in test.names if name in tables]
+    table = pd.concat([tables[name] for name in names])
+    items = [name for name in names for _ in tables[name].index]
+    table.index = pd.MultiIndex.from_arrays([items, table.index], names=["item", "option"])
     return table if table["key"].any() else table.drop(columns="key")
+
+
+def _by_option(item: Answers) -> pd.DataFrame:
+    asked, thirds, rows = item.asked, item.by_rest(3).to_numpy().T, {}
+    flags = _option_flags(item) if item.coding["key"] else _category_flags(item)
+    choices = [*item.choices.items(), (OMITTED, item.omitted)]
+    for (option, who), (low, middle, high) in zip(choices, thirds, strict=True):
+        if option != OMITTED or who.any():
+            rows[option] = {
+                "key": item.is_key(option),
+                "n": np.count_nonzero(who),
+                "share": who.sum() / max(asked.sum(), 1),
+                "low": low,
+                "middle": middle,
+                "high": high,
+                "option_rest": item.correlation(who, asked),
+                "flag": flags.get(option, ""),
+            }
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), dtype=object))
 
 
 def _option_flags(item: Answers) -> dict[Value, str]:

@@ -59,7 +59,7 @@ def whole_test(
         errors = 1 / np.sqrt(np.maximum(own.information, 1e-12))
         tops = (
             1.05 * own.information.max(),
-            max(LARGEST_ERROR * unit, 2 * errors.min()),
+            max(LARGEST_ERROR * unit, 2 * errors.min(), 1.2 * np.median(errors)),
             own.highest,
         )
         for panel, curves, top in zip(

@@ -125,3 +125,11 @@ def test_a_scaled_fit_is_drawn_on_its_scale(grouped, kind, panel, x, y):
 
 def test_curves_take_scaled_values(grouped):
     assert grouped.scaled().curves(60).to_numpy() == pytest.approx(grouped.curves(1).to_numpy())
+
+
+def test_a_flexible_distribution_is_drawn_over_the_scores(survey):
+    fit = ml(survey.responses.iloc[:, :6], distribution="flexible").scaled(50, 10)
+    panel = fit.plot("persons").axes[0]
+    levels, heights = panel.lines[0].get_data()
+    persons_a_point = heights / panel.patches[0].get_width()
+    assert persons_a_point == pytest.approx(316 * fit.distribution.pdf(levels), rel=1e-6)

@@ -2,7 +2,7 @@
 
 The costly part, from items to likelihood, has its gradient in closed form. The cheap part, from
 coordinates to items, is differenced. A cell bears on its own item only, so one difference serves a
-whole column of cells.
+cell of every item.
 """
 
 from typing import NamedTuple, Protocol
@@ -27,7 +27,7 @@ class Parameterization(Protocol):
 
 
 class Linearization(NamedTuple):
-    """A model near a point. A direction is a column of cells or a coordinate of the population."""
+    """A model near a point. A direction is a cell of each item, or one of the population."""
 
     coordinates: np.ndarray
     items: Items
@@ -70,16 +70,16 @@ class ChainRule[Map: Parameterization]:
     def __init__(self, mapping: Map, jacobian: bool = False, own_only: bool = False) -> None:
         self.mapping, self.jacobian = mapping, jacobian
         self.layout = layout = mapping.layout
-        columns = np.flatnonzero(layout.free.any(axis=0))
+        # Each item's free cells, moved to the left: (item, direction).
+        self.cells = np.argsort(~layout.free, kind="stable")[:, : layout.free.sum(axis=1).max()]
         population = np.broadcast_to(
             layout.population_index, (len(layout.index), layout.population_index.shape[1])
         )
-        self.places = np.vstack([layout.index.T[columns], population.T])
-        self.columns, count = len(columns), len(self.places)
-        cells = np.zeros((count, *layout.index.shape))
-        cells[range(self.columns), :, columns] = (layout.own if own_only else layout.free).T[
-            columns
-        ]
+        self.places = np.vstack([self.by_direction(layout.index).T, population.T])
+        self.columns, count = self.cells.shape[1], len(self.places)
+        cells, rows = np.zeros((count, *layout.index.shape)), np.arange(len(self.cells))[:, None]
+        moved = self.by_direction(layout.own if own_only else layout.free)
+        cells[np.arange(self.columns), rows, self.cells] = moved
         self._cells = cells.reshape(count, *layout.shape)
         self._population = np.eye(count, population.shape[1], -self.columns) * (not own_only)
         if len(layout.shape) > 2:  # a direction moves every group's population at once
@@ -87,6 +87,10 @@ class ChainRule[Map: Parameterization]:
         self._order = np.argsort(self.places, axis=None, kind="stable")[(self.places < 0).sum() :]
         self._starts = np.searchsorted(self.places.flat[self._order], np.arange(layout.size))
         self._central = _central(self._cells), _central(self._population)
+
+    def by_direction(self, cells: np.ndarray) -> np.ndarray:
+        """From (item, column) to (item, direction)."""
+        return np.take_along_axis(cells, self.cells, axis=1)
 
     def _objective(self, point: Point) -> np.ndarray:
         """What is added to the log-likelihood, as (..., item)."""

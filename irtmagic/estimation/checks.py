@@ -7,10 +7,13 @@ import numpy as np
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.integration.groups import AnyPatterns, pooled
 from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.structure import structure_of
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import Model
+from irtmagic.spec.qmatrix import MOST_ENTANGLED
 
 MOST_PARAMETERS = 6000  # the information matrix and the mass matrix are dense
+MOST_REDUCED = 3  # dimensions that are left of an integral over very many traits
 REPEATING = 0.97  # a correlation; items with slopes of 4 reach about 0.85
 FEWEST_TELLING = 20  # answers outside an item's commonest category; fewer can agree by chance
 
@@ -21,6 +24,13 @@ def require_size(model: Model, fewest_items: int = 2) -> None:
             f"this model has {model.size:,} parameters, and the limit is {MOST_PARAMETERS:,}. "
             "Fit fewer items at a time, or give each item fewer traits."
         )
+    if model.population.traits > MOST_ENTANGLED:
+        structure = None if model.support is None else structure_of(model.support)
+        if model.regression or not structure or structure.dimensions > MOST_REDUCED:
+            raise SpecError(
+                f"a model with over {MOST_ENTANGLED} traits must be a testlet model or the like: "
+                "no covariates, a few general traits, and others that share no item or correlation."
+            )
     if len(model.q) < fewest_items:
         raise DataError(
             f"this fit needs at least {fewest_items} items that vary, and there "

@@ -8,12 +8,19 @@ from scipy.sparse import csr_array
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.optimizer import Objective
-from irtmagic.integration.adaptive import adaptive_quadrature, at_nodes, moments, packed_gradient
+from irtmagic.integration.adaptive import (
+    AdaptiveQuadrature,
+    adaptive_quadrature,
+    at_nodes,
+    moments,
+    packed_gradient,
+)
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.groups import AnyPatterns, Quadratures, parts_of
 from irtmagic.integration.lookup import Answers, Lookup, read
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
+from irtmagic.integration.two_tier import Split, Tiers, TwoTier
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.threads import add_up
@@ -46,7 +53,7 @@ def information(
         used = np.flatnonzero(np.diff(jacobian.indptr)[places.ravel()])
         rows = np.r_[places.ravel()[used], count * width + number * size + np.arange(size)]
         quadrature = _affordable(quadratures.members[number], items, part.patterns)
-        terms = _on_grid if isinstance(quadrature, Grid) else _around_persons
+        terms = TERMS[type(quadrature)]
         means = np.zeros((len(part.patterns), len(rows)), np.float32) if on_scores else None
         own, missing, *of_tilt = terms(quadrature, items, part.patterns, used, means)
         of_tilts += of_tilt
@@ -70,6 +77,7 @@ def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Qua
     )
     # Of a grid, only about a quarter counts for any one person.
     fewer = 40 * 2**level < nodes / 4 if isinstance(quadrature, Grid) else level < quadrature.level
+    fewer &= not isinstance(quadrature, TwoTier)
     if items.dimensions > 1 and fewer and patterns.scores.size * nodes > COSTLY:
         return adaptive_quadrature(items, patterns, level)
     return quadrature
@@ -140,6 +148,66 @@ def _around_persons(
     return np.vstack([packed_gradient(once)[None], hessians.swapaxes(0, 1)]), *sums
 
 
+def _by_tiers(
+    rule: Any, items: Items, patterns: Patterns, used: np.ndarray, means: np.ndarray | None
+) -> tuple[np.ndarray, ...]:
+    """The scores' covariance is that within each block, plus that over the general traits."""
+    curves, count = Curves(items, rule.nodes), len(rule.of_general)
+    item, column = np.divmod(used, items.packed().shape[1])
+    # Scores as (node, category, used parameter), with zeros for a last, missing category.
+    table = curves.composite_scores()[:, item, np.maximum(column + 1 - items.dimensions, 0)]
+    table *= np.vstack([rule.nodes, np.ones_like(rule.nodes[0])])[column.clip(0, items.dimensions)]
+    table = np.pad(table.transpose(2, 0, 1), [(0, 0), (0, 1), (0, 0)]).astype(np.float32)
+    blocks = [
+        np.flatnonzero(rule.structure.block_of[item] == n) for n in range(len(rule.of_blocks))
+    ]
+    order = np.concatenate(blocks)
+
+    def work(split: Split, tiers: Tiers) -> np.ndarray:
+        counts, total = patterns.counts[split.rows], np.zeros((len(used), len(used)))
+        persons = split.members.T @ (
+            tiers.general * (tiers.general > NEGLIGIBLE_WEIGHT) * counts[:, None]
+        )
+        example = np.empty(len(persons), dtype=int)
+        example[split.index] = np.arange(len(counts))[:, None]
+        pairs, centres = np.zeros(persons.shape, dtype=int), []
+
+        def within(number: int, own: np.ndarray) -> np.ndarray:
+            sub, node = np.nonzero((persons > 0) & (split.block == number)[:, None])
+            given = patterns.scores[split.rows][:, item[own]][example[sub]] % table.shape[1]
+            pairs[sub, node], flat = np.arange(len(sub)), table[..., own].ravel()
+            places = (node[:, None] * table.shape[1] + given) * len(own) + np.arange(len(own))
+            centres.append(np.empty(places.shape, np.float32))
+
+            def at(pair: np.ndarray, specific: np.ndarray) -> np.ndarray:
+                return flat.take(
+                    places[pair] + specific[:, None] * (count * table.shape[1] * len(own))
+                )
+
+            return _covariance(
+                tiers.specific[sub, :, node], persons[sub, node], at, len(own), centres[-1]
+            )
+
+        def between(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
+            rows = pairs[split.index[pattern], node[:, None]].T
+            return np.hstack([c.take(r, axis=0) for c, r in zip(centres, rows, strict=True)])
+
+        for number, own in enumerate(blocks):
+            total[np.ix_(own, own)] = within(number, own)
+        found = None if means is None else np.empty((len(counts), len(used)), np.float32)
+        total[np.ix_(order, order)] += _covariance(tiers.general, counts, between, len(used), found)
+        if means is not None:
+            means[split.rows, order] = found
+        return total
+
+    missing = sum(rule.tiers(curves, patterns, work, np.float32), np.zeros(1))
+    counts = rule.expected_counts(curves, patterns)[1]
+    return _derivatives(items, lambda at: Curves(at, rule.nodes).gradient(counts)), missing
+
+
+TERMS = {Grid: _on_grid, AdaptiveQuadrature: _around_persons, TwoTier: _by_tiers}
+
+
 def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objective) -> np.ndarray:
     """The same for a likelihood in which the persons' traits are `known`."""
     items = chain.linearize(coordinates).items
@@ -186,29 +254,44 @@ def _score_covariance(
     """
     counts, covariates = patterns.counts[chunk.rows], patterns.covariates[:, chunk.rows]
     tilt, nodes = chunk.curves.items.tilt, chunk.curves.nodes
-    kept = chunk.weights > NEGLIGIBLE_WEIGHT
-    total = np.zeros((len(used) + (tilt.parameters.size if tilt else 0),) * 2)
-    # Batches of about equal work: enough rows for a fast product, few enough to stay in cache.
-    batch = np.cumsum(kept.sum(axis=1)) // max(1024, 2**18 // len(used))
-    for rows in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(batch)) + 1):
-        within, node = np.nonzero(kept[rows])
-        pattern = rows[within]
+
+    def of_pairs(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
         scores = at(pattern, node).reshape(len(node), -1)
         scores = scores.take(used, axis=1) if len(used) < scores.shape[1] else scores
-        if tilt:
-            theta = nodes[:, node] if chunk.shared else nodes[pattern, :, node].T
-            scores = np.hstack(
-                [scores, tilt.scores(theta, covariates[:, pattern]).T], dtype=np.float32
-            )
-        weights = chunk.weights[pattern, node].astype(np.float32)
-        starts = np.searchsorted(within, np.arange(len(rows) + 1))
-        centres = csr_array((weights, np.arange(len(node)), starts)) @ scores
-        if means is not None:
-            means[chunk.rows][rows] = centres
-        scores -= centres[within]
-        scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
-        total += scores.T @ scores
+        if not tilt:
+            return scores
+        theta = nodes[:, node] if chunk.shared else nodes[pattern, :, node].T
+        return np.hstack([scores, tilt.scores(theta, covariates[:, pattern]).T], dtype=np.float32)
+
+    size = len(used) + (tilt.parameters.size if tilt else 0)
+    total = _covariance(chunk.weights, counts, of_pairs, size, means, chunk.rows)
     if not tilt:
         return (total,)
     given = at_nodes(chunk, patterns)
     return total, np.vstack([tilt.gradient(*given), tilt.curvature(*given)])
+
+
+def _covariance(
+    posterior: np.ndarray,
+    counts: np.ndarray,
+    at: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    size: int,
+    means: np.ndarray | None,
+    places: slice = slice(None),
+) -> np.ndarray:
+    """The core of that, for a `posterior` (pattern, node) whose means go into `means[places]`."""
+    kept, total = posterior > NEGLIGIBLE_WEIGHT, np.zeros((size, size))
+    # Batches of about equal work: enough rows for a fast product, few enough to stay in cache.
+    batch = np.cumsum(kept.sum(axis=1)) // max(1024, 2**18 // max(size, 1))
+    for rows in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(batch)) + 1):
+        within, node = np.nonzero(kept[rows])
+        pattern = rows[within]
+        scores, weights = at(pattern, node), posterior[pattern, node].astype(np.float32)
+        starts = np.searchsorted(within, np.arange(len(rows) + 1))
+        centres = csr_array((weights, np.arange(len(node)), starts)) @ scores
+        if means is not None:
+            means[places][rows] = centres
+        scores -= centres[within]
+        scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
+        total += scores.T @ scores
+    return total

@@ -12,10 +12,10 @@ from irtmagic.estimation.mass_matrix import first_scale, rescaling, stretching_s
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import MOST_DIVERGENT, SMALLEST_ESS, Mixing, Sample, mixing
 from irtmagic.estimation.targets import target_on
-from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.grid import Grid
 from irtmagic.integration.groups import AnyPatterns, parts_of
 from irtmagic.integration.patterns import Patterns
-from irtmagic.integration.quadrature import FINEST_LEVEL, choose_quadratures
+from irtmagic.integration.quadrature import FINEST_LEVEL, Rule, choose_quadratures, shared_rule
 from irtmagic.model.estimates import thinned
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
@@ -99,23 +99,23 @@ def sample_posterior(
     )
 
 
-def _adequate_grid(check: _GridCheck, level: float) -> Grid | None:
+def _adequate_grid(check: _GridCheck, level: float) -> Rule | None:
     """The coarsest grid from `level` on that passes the `check` with room to spare, if any.
 
     The room is wide because the errors have long tails, and a grid that fails later costs a refit.
     """
     for trial in np.arange(level, FINEST_LEVEL, 0.25):
-        grid = shaped_grid(check.items, check.patterns, trial, MOST_NODES)
+        grid = shared_rule(check.items, check.patterns, trial, MOST_NODES)
         if grid is None or check.error(grid) <= check.allowed:
             return grid and _eased(grid, check)
     return None
 
 
-def _eased(grid: Grid, check: _GridCheck) -> Grid:
+def _eased(grid: Rule, check: _GridCheck) -> Rule:
     """The weak axes often set the level, and then many nodes on the first buy nothing."""
     allowed = min(1.2 * check.error(grid), check.allowed)
-    for easing in (0.85, 0.7, 0.6) if grid.axes is not None else ():
-        eased = shaped_grid(check.items, check.patterns, grid.level, MOST_NODES, easing)
+    for easing in (0.85, 0.7, 0.6) if isinstance(grid, Grid) and grid.axes is not None else ():
+        eased = shared_rule(check.items, check.patterns, grid.level, MOST_NODES, easing)
         if eased is None or check.error(eased) > allowed:
             break
         grid = eased
@@ -135,18 +135,18 @@ class _GridCheck:
         parts = parts_of(patterns)
         return [cls(p.own(items), p.own(probes), p.patterns, len(parts)) for p in parts]
 
-    def error(self, grid: Grid) -> float:
-        finer = shaped_grid(
+    def error(self, grid: Rule) -> float:
+        finer = shared_rule(
             self.items, self.patterns, max(np.ceil(grid.level), 1) + 1, 100 * MOST_NODES
         )
         if finer is None:
             return np.inf
         return float(np.std(self._log_likelihoods(finer) - self._log_likelihoods(grid), ddof=1))
 
-    def _log_likelihoods(self, grid: Grid) -> np.ndarray:
+    def _log_likelihoods(self, grid: Rule) -> np.ndarray:
         key, counts = grid.nodes.tobytes(), self.patterns.counts
         if key not in self._known:
-            grid = grid.as_float32(self.patterns)
+            grid = grid.as_float32(self.patterns) if isinstance(grid, Grid) else grid
             each = parallel(partial(grid.log_likelihoods, patterns=self.patterns), self.probes)
             self._known[key] = np.array([values @ counts for values in each])
         return self._known[key]

@@ -7,6 +7,7 @@ parameter-expanded EM.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from scipy.optimize import minimize
 from irtmagic.estimation.chain_rule import ChainRule, Linearization
 from irtmagic.integration.groups import AnyPatterns, Part, parts_of
 from irtmagic.integration.posterior import Expectation
+from irtmagic.integration.structure import structure_of
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.progress import Tick
@@ -39,13 +41,15 @@ class Preconditioner:
         latent: bool,
     ) -> None:
         layout, items, columns = chain.layout, linear.items, chain.columns
-        self._own = own = (layout.own & layout.first)[:, layout.free.any(axis=0)]
-        nodes, weights = _population(items.dimensions)
-        parts = parts_of(patterns)
+        self._own = own = chain.by_direction(layout.own & layout.first)
+        traits, changes = _own_traits(items)
+        (nodes, weights), parts = _population(traits.shape[1]), parts_of(patterns)
         if items.tilt:
             nodes = nodes * np.sqrt(1 + _explained(items, parts))[:, None]
-        known = Curves(items, nodes).parameter_information(patterns.answers[:, None] * weights)
-        by_item = linear.d_items.swapaxes(0, 1)
+        narrow = replace(items, slopes=np.take_along_axis(items.slopes, traits, axis=1))
+        known = Curves(narrow, nodes).parameter_information(patterns.answers[:, None] * weights)
+        d_slopes, d_others = np.split(linear.d_items.swapaxes(0, 1), [items.dimensions], axis=2)
+        by_item = np.dstack([np.take_along_axis(d_slopes, traits[:, None], axis=2), d_others])
         moved = by_item @ known[:, 1:]
         blocks = moved[..., 1:] @ by_item.swapaxes(1, 2)
         if items.tilt:
@@ -73,14 +77,18 @@ class Preconditioner:
         units = np.eye(shared, layout.size, layout.own_size)
         ties = self._apart(rows) * self._shared[:, None]
         ties[:, layout.own_size :] *= (1 - np.eye(shared)) / 2
-        ways = items.dimensions + 1  # along each trait: a constant, and each trait
-        each = [np.zeros((0, layout.size))]
+        ways, each = np.pad(traits + 1, [(0, 0), (1, 0)]), [np.zeros((0, layout.size))]
         for part in parts if latent else ():
-            slopes = np.zeros_like(items.slopes)
-            slopes[part.rows] = items.slopes[part.rows]
-            cross = chain.collect(slopes.T[:, None, None, :] * moved[..., :ways].T)
-            whole = _absorbing(slopes, known[:, :ways, :ways], part.patterns.persons)
-            each.append(np.linalg.solve(np.linalg.cholesky(whole), cross.reshape(-1, layout.size)))
+            # How each change of the traits moves an item's composite: (item, way, change).
+            theirs, count = part.rows, ways.shape[1]
+            moves = items.slopes[theirs][:, None, changes[0]] * (
+                ways[theirs, :, None] == changes[1]
+            )
+            cross = np.zeros((moves.shape[2], *chain.places.shape))
+            cross[..., theirs] = (moved[theirs, :, :count] @ moves).T
+            whole = np.tensordot(moves, known[theirs, :count, :count] @ moves, ([0, 1], [0, 1]))
+            whole += _of_prior(*changes, part.patterns.persons)
+            each.append(np.linalg.solve(np.linalg.cholesky(whole), chain.collect(cross)))
         absorbed = self._apart(np.vstack(each))
         basis = np.linalg.qr(np.vstack([units, ties, absorbed]).T).Q
         tied, absorbed = (units @ basis).T @ (ties @ basis), absorbed @ basis
@@ -113,16 +121,24 @@ def _explained(items: Items, parts: list[Part]) -> np.ndarray:
     return (np.hstack(means) ** 2).mean(axis=1)
 
 
-def _absorbing(slopes: np.ndarray, known: np.ndarray, persons: int) -> np.ndarray:
-    """The information about an affine change of the traits, from the items and their prior."""
-    traits, ways = slopes.shape[1], known.shape[1]
-    pairs = (slopes[:, :, None] * slopes[:, None, :]).reshape(len(slopes), -1)
-    of_items = (pairs.T @ known.reshape(len(known), -1)).reshape(traits, traits, ways, ways)
-    same = np.eye(traits * ways).reshape(traits, ways, traits, ways)
-    mirrored = np.zeros_like(same)
-    mirrored[:, 1:, :, 1:] = same[:, 1:, :, 1:].swapaxes(0, 1)
-    whole = of_items.swapaxes(1, 2) + persons * (same + mirrored) + same
-    return whole.reshape(traits * ways, -1)
+def _own_traits(items: Items) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """The traits (item, few) that bear on each item, and the changes of them that items can follow.
+
+    A change adds to a trait either a constant, numbered 0, or a multiple of a trait, from 1.
+    """
+    support = items.support
+    if items.tilt or support is None or not structure_of(support):
+        support = np.ones(items.slopes.shape, dtype=bool)
+    traits = np.argsort(~support, kind="stable")[:, : support.sum(axis=1).max()]
+    return traits, np.nonzero(
+        np.pad(~(support.T @ ~support), [(0, 0), (1, 0)], constant_values=True)
+    )
+
+
+def _of_prior(trait: np.ndarray, added: np.ndarray, persons: int) -> np.ndarray:
+    """The information about those changes that the traits' own distribution has."""
+    mirrored = trait[:, None] == added - 1
+    return (persons + 1) * np.eye(len(trait)) + persons * (mirrored & mirrored.T)
 
 
 @cache

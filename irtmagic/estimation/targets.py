@@ -1,4 +1,4 @@
-"""The two densities that NUTS can sample: with the traits integrated out, or beside the items.
+"""The densities that NUTS can sample: with the traits integrated out, or beside the items.
 
 Each log-likelihood comes with its gradient in closed form, which compiles and runs faster than
 a derived one. They are mostly summed in single precision, so each person's is first centred.
@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 from jax.scipy.linalg import solve_triangular
+from jax.scipy.special import logsumexp
 
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.integration.adaptive import laplace
@@ -21,6 +22,7 @@ from irtmagic.integration.factored import Factored, Factors
 from irtmagic.integration.grid import ROUNDING, Grid
 from irtmagic.integration.groups import AnyPatterns, parts_of
 from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.two_tier import Split, TwoTier
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
@@ -106,6 +108,38 @@ def _summed(work: Callable[..., tuple], chunks: tuple) -> tuple:
         return add_up([total, work(*chunk)]), None
 
     return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), chunks)[0]
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """The likelihood by dimension reduction, as `TwoTier` has it."""
+
+    samples_traits = False
+
+    def __call__(self, items: Items, persons: Array, data: Any) -> Array:
+        nodes, of_general, of_subpatterns, cells, chunks = data
+        curves = Curves(_still(items), nodes)
+
+        def log_likelihood(log_probabilities: Array) -> Array:
+            table = jnp.pad(log_probabilities.reshape(-1, nodes.shape[1]), [(0, 1), (0, 0)])
+            joint = table[cells].sum(axis=1).reshape(len(cells), -1, len(of_general))
+            given_general = logsumexp(joint + of_subpatterns[..., None], axis=1)
+            index, counts, centre = chunks
+            each = logsumexp(given_general[index].sum(axis=1) + of_general, axis=1)
+            return ((each - centre) * counts).sum()
+
+        value, counts = jax.value_and_grad(log_likelihood)(curves.log_probabilities)
+        return value + _slope(items.packed(), curves.gradient(counts))
+
+
+def reduced_target(items: Items, patterns: Patterns, rule: TwoTier) -> Target:
+    split = Split.of(patterns, slice(0, len(patterns)), rule.structure)
+    lengths = np.diff(split.responses.indptr)
+    cells = np.full((len(lengths), lengths.max()), split.responses.shape[1])  # a row of zeros
+    cells[np.arange(lengths.max()) < lengths[:, None]] = split.responses.indices
+    by_pattern = split.index, patterns.counts, rule.log_likelihoods(items, patterns)
+    data = rule.nodes, rule.of_general, rule.of_blocks[split.block], cells, by_pattern
+    return Target(Reduced(), on_device(data, dtype := _precision(patterns)), 0, dtype)
 
 
 class Persons(NamedTuple):
@@ -209,7 +243,7 @@ class ByGroup:
         )
 
 
-type Likelihood = Marginal | Joint | ByGroup
+type Likelihood = Marginal | Reduced | Joint | ByGroup
 
 
 class Target(NamedTuple):
@@ -219,15 +253,12 @@ class Target(NamedTuple):
     dtype: type = np.float32
 
 
-def target_on(grids: Sequence[Grid | None], items: Items, patterns: AnyPatterns) -> Target:
+def target_on(
+    grids: Sequence[Grid | TwoTier | None], items: Items, patterns: AnyPatterns
+) -> Target:
     """With a grid for each group. Where there is none, the persons' traits are sampled."""
     parts = parts_of(patterns)
-    targets = [
-        marginal_target(part.own(items), part.patterns, grid)
-        if grid
-        else joint_target(part.own(items), part.patterns)
-        for part, grid in zip(parts, grids, strict=True)
-    ]
+    targets = [_target(p.own(items), p.patterns, g) for p, g in zip(parts, grids, strict=True)]
     if len(targets) == 1:
         return targets[0]
     members, data, latent, _ = zip(*targets, strict=True)
@@ -235,6 +266,12 @@ def target_on(grids: Sequence[Grid | None], items: Items, patterns: AnyPatterns)
     likelihood = ByGroup(members, rows, tuple(part.patterns.width for part in parts), latent)
     dtype = np.float32 if any(latent) else _precision(patterns)
     return Target(likelihood, on_device(data, dtype), sum(latent), dtype)
+
+
+def _target(items: Items, patterns: Patterns, rule: Grid | TwoTier | None) -> Target:
+    if isinstance(rule, TwoTier):
+        return reduced_target(items, patterns, rule)
+    return marginal_target(items, patterns, rule) if rule else joint_target(items, patterns)
 
 
 def _precision(patterns: AnyPatterns) -> type:

@@ -175,19 +175,34 @@ def shaped_grid(
     if items.dimensions == 1:
         grid = line_grid(items, patterns, level)
         return grid if grid.log_weights.size <= most else None
-    accuracy, answered = _demands(patterns, level)
-    # An item counts by its information where most persons are and where it is sharpest.
-    probe = np.linspace(-2, 2, 17)
-    own = Curves(items.along_own_direction(), probe[None]).information()
-    typical = np.average(own, axis=1, weights=np.exp(-(probe**2) / 2))
-    root = np.sqrt(answered * np.sqrt(typical * own.max(axis=1)) * 1.2**level)[:, None]
+    accuracy, answered = demands(patterns, level)
+    root = information_root(items, answered, level)
     left, singular, right = np.linalg.svd(
         root * items.slopes, full_matrices=len(root) < items.dimensions
     )
-    nodes, weights = np.zeros((0, 1)), np.ones(1)
     spread = spread_of(items, patterns, right)
     eigenvalues = np.pad(singular**2, (0, items.dimensions - len(singular)))
-    for eigenvalue in _widened(eigenvalues, spread):
+    if not (rule := product_rule(_widened(eigenvalues, spread), accuracy, level, most, easing)):
+        return None
+    axes = np.pad(root * left, [(0, 0), (0, items.dimensions - left.shape[1])])
+    nodes, log_weights = _stretched(*rule, spread)
+    return Grid(nodes, log_weights, axes, level, upright=nodes)
+
+
+def information_root(items: Items, answered: np.ndarray, level: float) -> np.ndarray:
+    """The root (item, 1) of each item's information where most persons are and where it peaks."""
+    probe = np.linspace(-2, 2, 17)
+    own = Curves(items.along_own_direction(), probe[None]).information()
+    typical = np.average(own, axis=1, weights=np.exp(-(probe**2) / 2))
+    return np.sqrt(answered * np.sqrt(typical * own.max(axis=1)) * 1.2**level)[:, None]
+
+
+def product_rule(
+    eigenvalues: np.ndarray, accuracy: float, level: float, most: int, easing: float = 1
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Nodes (axis, node) and log weights for this information, without the negligible ones."""
+    nodes, weights = np.zeros((0, 1)), np.ones(1)
+    for eigenvalue in eigenvalues:
         own_accuracy = accuracy * (1 if len(nodes) else easing)
         points, masses = _axis(eigenvalue, own_accuracy, fewest=2 + max(round(level / 2), 0))
         product = np.outer(weights, masses)
@@ -195,14 +210,12 @@ def shaped_grid(
         if len(old) > most:
             return None
         nodes, weights = np.vstack([nodes[:, old], points[new]]), product[old, new]
-    axes = np.pad(root * left, [(0, 0), (0, items.dimensions - left.shape[1])])
-    nodes, log_weights = _stretched(nodes, np.log(weights / weights.sum()), spread)
-    return Grid(nodes, log_weights, axes, level, upright=nodes)
+    return nodes, np.log(weights / weights.sum())
 
 
 def line_grid(items: Items, patterns: Patterns, level: float) -> Grid:
     """The grid for one trait. That is cheap, so it is finer; for free curves, finer still."""
-    accuracy, answered = _demands(patterns, level)
+    accuracy, answered = demands(patterns, level)
     probe = np.linspace(-2, 2, 17)[None]
     information = (answered * items.slopes[:, 0] ** 2) @ Curves(items, probe).information()
     least = 40 if items.polynomial is not None or isinstance(items.tilt, Shape) else 8
@@ -230,7 +243,7 @@ def _stretched(
     return spread[:, None] * nodes, log_weights + ratio
 
 
-def _demands(patterns: Patterns, level: float) -> tuple[float, np.ndarray]:
+def demands(patterns: Patterns, level: float) -> tuple[float, np.ndarray]:
     """The accuracy that so many persons need, and the share of them who answered each item."""
     persons = max(patterns.persons, 1)
     return max(3 + np.log(persons) / 2 + 2 * level, 2), patterns.answers / persons

@@ -60,6 +60,7 @@ class Patterns:
             counts.astype(float) if weights is None else np.bincount(self.of_person, weights)
         )
         self.categories = np.asarray(categories)
+        self.splits: dict[tuple, dict[int, Any]] = {}  # which a `TwoTier` keeps here
         self._blocks: tuple[tuple, list[tuple[slice, Any]]] = (), []
 
     def __len__(self) -> int:

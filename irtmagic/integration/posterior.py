@@ -27,17 +27,24 @@ class Posterior(NamedTuple):
 
     def nodes_at(self, quantiles: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The nodes at `quantiles` (row, draw) in these `rows` (row, 1) of weights, or in all."""
-        offsets = 2 * np.arange(len(self.weights))[:, None]  # so that one search serves all rows
-        ladder = np.cumsum(self.weights, axis=1, dtype=float)
-        ladder = (ladder / ladder[:, -1:] + offsets).ravel()
-        heights = quantiles * (1 - 1e-9) + 1e-10 + (offsets if rows is None else 2 * rows)
-        return np.searchsorted(ladder, heights) % self.weights.shape[1]
+        return nodes_at(self.weights, quantiles, rows)
 
     def mean(self, table: np.ndarray) -> np.ndarray:
         """Posterior means (category, pattern, item) of a table shaped like the curves."""
         if self.shared:
             return self.weights @ table.swapaxes(-1, -2)
         return (table @ self.weights[..., None])[..., 0]
+
+
+def nodes_at(
+    weights: np.ndarray, quantiles: np.ndarray, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """As `Posterior.nodes_at`, for any `weights` (pattern, node)."""
+    offsets = 2 * np.arange(len(weights))[:, None]  # so that one search serves all rows
+    ladder = np.cumsum(weights, axis=1, dtype=float)
+    ladder = (ladder / ladder[:, -1:] + offsets).ravel()
+    heights = quantiles * (1 - 1e-9) + 1e-10 + (offsets if rows is None else 2 * rows)
+    return np.searchsorted(ladder, heights) % weights.shape[1]
 
 
 class Quadrature(Protocol):

@@ -7,9 +7,14 @@ from irtmagic.integration.grid import Grid, shaped_grid
 from irtmagic.integration.groups import AnyPatterns, Quadratures, by_group
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Quadrature
+from irtmagic.integration.structure import structure_of
+from irtmagic.integration.two_tier import TwoTier, two_tier
 from irtmagic.model.items import Items
 
+type Rule = Grid | TwoTier
+
 MOST_NODES = 4000  # a larger grid is slower than importance sampling
+REDUCED_ALLOWANCE = 4  # times that, as sampling is the less accurate the more traits there are
 FINEST_LEVEL = 5
 
 
@@ -20,8 +25,24 @@ def choose_quadrature(
     if isinstance(like, AdaptiveQuadrature):
         return adaptive_quadrature(items, patterns, int(level), start=like.modes)
     most = MOST_NODES if like is None and items.dimensions > 1 else 20 * MOST_NODES
-    grid = shaped_grid(items, patterns, level, most)
-    return grid.fixed(items) if grid else adaptive_quadrature(items, patterns, int(level))
+    rule = shared_rule(items, patterns, level, most)
+    if isinstance(rule, Grid):
+        return rule.fixed(items)
+    return rule or adaptive_quadrature(items, patterns, int(level))
+
+
+def shared_rule(
+    items: Items, patterns: Patterns, level: float, most: int, easing: float = 1
+) -> Rule | None:
+    """The cheapest rule whose nodes all persons share, unless it costs more than `most` nodes."""
+    structure = None if items.tilt or items.support is None else structure_of(items.support)
+    reduced = two_tier(items, patterns, structure, level, 5 * most) if structure else None
+    if not reduced:
+        return shaped_grid(items, patterns, level, most, easing)
+    cost = reduced.cost(patterns)
+    if grid := shaped_grid(items, patterns, level, min(int(cost), most), easing):
+        return grid
+    return reduced if cost <= REDUCED_ALLOWANCE * most else None
 
 
 def choose_quadratures(items: Items, patterns: AnyPatterns, level: float) -> Quadratures:

@@ -35,6 +35,8 @@ class Items:
         By default 1. A nominal item's are the differences of its scoring coefficients.
     tilt : Tilt, optional
         How the distribution of theta departs from the standard normal. It is not `packed`.
+    support : (item, trait), optional
+        The slopes that the model does not hold at zero, if that may let traits be integrated apart.
     """
 
     slopes: Array
@@ -44,6 +46,7 @@ class Items:
     link: LinkFunction = ADJACENT
     weights: Array | None = None
     tilt: Tilt | None = None
+    support: np.ndarray | None = None
 
     @property
     def dimensions(self) -> int:
@@ -79,8 +82,13 @@ class Items:
         """Index the first axis: the draws if there are any, or else the items."""
         parts = {name: part[index] for name, part in self._parts().items()}
         if self.slopes.ndim == 2:
-            return replace(self, link=self.link.of_items(index), **parts)
+            return replace(self._of_items(index), **parts)
         return replace(self, tilt=self.tilt and self.tilt.at(self.tilt.parameters[index]), **parts)
+
+    def _of_items(self, rows: Array) -> Items:
+        """With the link and the support of these `rows`."""
+        support = None if self.support is None else self.support[rows]
+        return replace(self, link=self.link.of_items(rows), support=support)
 
     def __iter__(self) -> Iterator[Items]:
         return (self[index] for index in range(len(self.slopes)))
@@ -89,7 +97,8 @@ class Items:
         """One-trait items: each on the standard normal combination of traits that it measures."""
         if self.dimensions == 1:
             return self
-        return replace(self, slopes=np.linalg.norm(self.slopes, axis=-1, keepdims=True))
+        lengths = np.linalg.norm(self.slopes, axis=-1, keepdims=True)
+        return replace(self, slopes=lengths, support=None)
 
     def shifted(self, centre: Array) -> Items:
         """The same items, for composites that are `centre` (..., item, 1) higher."""
@@ -108,7 +117,7 @@ class Items:
         """From (..., group, item) to a row for each group and item."""
         *lead, groups, count, _ = self.slopes.shape
         parts = {n: p.reshape(*lead, groups * count, p.shape[-1]) for n, p in self._parts().items()}
-        return replace(self, link=self.link.of_items(np.tile(np.arange(count), groups)), **parts)
+        return replace(self._of_items(np.tile(np.arange(count), groups)), **parts)
 
     def rows(self, rows: np.ndarray, categories: int | None = None) -> Items:
         """Some of the items, under any leading axes, with the steps of so many `categories`."""
@@ -117,7 +126,7 @@ class Items:
             name: part[..., rows, steps if name in ("thresholds", "weights") else slice(None)]
             for name, part in self._parts().items()
         }
-        return replace(self, link=self.link.of_items(rows), **parts)
+        return replace(self._of_items(rows), **parts)
 
     def in_group(self, group: int) -> Items:
         """With the tilt of this `group` alone."""

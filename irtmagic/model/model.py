@@ -304,7 +304,15 @@ class Model:
 
         With groups, there is a row for each group and item.
         """
-        return self.population.standardized(self.items_on_traits(values), values)
+        items = replace(self.items_on_traits(values), support=self.support)
+        return self.population.standardized(items, values)
+
+    @cached_property
+    def support(self) -> np.ndarray | None:
+        """Which of those slopes (item, trait) can be nonzero. Traits that can turn have no say."""
+        if self.population.traits == 1 or self.exchangeable:
+            return None
+        return self.q @ np.tril(self.population.linked)
 
     def factor(self, values: Values) -> np.ndarray:
         """The matrix (..., trait, trait) that turns those independent traits into the spec's."""

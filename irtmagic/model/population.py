@@ -41,6 +41,11 @@ class NormalPopulation:
         first, second = np.reshape(self.pairs, (-1, 2)).astype(int).T
         return first, second
 
+    @cached_property
+    def linked(self) -> np.ndarray:
+        """Which traits (trait, trait) a chain of correlations joins."""
+        return np.linalg.matrix_power(self.matrix(np.ones(self.size)) > 0, self.traits)
+
     def constrain(self, coordinates: Array) -> tuple[Values, Array]:
         """Map a real number for each pair (..., pair) to the values; also give the log-Jacobian.
 
@@ -53,10 +58,9 @@ class NormalPopulation:
         place[range(self.size), second, first] = 1
         free, identity = place.any(axis=0), np.eye(self.traits, dtype=np.float32)
         rows = identity + xp.tensordot(xp.sinh(coordinates), place, axes=1)
-        linked = np.linalg.matrix_power(free | free.T | (identity > 0), self.traits)
         # A fixed pair between traits that are linked through others needs the entry that makes
         # their rows orthogonal. Rows are completed from the top and the left.
-        for row, column in zip(*np.nonzero(np.tril(linked & ~free, -1)), strict=True):
+        for row, column in zip(*np.nonzero(np.tril(self.linked & ~free, -1)), strict=True):
             entry = -(rows[..., row, :] * rows[..., column, :]).sum(axis=-1)
             rows = rows + entry[..., None, None] * np.outer(identity[row], identity[column])
         factor = rows / xp.sqrt((rows**2).sum(axis=-1, keepdims=True))

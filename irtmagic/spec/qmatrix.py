@@ -37,7 +37,8 @@ from irtmagic.spec.source import (
     statements,
 )
 
-MAX_TRAITS = 30
+MAX_TRAITS = 100
+MOST_ENTANGLED = 30  # traits that cannot be integrated apart
 SHORTHAND = re.compile(r"one|full\s*(\d+)", re.IGNORECASE)
 PARAMETERS = ("a", "b", "correlation", "c", "d", "alpha", "tau", "scoring", "offset")
 
@@ -253,8 +254,8 @@ def _read_text(body: list[Statement], items: ItemNames) -> Draft:
             "expected a trait and its items, such as 'algebra: q1 q2 q5-q9', or 'one', or "
             f"'full 3'.{suggestion(word.text, ['one', 'full 2', 'full 3'])}"
         )
-    if shorthand[1] and not 1 <= float(shorthand[1]) <= MAX_TRAITS:
-        raise word.error(f"a model has from 1 to {MAX_TRAITS} traits.")
+    if shorthand[1] and not 1 <= float(shorthand[1]) <= MOST_ENTANGLED:
+        raise word.error(f"a full model has from 1 to {MOST_ENTANGLED} traits.")
     count = int(float(shorthand[1] or 0))
     names = [f"F{d + 1}" for d in range(count)] or ["general"]
     traits = [(replace(word, text=name), list(range(len(items)))) for name in names]

@@ -89,7 +89,7 @@ def with_fixed(model: Model, bank: ItemBank) -> Model:
     types: dict[str, Any] = {
         n: tuple(placed(own, theirs[n])) for n, own in asdict(model.types).items()
     }
-    steps = model.types.steps
+    types["scales"], steps = model.types.scales, model.types.steps
     weights = np.ones_like(items.thresholds) if items.weights is None else items.weights
     scoring = np.insert(weights, 0, 0, axis=1).cumsum(axis=1)
     scoring -= scoring[range(len(bank)), theirs["lowest"], None]
@@ -102,7 +102,7 @@ def with_fixed(model: Model, bank: ItemBank) -> Model:
     return replace(
         model,
         spec=replace(model.spec, modifiers=model.spec.modifiers[: -len(bank)]),
-        types=replace(model.types, **types | {"scales": model.types.scales}),
+        types=replace(model.types, **types),
         fixed=FixedItems(members, *(array.astype(float) for array in arrays)),
     )
 

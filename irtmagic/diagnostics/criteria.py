@@ -16,10 +16,10 @@ from irtmagic.diagnostics.psis import leave_one_out
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.adaptive import adaptive_quadrature, laplace
-from irtmagic.integration.grid import shaped_grid
 from irtmagic.integration.groups import Part, parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior, Quadrature
+from irtmagic.integration.quadrature import shared_rule
 from irtmagic.model.items import Items
 from irtmagic.threads import parallel
 
@@ -57,7 +57,7 @@ def _quadratures(
     It is for some of the `patterns` of one group's `part`.
     """
     at_mode = part.own(solution.model.items(solution.model.values(sample.mode)))
-    if sample.nodes and (grid := shaped_grid(at_mode, part.patterns, sample.level + 0.5, 10**5)):
+    if sample.nodes and (grid := shared_rule(at_mode, part.patterns, sample.level + 0.5, 10**5)):
         return lambda items: grid
     start, _ = laplace(part.own(solution.items), patterns)
     return lambda items: adaptive_quadrature(items, patterns, 0, start=start)

@@ -64,6 +64,7 @@ class GroupItems:
         items = replace(
             moved,
             slopes=pooled.slopes @ values["factor"],
+            support=None,
             thresholds=pooled.thresholds + scale * moved.thresholds - shift,
         )
         if items.polynomial is None:

@@ -66,8 +66,8 @@ def evidence(solution: Solution) -> Evidence:
     full = replace(model, spec=replace(model.spec, matrix=np.ones_like(q)))
     chain = ChainRule(CoordinateMap(full))
     coordinates = chain.mapping.carried(solution.mapping, solution.mode, np.zeros(full.size))
-    quadrature = choose_quadratures(solution.items, patterns, solution.result.level)
     linear = chain.linearize(coordinates)
+    quadrature = choose_quadratures(linear.items, patterns, solution.result.level)
     gradient = chain.collect(linear.pull(*quadrature.expectation(linear.items, patterns)[1:]))
     at, design = (chain, coordinates, quadrature, patterns), solution.design
     sampled = sandwich(*at, design) if design else None

@@ -121,7 +121,7 @@ def _explained(items: Items, parts: list[Part]) -> np.ndarray:
     return (np.hstack(means) ** 2).mean(axis=1)
 
 
-def _own_traits(items: Items) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+def _own_traits(items: Items) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """The traits (item, few) that bear on each item, and the changes of them that items can follow.
 
     A change adds to a trait either a constant, numbered 0, or a multiple of a trait, from 1.
@@ -130,9 +130,8 @@ def _own_traits(items: Items) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
     if items.tilt or support is None or not structure_of(support):
         support = np.ones(items.slopes.shape, dtype=bool)
     traits = np.argsort(~support, kind="stable")[:, : support.sum(axis=1).max()]
-    return traits, np.nonzero(
-        np.pad(~(support.T @ ~support), [(0, 0), (1, 0)], constant_values=True)
-    )
+    trait, added = np.nonzero(np.insert(~(support.T @ ~support), 0, True, axis=1))
+    return traits, (trait, added)
 
 
 def _of_prior(trait: np.ndarray, added: np.ndarray, persons: int) -> np.ndarray:

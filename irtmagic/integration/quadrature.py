@@ -3,7 +3,7 @@
 import numpy as np
 
 from irtmagic.integration.adaptive import AdaptiveQuadrature, adaptive_quadrature
-from irtmagic.integration.grid import Grid, shaped_grid
+from irtmagic.integration.grid import Grid, demands, shaped_grid
 from irtmagic.integration.groups import AnyPatterns, Quadratures, by_group
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Quadrature
@@ -16,6 +16,7 @@ type Rule = Grid | TwoTier
 MOST_NODES = 4000  # a larger grid is slower than importance sampling
 REDUCED_ALLOWANCE = 4  # times that, as sampling is the less accurate the more traits there are
 FINEST_LEVEL = 5
+SCORING_ACCURACY = 8
 
 
 def choose_quadrature(
@@ -36,7 +37,7 @@ def shared_rule(
 ) -> Rule | None:
     """The cheapest rule whose nodes all persons share, unless it costs more than `most` nodes."""
     structure = None if items.tilt or items.support is None else structure_of(items.support)
-    reduced = two_tier(items, patterns, structure, level, 5 * most) if structure else None
+    reduced = structure and two_tier(items, structure, *demands(patterns, level), level, 5 * most)
     if not reduced:
         return shaped_grid(items, patterns, level, most, easing)
     cost = reduced.cost(patterns)
@@ -93,3 +94,12 @@ def person_quadrature(items: Items, patterns: Patterns) -> Quadrature:
     if isinstance(quadrature, AdaptiveQuadrature):
         return adaptive_quadrature(items, patterns, 2, start=quadrature.modes)
     return quadrature
+
+
+def scoring_rule(items: Items, factor: np.ndarray) -> TwoTier | None:
+    """Dimension reduction for the traits ``factor @ theta``, the same whoever is scored."""
+    if not (found := structure_of(np.vstack([items.slopes, factor]) != 0)):
+        return None
+    count = len(items.slopes)
+    structure = found._replace(block_of=found.block_of[:count])
+    return two_tier(items, structure, SCORING_ACCURACY, np.ones(count), 2, MOST_NODES)

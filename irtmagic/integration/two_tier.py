@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from irtmagic.integration.contrasts import exponentiate
-from irtmagic.integration.grid import demands, information_root, product_rule
+from irtmagic.integration.grid import information_root, product_rule
 from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Expectation, Posterior, nodes_at
 from irtmagic.integration.structure import Structure
@@ -222,10 +222,17 @@ def _sequence(block: int) -> np.ndarray:
 
 
 def two_tier(
-    items: Items, patterns: Patterns, structure: Structure, level: float, most: int
+    items: Items,
+    structure: Structure,
+    accuracy: float,
+    answered: np.ndarray,
+    level: float,
+    most: int,
 ) -> TwoTier | None:
-    """The rule for these items, or None if one of its integrals needs more than `most` nodes."""
-    accuracy, answered = demands(patterns, level)
+    """The rule for these items, or None if one of its integrals needs more than `most` nodes.
+
+    The `accuracy` and the shares of persons who `answered` each item are as a grid's `demands`.
+    """
     root = information_root(items, answered, level) * items.slopes
     information, general = root.T @ root, structure.general
     left = information[np.ix_(general, general)]  # what the blocks' traits do not absorb

@@ -130,7 +130,8 @@ def test_scores_on_two_traits_are_the_exact_posteriors(mixed):
     np.testing.assert_allclose((weights[..., None] * inside).sum(axis=1), 0.95, atol=0.01)
 
 
-def test_five_traits_by_importance_sampling_equal_five_separate_fits():
+def test_five_traits_by_importance_sampling_equal_five_separate_fits(monkeypatch):
+    monkeypatch.setattr("irtmagic.integration.quadrature.structure_of", lambda support: None)
     q = np.eye(5)[np.arange(40) % 5]
     scores, _ = brute_force.simulate(500, 1.8 * q, np.linspace(-1, 1, 40)[:, None])
     fit = ml(scores, q)

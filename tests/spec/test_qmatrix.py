@@ -93,8 +93,8 @@ def test_an_idle_correlation_prior_is_reported():
     [
         ("# nothing", {}, "empty"),
         ({}, {}, "no trait"),
-        ({f"t{n}": "x1" for n in range(31)}, {}, "at most 30"),
-        ("full 30", {"add_global": True}, "at most 30"),
+        ({f"t{n}": "x1" for n in range(101)}, {}, "at most 100"),
+        ({f"t{n}": "x1" for n in range(100)}, {"add_global": True}, "at most 100"),
         ("Global: x1", {"add_global": True}, "global trait already"),
         (TEXT + "\ncorrelate: global*f", {"add_global": True}, "line 4: .* independent"),
         ("f: x1 x2\ng: x2 x3", {"bifactor": True}, "line 2: the item 'x2' is on both 'f' and 'g'"),

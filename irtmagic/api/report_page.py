@@ -227,7 +227,7 @@ def _items(fit: Diagnostics, display: Display) -> Section:
     model = fit.solution.model
     guide = (
         "A steep item (a large a) tells nearby persons apart well. A difficulty or a threshold is "
-        "the level of the trait at which the higher answer becomes as likely as not."
+        "the place on the scale where an answer gives way to the next higher one."
     )
     section = Section("Item parameters", guide, _typical_item(fit))
     section.content += [table for table in display.tables if table.of_items]

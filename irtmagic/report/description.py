@@ -132,7 +132,7 @@ def _covariates(solution: Solution) -> str:
     )
     shares = zip(model.spec.traits, explained / estimates.pooled.sd**2, strict=True)
     lines = [
-        f"{listing(model.regression.terms)}; coefficients are in residual SDs for one unit",
+        f"{listing(model.regression.terms)}; a coefficient is the change for one unit",
         "They explain " + ", ".join(f"{s:.0%} of the variance of {t}" for t, s in shares if s),
         "Scores do not depend on them. Plausible values do",
     ]

@@ -158,11 +158,13 @@ def linked(model: Model) -> Model:
 def _obstacle(model: Model, plan: Plan) -> str:
     """Why persons cannot differ in their distribution of the traits, if they cannot."""
     if plan.method == "fixed" or plan.theta is not None:
-        return "fixed effects have no distribution of the trait for persons to differ in. Use 'ml'."
+        return (
+            "fixed effects have no distribution of the trait, for groups or covariates. Use 'ml'."
+        )
     for traits in model.exchangeable:
         return (
             f"the traits {listing(model.spec.traits[d] for d in traits)} have the same items, so "
-            "persons cannot be compared on either. Give each an item that the others lack."
+            "groups or covariates cannot bear on either. Give each an item that the others lack."
         )
     return ""
 

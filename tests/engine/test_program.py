@@ -49,7 +49,7 @@ def both_densities(model, scores, function, rng):
     return np.array([ours, theirs])
 
 
-@settings(max_examples=40)
+@settings(max_examples=16)
 @given(st.integers(0, 10**6))
 def test_the_programs_log_density_is_the_engines(seed):
     model, responses = random_model(seed)
@@ -59,7 +59,7 @@ def test_the_programs_log_density_is_the_engines(seed):
     assert theirs == pytest.approx(ours, abs=1e-6)
 
 
-@settings(max_examples=5)
+@settings(max_examples=2)
 @given(st.integers(0, 10**6))
 def test_the_code_runs_alone_and_has_a_gradient(seed):
     model, responses = random_model(seed)

@@ -122,6 +122,7 @@ LATER_FILES += [
     f"version-2/{name}" for name in (*SINCE_VERSION_2, "fmp-fixed", "fmp-nuts", "no-responses")
 ]
 LATER_FILES += ["version-2/groups", "version-2/groups-nuts"]
+LATER_FILES += ["version-2/covariates", "version-2/flexible", "version-2/fixed-items"]
 
 
 @pytest.mark.parametrize("name", LATER_FILES)

@@ -140,8 +140,8 @@ def test_the_program_serves_predictive_and_svi(small):
     assert fresh["y"].shape == (3, 200, 10)
     assert (fresh["y"][0] != small.to_numpy()).any()
     guide = autoguide.AutoNormal(ours.model)
-    result = SVI(ours.model, guide, Adam(0.05), Trace_ELBO()).run(
-        jax.random.key(0), 250, progress_bar=False
+    result = SVI(ours.model, guide, Adam(0.03), Trace_ELBO()).run(
+        jax.random.key(0), 800, progress_bar=False
     )
     np.testing.assert_allclose(guide.median(result.params)["b"], ours.items["b"], atol=0.3)
 

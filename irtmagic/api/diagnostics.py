@@ -14,6 +14,7 @@ from irtmagic.data.design import GroupLike, by_person, group_codes
 from irtmagic.diagnostics import k_evidence
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.integration.groups import pooled
+from irtmagic.model.groups import Groups
 from irtmagic.model.metric import THETA
 from irtmagic.spec import MAX_K
 from irtmagic.threads import one_blas_thread
@@ -193,6 +194,12 @@ class Diagnostics(Fitted):
 
         return parallel_analysis(self._context, *self._replication(replicates, seed))
 
+    def _compared(self, wanted: str) -> Groups:
+        """The fit's groups, if there are several. Fixed items alone make one."""
+        if (groups := self.solution.model.groups) and len(groups) > 1:
+            return groups
+        raise SpecError(f"{wanted} is for a fit with groups. Name them with group= in the fit.")
+
     def _replication(self, replicates: int, seed: int | None) -> tuple[int, int]:
         seed = self.seed if seed is None else whole("seed", seed, 0, 2**64 - 1)
         return whole("replicates", replicates, 20, MOST_REPLICATES), seed
@@ -241,7 +248,7 @@ class Diagnostics(Fitted):
 
         solution, chosen = self.solution, _anchors(anchors, self)
         if groups is None:
-            own = self._groups("dif() without groups=")
+            own = self._compared("dif() without groups=")
             if chosen is None and any(own.anchors) and not all(own.anchors):
                 chosen = np.array(own.anchors)
             own = own.with_anchors(anchor_items("all", self.data) if chosen is None else chosen)
@@ -279,7 +286,12 @@ class Diagnostics(Fitted):
         """
         from irtmagic.diagnostics.invariance import invariance
 
-        groups = self._groups("invariance()")
+        groups = self._compared("invariance()")
+        if groups.fixed:
+            raise SpecError(
+                "the bank sets the scale of every group, so the three models would not be nested. "
+                "Test invariance in a fit without fixed=, or use dif()."
+            )
         if not any(groups.anchors):
             groups = groups.with_anchors(anchor_items("all", self.data))
         linked(self.solution.model.with_groups(groups))

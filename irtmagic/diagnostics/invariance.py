@@ -164,7 +164,7 @@ def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
     settled, sizes = np.ones(len(names), dtype=bool), Sizes(base)
     for item in np.flatnonzero(np.sum(groups.taken, axis=0) > 1):
         changed = groups.with_anchors(anchors ^ (np.arange(len(names)) == item))
-        if changed.unlinked(model.q) or not any(changed.anchors):
+        if changed == groups or changed.unlinked(model.q) or not any(changed.anchors):
             continue
         free, equal = (base.under(changed), base)[:: 1 if anchors[item] else -1]
         chi2[item], df[item] = free.against(equal)

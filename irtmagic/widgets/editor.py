@@ -11,8 +11,9 @@ from traitlets import Dict, Unicode
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import FitOptions, fit_qmatrix
+from irtmagic.api.fixed_items import fixed_bank
 from irtmagic.api.options import choice
-from irtmagic.api.reading import read_model
+from irtmagic.api.reading import opened, read_model, regressed_on
 from irtmagic.data import DataLike, Responses
 from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError, UserError
@@ -81,8 +82,10 @@ class QMatrixEditor(FitWidget):
         line = line or Line.of(data, keywords)
         reading = take_reading(keywords, fit_qmatrix)
         model = {name: keywords.pop(name) for name in IN_THE_SPEC if name in keywords}
-        others = named_columns(keywords)
-        self._responses, spec, state = _opening(data, q, reading, others, model)
+        others = [*named_columns(keywords), *regressed_on(q, model.get("settings"))]
+        table, coding = opened(data, reading, others)
+        table = fixed_bank(keywords.get("fixed"), table)[1]  # which then knows the bank's coding
+        self._responses, spec, state = _opening(table, q, coding, model)
         keywords = matched(keywords, self._responses, data)
         stated, line = body_priors(spec.priors, model.get("priors"), line)
         self._flagged = {name: prior for name, prior in spec.priors.items() if name not in stated}
@@ -178,18 +181,18 @@ class QMatrixEditor(FitWidget):
 
 
 def _opening(
-    data: Any, q: Any, reading: dict[str, Any], others: list[Any], model: dict[str, Any]
+    data: Any, q: Any, reading: dict[str, Any], model: dict[str, Any]
 ) -> tuple[Responses, QSpec, State]:
     """The responses, a spec with their items and the priors, and the first state."""
     if q is not None:
         try:
-            responses, spec = read_model(data, q, reading, others, **model)
+            responses, spec = read_model(data, q, reading, (), **model)
             return responses, spec, qstate.state_of(spec)
         except SpecError:
             table = np.asarray(q) == 0
             if table.ndim != 2 or not (table.all(axis=0).any() or table.all(axis=1).any()):
                 raise
-    responses, spec = read_model(data, "full 2", reading, others, **model | {"bifactor": False})
+    responses, spec = read_model(data, "full 2", reading, (), **model | {"bifactor": False})
     state, notes = qstate.blank_state(spec.items), spec.notes
     if q is not None:
         state, notes = qstate.replaced(state, q, responses)

@@ -82,6 +82,11 @@ class KSlider(FitWidget):
         self._quick = "ml" if method == "nuts" else method
         self._max_k = whole("max_k", max_k, 0, MAX_K)
         self._criterion = choice("criterion", criterion, ("aic", "bic"))
+        if keywords.get("fixed") is not None:
+            raise SpecError(
+                "the sliders take no fixed=. Use %fmp without --interactive, where k=auto chooses "
+                "the k of each new item."
+            )
         reading = take_reading(keywords, fit_fmp)
         table, coding = opened(data, reading, named_columns(keywords))
         self._responses = responses = read_responses(table, **coding)

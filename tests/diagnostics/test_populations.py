@@ -24,3 +24,18 @@ def test_a_true_model_passes(noise, options, df):
     assert fit.model_fit()["df"].item() == df  # of 36 margins, 16 go to the items
     assert fit.check_q(progress=False).fit.log_likelihood == pytest.approx(fit.log_likelihood)
     assert (fit.dif(np.arange(PERSONS) % 2)["flag"] == "").all()
+
+
+def test_fixed_items_set_the_scale_and_are_not_tested_for_dif(ecpe):
+    scores, halves = ecpe.responses.iloc[:1000, :6], np.arange(1000) % 2
+    bank = irt.fit_fmp(scores, progress=False).bank[["E1", "E2", "E3"]]
+    alone, grouped = (
+        irt.fit_fmp(scores, fixed=bank, group=g, progress=False) for g in (None, halves)
+    )
+    for refused in alone.dif, alone.invariance:
+        with pytest.raises(irt.SpecError, match="Name them with group="):
+            refused()
+    with pytest.raises(irt.SpecError, match="the bank sets the scale"):
+        grouped.invariance()
+    assert grouped.dif()["flag"].tolist() == ["not tested"] * 3 + [""] * 3
+    assert (alone.dif(halves)["flag"] == "").all() and alone.model_fit()["df"].item() == 21 - 8

@@ -43,3 +43,14 @@ def test_a_regression_outlasts_edits_but_not_its_trait(scores):
     editor.state = editor.state | {"traits": ["h", "g"]}
     with pytest.raises(irt.SpecError, match="regresses 'f' on covariates"):
         _ = editor.fit
+
+
+def test_the_editor_codes_fixed_items_as_their_bank_does(scores):
+    data = scores.iloc[:, :5]
+    bank = irt.fit_fmp(data.assign(E1=1 - data["E1"]), reverse="E1", progress=False).bank
+    options = {"fixed": bank[["E1", "E2"]], "method": "ml"}
+    later = data.assign(E1=1 - data["E1"])
+    expected = irt.fit_qmatrix(later, "f: E1-E5", progress=False, **options)
+    assert irt.QMatrixEditor(later, "f: E1-E5", **options).fit.bic == pytest.approx(expected.bic)
+    with pytest.raises(irt.SpecError, match="no fixed="):
+        irt.KSlider(later, fixed=bank)

@@ -13,6 +13,7 @@ from irtmagic.estimation.mode import ROUGH_ANSWERS, approach, rough_mode
 from irtmagic.integration.groups import AnyPatterns, within
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import choose_quadratures
+from irtmagic.integration.structure import structure_of
 from irtmagic.model.default_priors import WIDE_PRIORS
 from irtmagic.model.families.family import ItemTypes
 from irtmagic.model.items import Items
@@ -23,6 +24,7 @@ from irtmagic.spec import parse_prior
 SMALLEST_SLOPE = 0.2  # of a start that must rise
 RANDOM_STARTS = 5
 OWN_ITEMS = 3  # that measure no other trait; where each trait has them, one start will do
+CLEAR_SLOPE = 0.3
 SCALING_ROUNDS = 15
 REST_VALIDITY = 0.85  # the rough correlation of a rest score with its trait
 
@@ -35,12 +37,9 @@ def linear_start(
     Slopes start from the items' correlations. Where those can mislead, or if `thorough` where
     several maxima are likely, other starts compete.
     """
-    starts = [
-        coordinates_near(mapping, guess)
-        for guess in _guesses(mapping.model, within(patterns), tick, thorough)
-    ]
-    if len(starts) == 1:
-        return starts[0]
+    guesses = _guesses(mapping.model, within(patterns), tick, thorough)
+    if len(guesses) == 1:
+        return coordinates_near(mapping, guesses[0])
     sample = patterns.thinned(2 * ROUGH_ANSWERS)
     chain = ChainRule(mapping, jacobian=mapping.model.penalised)
 
@@ -49,7 +48,22 @@ def linear_start(
         values = choose_quadratures(point.items, sample, 1).log_likelihoods(point.items, sample)
         return values @ sample.counts + point.log_prior.sum()
 
-    return max((rough_mode(chain, sample, each, tick) for each in starts), key=height)
+    modes = (rough_mode(chain, sample, coordinates_near(mapping, g), tick) for g in guesses)
+    first = next(modes)
+    return first if _has_clear_testlets(mapping, first) else max([first, *modes], key=height)
+
+
+def _has_clear_testlets(mapping: CoordinateMap, coordinates: np.ndarray) -> bool:
+    """Whether this is a testlet model with no weak slope.
+
+    Such a model has rival maxima where a general trait turns into a specific one, or where a
+    specific one fades. Either leaves some slopes near zero, or below.
+    """
+    model = mapping.model
+    structure = None if model.support is None else structure_of(model.support)
+    if not (structure and len(structure.general)):
+        return False
+    return bool(mapping.values(coordinates)["a"][..., model.q].min() > CLEAR_SLOPE)
 
 
 def _guesses(model: Model, patterns: Patterns, tick: Tick, thorough: bool) -> list[Items]:

@@ -99,7 +99,7 @@ class Patterns:
     def thinned(self, answers: int) -> Patterns:
         """A stratified sample of persons with so many `answers` to each item, if far smaller."""
         step = int(self.answers.min() / answers)
-        if len(self) < 3 * self.persons / max(step, 1):
+        if step < 3 or len(self) < 3 * self.persons / step:
             return self
         count = int(self.counts.sum()) // step
         persons = step * (np.arange(count) + np.random.default_rng(0).random(count))

@@ -124,3 +124,13 @@ def test_what_cannot_allow_for_the_design_is_refused(data):
             ml(data[ITEMS], weights=[wrong, *data["W"][1:]])
     with pytest.raises(irt.DataError, match="at least 10 clusters"):
         ml(data, items=ITEMS, cluster="sex")
+
+
+def test_a_group_of_little_weight_keeps_its_own_estimates(data):
+    """With two traits, whose search starts on a sample of the persons."""
+    options = {"items": ITEMS, "group": "sex", "anchors": "none"}
+    plain, light = (
+        ml(data, "f: i1-i3\ng: i4-i6", weights=w, **options).summary()
+        for w in (None, 0.01 ** data["sex"].to_numpy())
+    )
+    assert ((light["estimate"] - plain["estimate"]).abs() < 0.2 * plain["se"]).all()

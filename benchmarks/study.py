@@ -35,7 +35,7 @@ def measure(replicates: int = 10) -> tuple[Study, float]:
 
 def markdown(study: Study) -> str:
     """Table 2, with the printed figures in brackets."""
-    table = study.raw.table("rmse", "correlation")
+    table = study.table("rmse", "correlation")
     fits = study.fits.groupby(["model", "persons"], sort=False)
     table["seconds", ""] = fits["seconds"].mean()
     printed = pd.DataFrame(PRINTED, table.index, table.columns)
@@ -45,7 +45,7 @@ def markdown(study: Study) -> str:
         *pairs, (seconds, theirs) = zip(ours, printed.loc[key], strict=True)
         cells = [f"{value:.3f} ({other:.3f})" for value, other in pairs]
         converged = f"{group['converged'].sum()} of {len(group)}"
-        label = key[0].replace("full", "full, raw draws")
+        label = key[0].replace("full", "full, rotated to the truth")
         rows.append([label, f"{key[1]:,}", *cells, f"{seconds:.1f} ({theirs:,.0f})", converged])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -2,6 +2,7 @@
 from .api.bank import ItemBank as ItemBank
 from .api.bank import prior_predictive as prior_predictive
 from .api.comparison import compare as compare
+from .api.exploration import explore as explore
 from .api.fit import Fit as Fit
 from .api.fitting import fit_fmp as fit_fmp
 from .api.fitting import fit_qmatrix as fit_qmatrix

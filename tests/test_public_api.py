@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike
 from xarray import DataTree
 
 import irtmagic as irt
+from irtmagic.api.exploration import Exploration
 from irtmagic.api.linking import Link
 from irtmagic.api.loading import SavedCalibration
 from irtmagic.api.q_check import QCheck
@@ -31,7 +32,7 @@ from irtmagic.estimation import nuts
 from irtmagic.studies.result import Study
 from irtmagic.studies.simulation import Simulation
 
-RESULTS = [Link, QCheck, Rescaling, SavedCalibration, ShortForm, Simulation, Study]
+RESULTS = [Exploration, Link, QCheck, Rescaling, SavedCalibration, ShortForm, Simulation, Study]
 CALLED_FOR_THE_USER = {  # by IPython, by ipywidgets, by the magics or by `recovery_study`
     "load_ipython_extension",
     "Widget.close_with_cell",

@@ -6,7 +6,8 @@ grouping, covariates,          from those options to the model's population, and
 results, fitted,               `Fit`, each part on the one before: what needs no persons, what
     diagnostics, fit           needs them, the methods that judge it, and its outputs
 plots, report_page, datatree   a fit as figures, as an HTML page and for ArviZ
-q_check, comparison            a Q-matrix checked, and several fits ranked
+exploration, q_check           a Q-matrix found, and one checked
+comparison                     several fits ranked
 loading                        a saved fit or bank opened
 bank, bank_tables              items with known parameters, and their tables
 linking, transformation        changes of their metric

@@ -35,7 +35,7 @@ def datatree(fit: Fitted, log_likelihood: bool | None, predictive: int | None) -
         return Dataset(variables, {axis: list(own.get(axis, labels[axis])) for axis in axes})
 
     values, axes = model.values(sample.parameters), reporting.axes(model)
-    drawn = reporting.drawn(model, values)
+    drawn = reporting.drawn(model, model.values(fit.solution.estimates.parameters))
     names = [name for name in model.blocks if model.table.free(name).any()]
     names += model.population.prior_names
     priors = {name: model.log_prior(values, only=name).sum(axis=-1) for name in names}

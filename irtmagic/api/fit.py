@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from irtmagic.api.diagnostics import Diagnostics
-from irtmagic.api.q_check import QCheck, check_q
+from irtmagic.api.q_check import QCheck, check_q, suggest_q
 from irtmagic.data import ItemsLike
 from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.observed import curves_and_band
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 type PlotKind = Literal[
     "q",
+    "loadings",
     "discrimination",
     "difficulty",
     "persons",
@@ -179,9 +180,10 @@ class Fit(Diagnostics):
         Parameters
         ----------
         kind : str, optional
-            By default "curves" with one trait, and "q" with several.
+            By default "curves" with one trait, "q" with several, and "loadings" if rotated.
 
-            - "q": the Q-matrix with its loadings. Not for `fit_fmp`.
+            - "q", "loadings": the Q-matrix with its slopes, or its standardised loadings. Not
+              for `fit_fmp`.
             - "discrimination", "difficulty": Figures 5 and 6 of the M2PL-Q paper. Not for
               `fit_fmp`.
             - "persons": the scores, as in its Figure 7, with any flexible distribution.
@@ -314,6 +316,34 @@ class Fit(Diagnostics):
         """
         with progress_bar(progress) as bar:
             return check_q(self, bar)
+
+    @one_blas_thread()
+    def suggest_q(self, cutoff: float = 0.25, progress: bool | Progress = True) -> pd.DataFrame:
+        """Suggest a sparse Q-matrix that the data can identify.
+
+        In a rotated fit, as from `explore`, each item gets the trait of its largest loading, and
+        any other that reaches the cutoff. That matrix, or any other fit's own, is then revised as
+        in `check_q`.
+
+        Parameters
+        ----------
+        cutoff : float
+            The smallest standardised loading for which an item gets a further trait.
+        progress : bool
+            Whether to show a progress bar.
+
+        Returns
+        -------
+        DataFrame
+            0 and 1 by item and trait, for `fit_qmatrix`. Unless a trait is on every item, fit it
+            with ``correlated=True``.
+
+        Examples
+        --------
+        >>> irt.explore(ecpe.responses, traits=2)[2].suggest_q()
+        """
+        with progress_bar(progress) as bar:
+            return suggest_q(self, cutoff, bar)
 
 
 class SourceCode(str):

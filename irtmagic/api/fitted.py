@@ -133,7 +133,7 @@ class Fitted(Results):
     @property
     def n_parameters(self) -> int:
         """The number of free parameters."""
-        return self.solution.model.size
+        return self.solution.model.size - self.solution.model.redundant
 
     @property
     @one_blas_thread()
@@ -168,10 +168,15 @@ class Fitted(Results):
 
         They include every sample site of `model` but the persons' traits. Where only some of a
         table is free, as ``a`` is under a Q-matrix, those entries are also the site ``a_free``.
+        A full Q's draws are rotated, and ``a_unrotated`` has its slopes as they were sampled.
         """
-        model, parameters = self.solution.model, self._sample("'.draws'").parameters
+        sample = self._sample("'.draws'")
+        model, parameters = self.solution.model, self.solution.estimates.parameters
         values = model.values(parameters)
-        return drawn(model, values) | site_values(model, parameters, values)
+        found = drawn(model, values) | site_values(model, parameters, values)
+        if model.rotation:
+            found["a_unrotated"] = model.values(sample.parameters)["a"]
+        return found
 
     @cached_property
     def _known_criteria(self) -> dict[str, Criteria]:

@@ -419,10 +419,7 @@ def _fit(
     most = whole("max_k", items.max_k, 0, MAX_K)
     if None in items.k:
         plan = plan._replace(open_items=np.array([k is None for k in items.k]))
-    by_item: tuple[Modifier, ...] = ()
-    family = items.family
-    if isinstance(family, Mapping | pd.Series):
-        by_item, family = family_modifiers(dict(family), list(responses.coding["items"])), None
+    by_item, family = families_of(items.family, responses)
     asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
     degrees = [most if k is None else k for k in items.k]
     if bank := items.bank:
@@ -441,6 +438,15 @@ def _fit(
 
     found = cached(cache, solution, responses, patterns, model, plan)
     return Fit(responses, replace(found, design=design), metric_of(bank) if bank else THETA)
+
+
+def families_of(
+    family: FamilyLike, responses: Responses
+) -> tuple[tuple[Modifier, ...], str | None]:
+    """The families given by item, and the one given for all items."""
+    if isinstance(family, Mapping | pd.Series):
+        return family_modifiers(dict(family), list(responses.coding["items"])), None
+    return (), family
 
 
 def _start(start: StartLike, model: Model) -> Start:

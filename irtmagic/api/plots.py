@@ -48,6 +48,7 @@ PERSONS_A_POINT = 60  # of an option's curve
 def plot_fit(fit: Diagnostics, kind: str | None, items: ItemsLike | None) -> Figure:
     kinds = ({} if fit.solution.model.notation == FMP else Q_KINDS) | KINDS | DIAGNOSTICS
     default = "q" if len(fit.traits) > 1 else "curves"
+    default = "loadings" if fit.solution.model.rotation else default
     default = "dif" if fit.solution.model.differs_by_group else default
     names = fit.data.items if items is None else select(items, fit.data.items, "items")
     rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
@@ -114,6 +115,18 @@ def _q(fit: Diagnostics, rows: np.ndarray) -> Figure:
     slopes = shown.values(fit, fit.solution.estimates.means(free_only=False)["a"]) / _unit(fit)
     table = pd.DataFrame(slopes, shown.names, fit.traits)
     return plots.heat_map(table, "Slopes where Q is 1", fit.spec.matrix[shown.rows])
+
+
+def _loadings(fit: Diagnostics, rows: np.ndarray) -> Figure:
+    shown, table = Shown.of(fit, rows), fit.loadings
+    if groups := fit.solution.model.differs_by_group and fit.solution.model.groups:
+        keys = zip(shown.groups, _names(fit, shown.rows), strict=True)
+        table = table.loc[[(groups.names[group], item) for group, item in keys]]
+    else:
+        table = table.iloc[shown.rows]
+    present = fit.spec.matrix[shown.rows]
+    table = table.where(present).set_axis(shown.names)
+    return plots.heat_map(table, "Standardised loadings", present)
 
 
 def _discrimination(fit: Diagnostics, rows: np.ndarray) -> Figure:
@@ -371,6 +384,7 @@ DIAGNOSTICS: dict[str, Callable[..., Figure]] = {
 }
 Q_KINDS: dict[str, Callable[..., Figure]] = {
     "q": _q,
+    "loadings": _loadings,
     "discrimination": _discrimination,
     "difficulty": _difficulty,
 }

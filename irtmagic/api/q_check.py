@@ -1,26 +1,31 @@
-"""Letting the data check a Q-matrix."""
+"""Letting the data check a Q-matrix, or suggest one."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from irtmagic.api.fitted import Fitted
-from irtmagic.diagnostics.q_evidence import evidence, refitted, revised
+from irtmagic.diagnostics.q_evidence import Rules, evidence, refitted, revised
+from irtmagic.diagnostics.q_suggestion import suggested_q
 from irtmagic.errors import SpecError
 from irtmagic.estimation.empirical_priors import WithDefaults
 from irtmagic.estimation.fitting import Plan, mode_under
 from irtmagic.estimation.search import Search
 from irtmagic.estimation.solution import Solution
+from irtmagic.estimation.summary import OFF_THE_BOUND
 from irtmagic.model.default_priors import ALWAYS, ASYMPTOTES
 from irtmagic.model.families import family_named
 from irtmagic.model.identification import why_unidentified
-from irtmagic.model.model import FMP
+from irtmagic.model.model import FMP, Model
 from irtmagic.progress import Progress, Tick
 from irtmagic.report.display import Display, Displayed, Table
-from irtmagic.spec import Modifier, QSpec
+from irtmagic.spec import Modifier, QSpec, parse_prior
 from irtmagic.spec.modifiers import narrowed
+
+WEAK_SLOPES = parse_prior("Normal(1, 1.5)")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +44,9 @@ class QCheck[AnyFit: Fitted](Displayed):
     bic_gain : float
         How much the changes lower BIC.
     notes : tuple of str
+        Any ways in which the model was changed for the tests.
     spec : QSpec
         The revised model for `fit_qmatrix`, with its correlations, families and constraints.
-        Any ways in which the model was changed for the tests.
     """
 
     table: pd.DataFrame
@@ -71,14 +76,25 @@ class QCheck[AnyFit: Fitted](Displayed):
         return Display("Q-matrix check", [], facts, [*self.notes], [shown])
 
 
-def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
+def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress, cutoff: float = 0) -> QCheck[AnyFit]:
     given = fit.solution.model
     if given.notation == FMP:
         raise SpecError("an FMP fit has one trait and no Q-matrix. See .evidence() for its k.")
     if given.groups:
         raise SpecError("Q cannot be checked in a fit with groups. Check it in each group alone.")
+    if given.rotation:
+        raise SpecError("this fit has every item on every trait. For a Q-matrix, use .suggest_q().")
     progress.stage("checking Q")
-    first, notes = _maximum(fit.solution, progress), []
+    model, notes = _with_free_slopes(given), []
+    if reason := why_unidentified(model):
+        if model.exchangeable:
+            raise SpecError(f"this Q-matrix cannot be checked: {reason}.")
+        model = _with_weak_priors(model)
+        notes.append(
+            f"The cells were tested under the weak prior a ~ {WEAK_SLOPES}, since {reason}. The "
+            "tests say little of such slopes."
+        )
+    first = _maximum(fit.solution, model, progress)
     if (given.table.named(given.layout.own)["a"] != given.q).any():
         notes.append("The cells were tested with a free slope of its own for each.")
     if correlated := _correlated(first, progress.tick):
@@ -89,7 +105,7 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
         )
         first = correlated
     before = evidence(first)
-    last, after = revised(first, before, progress.tick)
+    last, after = revised(first, before, progress.tick, Rules(given.q, cutoff))
     changed = (last.model.q != given.q).ravel()
     table = _cells(given.spec, after)[changed].reset_index(drop=True)
     table.insert(2, "action", np.where(given.q.ravel()[changed], "drop", "add"))
@@ -103,9 +119,20 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress) -> QCheck[AnyFit]:
     return QCheck(table, tests, replace(fit, solution=last), gain, tuple(notes), spec)
 
 
-def _maximum(solution: Solution, progress: Progress) -> Solution:
-    """The ML fit with free slopes on which the tests rest. Asymptotes and shapes keep a prior."""
-    given, design = solution.model, solution.design
+def suggest_q(fit: Fitted, cutoff: float, progress: Progress) -> pd.DataFrame:
+    if isinstance(cutoff, bool) or not (isinstance(cutoff, Real) and 0 <= cutoff < 1):
+        raise SpecError(f"cutoff is a standardised loading from 0 to below 1, not {cutoff!r}.")
+    model = fit.solution.model
+    if not model.rotation:
+        is_trivial = len(fit.traits) == 1 and model.notation != FMP
+        return fit.q if is_trivial else check_q(fit, progress, cutoff).q
+    progress.stage("refining Q")
+    matrix = suggested_q(fit.solution, _with_free_slopes(model.linear()), cutoff, progress.tick)
+    return replace(model.spec, matrix=matrix).frame
+
+
+def _with_free_slopes(given: Model) -> Model:
+    """The model for ML on which the tests rest. Asymptotes and shapes keep a prior."""
     spec, types = given.spec, given.types
     changing = set(np.array(spec.items)[given.items_where("one_threshold")])
     modifiers = [
@@ -117,16 +144,24 @@ def _maximum(solution: Solution, progress: Progress) -> Solution:
         family.free_slopes if (family := family_named(name)).equal_slopes else name
         for name in types.families
     ]
-    model = replace(
+    return replace(
         given,
         spec=replace(spec, modifiers=sum(modifiers, ())),
         types=replace(types, families=tuple(families)),
         priors={name: prior for name, prior in given.priors.items() if name in ALWAYS},
     )
-    if reason := why_unidentified(model):
-        raise SpecError(
-            f"this Q-matrix cannot be checked, as the data cannot identify it: {reason}."
-        )
+
+
+def _with_weak_priors(model: Model) -> Model:
+    """Priors that settle what the data leave open, and keep correlations from 1."""
+    spec, priors = model.spec, dict(model.priors)
+    on_slopes = Modifier("prior", spec.items, WEAK_SLOPES, "a")
+    spec = replace(spec, modifiers=(*spec.modifiers, on_slopes))
+    return replace(model, spec=spec, priors=priors | {"correlation": OFF_THE_BOUND})
+
+
+def _maximum(solution: Solution, model: Model, progress: Progress) -> Solution:
+    given, design = solution.model, solution.design
     if model != given or solution.method != "ml":
         search = Search(solution.patterns, None, progress.tick)
         solution = mode_under(WithDefaults(model, ()), search, Plan(), progress)
@@ -145,7 +180,9 @@ def _correlated(solution: Solution, tick: Tick) -> Solution | None:
     trial = replace(spec, correlated=tuple(combinations(specific, 2)))
     if spec.correlated or not trial.correlated:
         return None
-    if why_unidentified(replace(solution.model, spec=trial)):
+    if why_unidentified(replace(solution.model, spec=trial)) and not why_unidentified(
+        solution.model
+    ):
         return None
     refit = refitted(solution, trial, tick)
     return refit if refit and refit.bic < solution.bic else None

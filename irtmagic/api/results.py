@@ -18,6 +18,7 @@ from irtmagic.estimation.summary import Statistics
 from irtmagic.model.arrays import Values
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
+from irtmagic.model.loadings import bifactor_indices, loading_table
 from irtmagic.model.reporting import by_entry, by_group, by_term
 from irtmagic.report import description, estimate_tables, estimation
 from irtmagic.report.display import Display, Displayed
@@ -101,6 +102,51 @@ class Results(Scales[ItemBank], Displayed):
         >>> fit.item_table()
         """
         return item_table_on(self.metric, self.solution.estimates, self._errors)
+
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """The standardised loadings by item and trait, as in factor analysis, with D = 1.702.
+
+        With groups they are the first one's or, where items differ, each one's under another.
+
+        Examples
+        --------
+        >>> fit.loadings
+        """
+        return loading_table(self.solution.estimates)
+
+    def loading_table(self) -> pd.DataFrame:
+        """List the standardised loadings and the communalities, with their errors.
+
+        Returns
+        -------
+        DataFrame
+            By item: its loading under each trait's name; its ``communality``, the share of its
+            variance that the traits explain; and each one's error, as ``_se``.
+
+        Examples
+        --------
+        >>> fit.loading_table()
+        """
+        return loading_table(self.solution.estimates, self._errors)
+
+    def bifactor_indices(self) -> pd.DataFrame:
+        """Judge how much of a test is its general trait, and how much its specific ones.
+
+        Returns
+        -------
+        DataFrame
+            By trait. ``ECV`` is its share of the common variance. ``omega`` is the share of the
+            variance of its items' sum that all traits explain, and ``omega_hierarchical`` the share
+            that it alone does. ``PUC`` is the share of item pairs that have only the general trait
+            in common, and ``H`` the reliability of the best weighted sum of its items.
+
+        Examples
+        --------
+        >>> halves = "first: E1-E14; second: E15-E28"
+        >>> irt.fit_qmatrix(ecpe.responses, halves, bifactor=True, method="ml").bifactor_indices()
+        """
+        return bifactor_indices(self.solution.estimates)
 
     @property
     def groups(self) -> pd.DataFrame:

@@ -69,6 +69,8 @@ def model_fit(context: DiagnosticContext) -> pd.DataFrame:
     lengths = np.linalg.norm(derivatives, axis=0)
     moving = lengths > 1e-8 * lengths.max(initial=0)  # the others are rounding errors
     absorbed = scipy.linalg.orth(derivatives[:, moving] / lengths[moving], 1e-7)
+    # Turning the traits moves the margins only by the quadrature's error.
+    absorbed = absorbed[:, : moving.sum() - context.solution.model.redundant]
     statistic = float(((residuals - absorbed @ (absorbed.T @ residuals)) ** 2).sum())
     df = len(absorbed) - absorbed.shape[1]
     if df < 1:

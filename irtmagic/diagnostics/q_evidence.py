@@ -16,6 +16,7 @@ from irtmagic.estimation.solution import Solution
 from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import Model
+from irtmagic.model.rotation import D
 from irtmagic.progress import Tick
 from irtmagic.spec import QSpec
 
@@ -59,7 +60,8 @@ class Evidence(NamedTuple):
 def evidence(solution: Solution) -> Evidence:
     """All tests from one information matrix: that of the model with every cell free.
 
-    The slopes must have no prior and no constraint, so that they are their own coordinates.
+    The slopes must have no constraint, and no prior but an unbounded one by item, so that they are
+    their own coordinates.
     Under weights or clusters, each variance is multiplied by its own design effect.
     """
     model, patterns, q = solution.model, solution.patterns, solution.model.q
@@ -101,18 +103,29 @@ def refitted(solution: Solution, spec: QSpec, tick: Tick) -> Solution | None:
     return refit if estimate.converged else None
 
 
-def revised(step: Solution, found: Evidence, tick: Tick) -> tuple[Solution, dict[str, np.ndarray]]:
+class Rules(NamedTuple):
+    """What a revision asks of a cell, besides its test."""
+
+    given: (
+        np.ndarray
+    )  # the 1s that go only on evidence of a small slope, not for a nonsignificant one
+    cutoff: float = 0.0  # the standardised loading that an added cell needs
+    any_sign: bool = False  # whether its slope may oppose the item's main one
+
+
+def revised(
+    step: Solution, found: Evidence, tick: Tick, rules: Rules
+) -> tuple[Solution, dict[str, np.ndarray]]:
     """Change cells a few at a time, keeping each change only if the refit bears it out.
 
     One wrong cell disturbs the tests of others, so the clearest go first, and a cell that was
-    added goes again once it is not needed. A 1 of the user's goes only on evidence that its slope
-    is small, and not because it is nonsignificant. Returns the last fit and, as
-    `Evidence.columns`, the tests on which the cells were changed.
+    added goes again once it is not needed. Returns the last fit and, as `Evidence.columns`, the
+    tests on which the cells were changed.
     """
-    given, tried = step.model.q, {step.model.q.tobytes()}
+    tried = {step.model.q.tobytes()}
     reasons = found.columns()
     for _ in range(MOST_ROUNDS):
-        for spec in _proposals(step.model, found, given):
+        for spec in _proposals(step.model, found, rules):
             if spec.matrix.tobytes() in tried:
                 continue
             tried.add(spec.matrix.tobytes())
@@ -132,14 +145,16 @@ def revised(step: Solution, found: Evidence, tick: Tick) -> tuple[Solution, dict
     return step, {n: np.where(confirmed[n], v, reasons[n]) for n, v in found.columns().items()}
 
 
-def _proposals(model: Model, found: Evidence, given: np.ndarray) -> Iterator[QSpec]:
+def _proposals(model: Model, found: Evidence, rules: Rules) -> Iterator[QSpec]:
     """Batches of changes to try in turn: the clearest additions, then drops; each then singly."""
     q, chi2, significant = model.q, found.chi2, found.p < LEVEL
     main = np.take_along_axis(found.slope, np.abs(found.slope * q).argmax(axis=1)[:, None], axis=1)
     # An item whose slopes are all near zero has no direction of its own yet, and takes the traits'.
     direction = np.where((significant & q).any(axis=1, keepdims=True), np.sign(main), 1)
-    adds = ~q & significant & (found.slope * direction > WORTH_ADDING * found.size)
-    drops = q & ~significant & (~given | (found.p_small < LEVEL))
+    rise = np.abs(found.slope) if rules.any_sign else found.slope * direction
+    adds = ~q & significant & (rise > WORTH_ADDING * found.size)
+    adds &= rise >= rules.cutoff * np.hypot(D, found.size)
+    drops = q & ~significant & (~rules.given | (found.p_small < LEVEL))
     clearest = chi2 >= chi2[adds].max(initial=0) / 4
     batches = (adds & clearest, -chi2), (drops, chi2), (adds, -chi2)
     for most in len(q), 1:
@@ -149,7 +164,7 @@ def _proposals(model: Model, found: Evidence, given: np.ndarray) -> Iterator[QSp
 
 def _flipped(model: Model, cells: np.ndarray, most: int) -> QSpec:
     """Flip up to `most` of `cells`, one an item, passing over any that loses identification."""
-    spec, changed = model.spec, set[int]()
+    spec, changed, is_identified = model.spec, set[int](), not why_unidentified(model)
     for item, trait in cells:
         if item in changed or len(changed) == most:
             continue
@@ -159,7 +174,11 @@ def _flipped(model: Model, cells: np.ndarray, most: int) -> QSpec:
         if (
             matrix[item].any()
             and matrix[:, trait].any()
-            and not why_unidentified(replace(model, spec=trial))
+            and not (
+                why_unidentified(replace(model, spec=trial))
+                if is_identified
+                else trial.exchangeable
+            )
         ):
             spec = trial
             changed.add(item)

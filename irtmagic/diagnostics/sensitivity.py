@@ -39,7 +39,7 @@ def prior_sensitivity(solution: Solution, sample: Sample) -> pd.DataFrame:
     drawn = model.values(thinned(sample.parameters, 4000))
     prior = model.log_prior(drawn).sum(axis=-1)
     assumed = model.log_prior(drawn, without=solution.priors_from_data).sum(axis=-1)
-    values = reported(model, drawn)
+    values = reported(model, model.values(thinned(solution.estimates.parameters, 4000)))
     means = {name: value.mean(axis=0) for name, value in values.items()}
     table = by_entry(model, {"estimate": means, "ess": sample.mixing.ess})
     draws = np.hstack([v.reshape(len(v), -1) for v in values.values()]).T
@@ -96,7 +96,8 @@ def prior_influence(
     def mode(mapping: CoordinateMap) -> Values:
         start = mapping.of(solution.mapping.values(solution.mode), ROOMY)
         found = rough_mode(ChainRule(mapping, jacobian=True), patterns, start, lambda: None)
-        return reported(mapping.model, mapping.values(mapping.oriented(found)))
+        unrotated = replace(mapping.model, rotation=None)  # which leaves out a full Q's slopes
+        return reported(unrotated, mapping.values(mapping.oriented(found)))
 
     columns = {"estimate": statistics["estimate"], "sd": statistics.get("sd") or statistics["se"]}
     columns |= {"ours": mode(solution.mapping), "theirs": mode(CoordinateMap(defaults))}

@@ -1,5 +1,6 @@
 """The course of a fit: check the data, set the priors, find the mode, and perhaps sample."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from irtmagic.model.default_priors import ALWAYS
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.polynomials import degrees
 from irtmagic.model.priors import ROOMY
+from irtmagic.model.rotation import Rotation
 from irtmagic.progress import Progress
 
 
@@ -41,7 +43,7 @@ class Plan(NamedTuple):
 
 def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> Solution:
     """Fit `model`, which has only the user's priors."""
-    _check(model, patterns, plan, progress)
+    check_data(model, patterns, plan, progress)
     model, theta = with_extremes(model, pooled(patterns)), plan.theta
     if theta is None and plan.method == "fixed":
         theta = np.nan_to_num(surrogates(pooled(patterns)))
@@ -56,8 +58,9 @@ def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progres
         model, chosen_by, selection = model.with_k(first.model.k), first.chosen_by, first.selection
     found = with_default_priors(model, patterns, progress.tick)
     start = _near_mode(found, found.model.k, search, plan).coordinates
+    model = _with_rotation(found.model)
     sample = sample_posterior(
-        found.model,
+        model,
         patterns,
         start,
         draws=plan.draws,
@@ -65,10 +68,20 @@ def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progres
         seed=plan.seed,
         progress=progress,
     )
-    return Solution(found.model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
+    return Solution(model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
 
 
-def _check(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> None:
+def _with_rotation(model: Model) -> Model:
+    """A full Q gets a rotation, under which its traits stay as correlated as they were given."""
+    traits, pairs = model.population.traits, model.population.size
+    is_full = model.exchangeable == (tuple(range(traits)),) and model.table.free("a").all()
+    if not is_full or 2 * pairs not in (0, traits * (traits - 1)):
+        return model
+    return replace(model, rotation=Rotation("oblimin" if pairs else "varimax"))
+
+
+def check_data(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> None:
+    """Refuse data that the `model` would get wrong."""
     sampled, known = plan.method == "nuts", plan.theta is not None
     require_size(model, 1 if known else 3 if model.notation == FMP and not sampled else 2)
     require_distinct(model.spec.items, pooled(patterns))

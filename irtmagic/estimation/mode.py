@@ -1,5 +1,6 @@
 """The maximum of the marginal likelihood or posterior, with its integration checked."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -54,14 +55,18 @@ def _maximize_on(
 
 
 def find_mode(
-    chain: ChainRule[CoordinateMap], patterns: AnyPatterns, start: np.ndarray, tick: Tick
+    chain: ChainRule[CoordinateMap],
+    patterns: AnyPatterns,
+    start: np.ndarray,
+    tick: Tick,
+    choose: Callable[[Items, AnyPatterns, float], Quadratures] = choose_quadratures,
 ) -> tuple[np.ndarray, Maximum]:
     """The mode's coordinates, and the result. Each round renews quadrature and preconditioner."""
     level = 0
     coordinates, items = start, chain.mapping.items(start)
     steps = 150 if items.polynomial is None else 25  # a polynomial's curvature changes as it goes
     for rounds_left in reversed(range(MOST_ROUNDS)):
-        quadrature = choose_quadratures(items, patterns, level)
+        quadrature = choose(items, patterns, level)
         precision = quadrature.precision
         coordinates, gain, slope = _maximize_on(
             quadrature, chain, patterns, coordinates, precision, steps, tick

@@ -45,7 +45,11 @@ class Solution:
 
     @cached_property
     def estimates(self) -> Estimates:
-        return Estimates(self.model, self.result.parameters)
+        """Draws are kept as they were sampled, under their priors, and are rotated here."""
+        model, parameters = self.model, self.result.parameters
+        if model.rotation and isinstance(self.result, Sample):
+            parameters = model.parameters(model.rotation.applied(model.values(parameters)))
+        return Estimates(model, parameters)
 
     @property
     def items(self) -> Items:
@@ -103,7 +107,23 @@ class Solution:
 
         It is what chance adds to twice the weighted log-likelihood (Lumley and Scott, 2015).
         """
-        return self.sandwich.effective_parameters() if self.design else self.model.size
+        if not self.design:
+            return self.model.size - self.model.redundant
+        return self.sandwich.effective_parameters() - self.design.kish * self.model.redundant
+
+    @cached_property
+    def free_directions(self) -> np.ndarray:
+        """A basis (coordinate, direction) of the moves from the `mode` that keep the rotation.
+
+        Standard errors on it allow for the rotation's own sampling error (Jennrich, 1974).
+        """
+        assert self.model.rotation
+        steps = 1e-6 * np.eye(self.model.size)
+        up, down = (
+            self.model.rotation.conditions(self.mapping.values(self.mode + shift))
+            for shift in (steps, -steps)
+        )
+        return np.linalg.svd(up - down).U[:, self.model.redundant :]
 
     @property
     def aic(self) -> float:

@@ -125,7 +125,7 @@ def content_order(q: np.ndarray, patterns: Patterns) -> tuple[np.ndarray, np.nda
 
 def factor_start(model: Model, patterns: Patterns) -> Items:
     """Items from one factor a trait, each from what the wider traits leave."""
-    q, (residual, _, spread) = model.q, patterns.correlations
+    q, residual = model.q, patterns.correlations.matrix
     loadings = np.zeros(q.shape)
     for trait in content_order(q, patterns)[1]:
         members = q[:, trait]
@@ -134,6 +134,24 @@ def factor_start(model: Model, patterns: Patterns) -> Items:
         loadings[members, trait] = np.where(np.abs(found) < 0.1, 0.1, found)
         share = 1 if members.all() else 1 / q.sum(axis=1)
         residual = residual - np.outer(loadings[:, trait] * share, loadings[:, trait])
+    items = items_with(loadings, model, patterns)
+    return _with_unordered(items, model, patterns) if _unordered(model).any() else items
+
+
+def principal_axes(correlations: np.ndarray, count: int) -> np.ndarray:
+    """Loadings (item, trait) on so many common factors, after a few rounds of iteration."""
+    reduced, communalities = correlations.copy(), np.full(len(correlations), 0.25)
+    for _ in range(4):
+        np.fill_diagonal(reduced, communalities)
+        sizes, axes = eigh(reduced, subset_by_index=(len(reduced) - count, len(reduced) - 1))
+        loadings = (axes * np.sqrt(np.maximum(sizes, 0.05)))[:, ::-1]
+        communalities = np.minimum((loadings**2).sum(axis=1), 0.8)
+    return loadings
+
+
+def items_with(loadings: np.ndarray, model: Model, patterns: Patterns) -> Items:
+    """Ordered items whose scores have about these `loadings` (item, trait), and these totals."""
+    spread = patterns.correlations.sds
     unique = np.maximum(1 - (loadings**2).sum(axis=1), 0.3)
     counts = patterns.totals + 0.5
     thresholds = -np.diff(np.log(counts), axis=0)
@@ -142,8 +160,7 @@ def factor_start(model: Model, patterns: Patterns) -> Items:
         thresholds = np.where(cumulative, np.log(below[:-1] / (below[-1] - below[:-1])), thresholds)
         spread = np.where(cumulative, 0.5, spread)
     slopes = np.clip(loadings / (spread * np.sqrt(unique))[:, None], -2.5, 2.5)
-    items = Items(slopes, thresholds.T * np.sqrt(1 + (slopes**2).sum(axis=1, keepdims=True) / 3))
-    return _with_unordered(items, model, patterns) if _unordered(model).any() else items
+    return Items(slopes, thresholds.T * np.sqrt(1 + (slopes**2).sum(axis=1, keepdims=True) / 3))
 
 
 def _unordered(model: Model) -> np.ndarray:

@@ -17,7 +17,8 @@ from irtmagic.integration.groups import pooled
 from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import ASYMPTOTES
-from irtmagic.model.model import Model
+from irtmagic.model.estimates import Estimates
+from irtmagic.model.loadings import standardized_solution
 from irtmagic.model.reporting import reported, whole
 from irtmagic.spec import parse_prior
 
@@ -36,7 +37,7 @@ OFF_THE_BOUND = parse_prior("LKJ(2)")
 
 def statistics(solution: Solution, bounds: bool = True) -> Statistics:
     if isinstance(solution.result, Sample):
-        return _posterior(solution.model, solution.result)
+        return _posterior(solution.estimates, solution.result)
     centre, errors = solution.estimates.means(), _standard_errors(solution, solution.result)
     tail, design = (1 + PROBABILITY) / 2, solution.design
     z = stdtrit(design.units - 1, tail) if design else ndtri(tail)
@@ -78,12 +79,15 @@ def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
     )
 
 
-def _posterior(model: Model, sample: Sample) -> Statistics:
+def _posterior(estimates: Estimates, sample: Sample) -> Statistics:
     from arviz_stats.base import array_stats
 
-    values = model.values(sample.parameters.reshape(-1, model.size))
+    model = estimates.model
+    values = model.values(estimates.parameters.reshape(-1, model.size))
     draws = reported(model, values)
-    sds = {name: v.std(axis=0, ddof=1) for name, v in draws.items()}
+    sds = {
+        n: v.std(axis=0, ddof=1) for n, v in (draws | standardized_solution(model, values)).items()
+    }
     intervals = {name: array_stats.hdi(v, PROBABILITY, axis=0) for name, v in draws.items()}
     return {
         "estimate": {name: v.mean(axis=0) for name, v in draws.items()},
@@ -113,7 +117,13 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
     else:
         matrix = observed_information(solution, estimate)
     unit = 1 / np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-3))
-    sizes, axes = np.linalg.eigh(matrix * unit * unit[:, None])
+    scaled = matrix * unit * unit[:, None]
+    if model.rotation:
+        basis = np.linalg.qr(solution.free_directions / unit[:, None]).Q
+        sizes, axes = np.linalg.eigh(basis.T @ scaled @ basis)
+        axes = basis @ axes
+    else:
+        sizes, axes = np.linalg.eigh(scaled)
     steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > SINGULAR, sizes, FLAT))).T
     if solution.design:
         regular = steps[sizes > SINGULAR]
@@ -123,7 +133,8 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
 
     def derived(coordinates: np.ndarray) -> Values:
         values = solution.mapping.values(coordinates)
-        return reported(model, values) | conventional(model, whole(model, values))
+        found = reported(model, values) | conventional(model, whole(model, values))
+        return found | standardized_solution(model, values)
 
     def variances(chosen: np.ndarray) -> Values:
         total = {name: 0 * value for name, value in derived(solution.mode).items()}

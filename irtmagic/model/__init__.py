@@ -6,6 +6,7 @@
 `build` makes a `Model` from a spec and the responses. `population` has the traits' distribution,
 with `groups`, and with a `regression` or a `flexible` shape as a `tilt`. `fixed` has known items,
 `polynomials` the monotone polynomials, `links` the link functions, `metric` the scale of scores,
-and `reporting` the names and tables that users see. The formulas run on NumPy and on JAX arrays
-alike, so that maximum likelihood needs no compilation and NUTS shares them all.
+`rotation` and `loadings` the terms of factor analysis, and `reporting` the names and tables that
+users see. The formulas run on NumPy and on JAX arrays alike, so that maximum likelihood needs no
+compilation and NUTS shares them all.
 """

@@ -11,6 +11,7 @@ from irtmagic.model.arrays import Values
 from irtmagic.model.flexible import Distribution, Shape
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
+from irtmagic.model.rotation import aligned
 
 AVERAGED_DRAWS = 2000
 
@@ -38,14 +39,10 @@ class Estimates:
         """The estimated items: the estimate, or the posterior mean."""
         items, _ = self.draws(AVERAGED_DRAWS)
         packed = items.packed()
-        if self.model.switching.any():
+        if self.model.switching.any() or self.model.rotation:
             # Rotating the traits leaves the likelihood as it is, so draws are aligned to average.
-            slopes = items.slopes
-            for reference in slopes[0], None, None:
-                target = slopes.mean(axis=0) if reference is None else reference
-                left, _, right = np.linalg.svd(slopes.swapaxes(1, 2) @ target)
-                slopes = slopes @ left @ right
-            packed[..., : items.dimensions] = slopes
+            first = items.slopes.mean(axis=0) if self.model.rotation else items.slopes[0]
+            packed[..., : items.dimensions] = aligned(items.slopes, first)
         tilt = items.tilt and items.tilt.at(items.tilt.parameters.mean(axis=0))
         if self.model.flexible:  # whose mean and SD hold only with its own coefficients
             tilt = self.model.items(self._at_mean).tilt

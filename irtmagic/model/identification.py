@@ -12,11 +12,14 @@ def why_unidentified(model: Model) -> str | None:
     The test is that of factor analysis: the items' covariances must fix the parameters near a
     generic point. What else the responses tell of them is too faint to estimate from.
     """
+    if model.rotation:
+        return None
     traits = model.spec.traits
     for group in model.exchangeable:
         return (
             f"the traits {listing(traits[d] for d in group)} have the same items, so every "
-            "rotation of them fits equally well. Give each an item that the others lack"
+            "rotation of them fits equally well. Give each an item that the others lack, or use "
+            "irt.explore"
         )
     index, fixed = _slopes(model)
     undetermined = _undetermined_traits(model, index, fixed)

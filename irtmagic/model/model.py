@@ -31,6 +31,7 @@ from irtmagic.model.polynomials import MonotonePolynomials
 from irtmagic.model.population import GroupPopulations, NormalPopulation, TiltedPopulation
 from irtmagic.model.priors import REAL, Support, constrain, log_density
 from irtmagic.model.regression import Regression
+from irtmagic.model.rotation import Rotation
 from irtmagic.model.table import Applied, Block, Layout, ParameterTable, columns_of
 from irtmagic.spec import Modifier, Prior, QSpec
 
@@ -59,6 +60,7 @@ class Model:
     rough standard error, which only shapes the coordinates. With `groups`, the `table` describes
     the items of any one group, and the `layout` all parameters. A `distribution` is what the
     traits have besides a normal one. With `fixed` items there are always groups, if only one.
+    A `rotation` tells apart traits that all have every item.
     """
 
     spec: QSpec
@@ -69,6 +71,7 @@ class Model:
     groups: Groups | None = None
     distribution: Regression | Flexible | None = None
     fixed: FixedItems | None = None
+    rotation: Rotation | None = None
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -250,13 +253,19 @@ class Model:
         """The number of free parameters."""
         return self.layout.size
 
+    @property
+    def redundant(self) -> int:
+        """How many of them the rotation settles, and the data do not."""
+        traits = self.population.traits
+        return traits * (traits - 1) // 2 + self.population.size if self.rotation else 0
+
     @cached_property
     def exchangeable(self) -> tuple[tuple[int, ...], ...]:
         """Groups of traits that can swap labels: no item and no constraint tells them apart."""
         marked = self.table.labels[:, self.table.columns["a"]] != ""
         free = np.all(self.table.free("a") & ~marked, axis=0, where=self.q)
         groups = (tuple(d for d in group if free[d]) for group in self.spec.exchangeable)
-        return tuple(group for group in groups if len(group) > 1)
+        return tuple(group for group in groups if len(group) > 1 and not self.rotation)
 
     @cached_property
     def switching(self) -> np.ndarray:

@@ -157,7 +157,7 @@ def monitored(model: Model, values: Values) -> Values:
     A polynomial's Greek pairs can swap places, so it is judged on its coefficients. An FMP item is
     also judged on its expected score at a few points.
     """
-    found = reported(model, values)
+    found = reported(model, model.rotation.applied(values) if model.rotation else values)
     if model.notation == FMP:
         items = model.items_on_traits(_once(model, values))
         packed = items.packed()

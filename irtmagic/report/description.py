@@ -34,7 +34,11 @@ def assumptions(solution: Solution) -> dict[str, str]:
     """The model as it was understood, by label."""
     model = solution.model
     facts = {"Model": "\n".join(_equations(model))}
-    if model.notation != FMP:
+    if model.rotation:
+        facts["Q-matrix"] = f"Every item on every trait; {model.rotation.name} rotation"
+        if solution.method == "nuts":
+            facts["Q-matrix"] += " of each draw, after sampling under the priors below"
+    elif model.notation != FMP:
         sizes = zip(model.spec.traits, model.q.sum(axis=0).tolist(), strict=True)
         facts["Q-matrix"] = ", ".join(f"{trait} ({_counted(n, 'item')})" for trait, n in sizes)
     if model.notation == FMP or model.k.any() or solution.chosen_by:

@@ -2,7 +2,7 @@
 
 These are what a saved fit holds. Parameters are whole arrays by name, on their natural scale, so
 the numerics can change freely. The fields of `ItemTypes`, `Groups`, `Regression`,
-`FixedItems`, `Maximum` and `Sample` are saved under their own names.
+`FixedItems`, `Rotation`, `Maximum` and `Sample` are saved under their own names.
 
 To rename or reinterpret anything needs a new `VERSION` and a step in `migration`;
 to add a key with a default for older files does not.
@@ -32,6 +32,7 @@ from irtmagic.model.groups import Groups
 from irtmagic.model.model import FMP, QMATRIX, Model
 from irtmagic.model.priors import constructor
 from irtmagic.model.regression import Regression
+from irtmagic.model.rotation import Rotation
 from irtmagic.spec import Modifier, Prior, QSpec, parse_prior
 
 FORMAT = "irtmagic fit"
@@ -145,6 +146,7 @@ def model_record(model: Model) -> Record:
         "regression_lines": spec.regressions,
         "flexible": bool(model.flexible),
         "fixed": asdict(model.fixed) if model.fixed else None,
+        "rotation": asdict(model.rotation) if model.rotation else None,
     }
 
 
@@ -186,7 +188,8 @@ def _model_from(record: Record, data: Responses) -> Model:
         distribution = Regression(**_tuples(regression))
     fixed = FixedItems(**record["fixed"]) if record.get("fixed") else None
     width = slope_error(len(data.scores))
-    return Model(spec, types, notation, priors, width, groups, distribution, fixed)
+    rotation = Rotation(**_tuples(record["rotation"])) if record.get("rotation") else None
+    return Model(spec, types, notation, priors, width, groups, distribution, fixed, rotation)
 
 
 def _tuples(value: Any) -> Any:

@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -16,6 +16,7 @@ from irtmagic.api.fitting import fit_qmatrix
 from irtmagic.errors import DataError
 from irtmagic.estimation.summary import PROBABILITY
 from irtmagic.integration.groups import pooled
+from irtmagic.model.rotation import Procrustes, standardized
 from irtmagic.scoring.eap import several_trait_scores
 from irtmagic.spec import QSpec
 from irtmagic.studies.simulation import Simulation
@@ -73,6 +74,8 @@ class Replicate:
             table[ESTIMATES] = np.nan
         else:
             seconds, problem = time.perf_counter() - start, "" if fit.converged else "not converged"
+            if fit.solution.model.rotation:
+                fit, table["switching"] = _towards_truth(fit, sample), False
             table[ESTIMATES] = _estimates(fit, sample).reindex(table.index)
             table.loc[table["fixed"], ESTIMATES] = 0.0
         table = table.drop(columns="fixed").reset_index(drop=True)
@@ -118,6 +121,24 @@ def _counterparts(true: QSpec, fitted: QSpec) -> dict[str, str]:
     """The fitted trait for each true one: that of its name or, if no names agree, of its place."""
     named = {trait: trait for trait in true.traits if trait in fitted.traits}
     return named or dict(zip(true.traits, fitted.traits, strict=False))
+
+
+def _towards_truth(fit: Fit, sample: Simulation) -> Fit:
+    """A full Q's fit, rotated to the true loadings: no data could tell which rotation is true."""
+    model, names = fit.solution.model, [f"a_{trait}" for trait in sample.spec.traits]
+    slopes = sample.items.loc[list(model.spec.items), names].fillna(0).to_numpy()
+    factor = np.linalg.cholesky(sample.correlation)
+    true = pd.DataFrame(
+        standardized(slopes @ factor) @ np.linalg.inv(factor), None, sample.spec.traits
+    )
+    counterpart = _counterparts(sample.spec, model.spec)
+    loadings = (
+        true[list(counterpart)]
+        .rename(columns=counterpart)
+        .reindex(columns=fit.traits, fill_value=0)
+    )
+    rotation = Procrustes(loadings=loadings.to_numpy(), oblique=bool(model.spec.correlated))
+    return replace(fit, solution=replace(fit.solution, model=replace(model, rotation=rotation)))
 
 
 @one_blas_thread()

@@ -80,10 +80,19 @@ def test_no_suggestion_loses_identification(ecpe):
 
 
 def test_what_cannot_be_checked_says_why(ecpe):
-    with pytest.raises(irt.SpecError, match="cannot identify"):
+    with pytest.raises(irt.SpecError, match="every item on every trait"):
         ml(ecpe.responses[:100], "full 2", method="nuts", draws=10).check_q()
     with pytest.raises(irt.SpecError, match="no Q-matrix"):
         irt.fit_fmp(ecpe.responses).check_q()
+
+
+def test_a_q_that_only_priors_identify_is_checked():
+    options = {"a": (1.2, 2), "b": (-1, 1), "mdisc": None}
+    truth = irt.simulate("f: 1-6; g: 6-10; pair: 1 10", 1000, items=10, **options)
+    check = ml(truth.responses, "f: 1-6; g: 7-10; pair: 1 10", method="nuts", draws=10).check_q()
+    assert check.q.equals(truth.q)
+    assert "weak prior" in check.notes[0]
+    assert check.spec.modifiers == ()
 
 
 def test_an_item_on_the_wrong_trait_is_moved():

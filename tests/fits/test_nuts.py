@@ -228,17 +228,29 @@ def test_an_interrupt_stops_the_chains_and_the_next_fit_is_sound(small, request)
     np.testing.assert_array_equal(fit(small, draws=50).draws["b"], expected)
 
 
+def test_a_full_q_is_rotated_as_its_exploratory_fit_is():
+    items = {"a": (1.2, 2), "b": (-1, 1), "mdisc": None}
+    data = irt.simulate("f: 1-6; g: 6-10", 600, items=10, correlation=0.4, **items).responses
+    full, best = fit(data, "full 2", correlated=True), irt.explore(data, 2, progress=False)[2]
+    assert full.converged and full.n_parameters == best.n_parameters
+    np.testing.assert_allclose(full.loadings, best.loadings, atol=0.07)
+    np.testing.assert_allclose(full.correlation, best.correlation, atol=0.1)
+    ratios = full.loading_table().filter(like="_se") / best.loading_table().filter(like="_se")
+    assert ratios.median(axis=None) == pytest.approx(1, abs=0.15)
+    assert (full.scores(data[:50])[["F1", "F2"]].corrwith(best.scores()) > 0.99).sum() == 2
+    np.testing.assert_allclose(full.draws["a"].mean(axis=(0, 1)), full.items.filter(like="a_"))
+    assert full.draws["a_unrotated"].min() > 0 > full.draws["a"].min()
+    assert 20 < full.criteria()["p_DIC"] < 1.1 * full.n_parameters
+
+
 def test_identical_columns_hide_what_label_switching_spoils(ecpe):
-    data = ecpe.responses[:500]
-    full, one = fit(data, "full 2"), fit(data, method="ml")
-    assert full.converged
-    assert full.items.filter(like="a_").isna().all(axis=None)
-    assert full.scores().iloc[:, :8].isna().all(axis=None)
-    assert not full.summary().index.str.startswith("a[").any()
-    assert "labels can switch" in " ".join(repr(full).split())
-    np.testing.assert_allclose(full.items["b"], one.items["b"], atol=0.35)
-    assert full.log_likelihood > one.log_likelihood
-    assert 40 < full.criteria()["p_DIC"] < full.n_parameters
+    data = ecpe.responses.iloc[:300, :8]
+    twins = fit(data, "f: 1-6; g: 1-6; h: 5-8", draws=30)
+    assert twins.items[["a_f", "a_g"]][:6].isna().all(axis=None)
+    assert twins.loadings[["f", "g"]][:6].isna().all(axis=None)
+    assert twins.scores().iloc[:, :8].isna().all(axis=None)
+    assert not twins.summary().index.str.contains(", [fg]").any()
+    assert "labels can switch" in " ".join(repr(twins).split())
 
 
 def test_a_symmetric_prior_allows_a_falling_item(small):

@@ -123,6 +123,7 @@ LATER_FILES += [
 ]
 LATER_FILES += ["version-2/groups", "version-2/groups-nuts"]
 LATER_FILES += ["version-2/covariates", "version-2/flexible", "version-2/fixed-items"]
+LATER_FILES += ["version-2/rotated", "version-2/rotated-nuts"]
 
 
 @pytest.mark.parametrize("name", LATER_FILES)

@@ -159,10 +159,18 @@ def test_a_refused_replicate_is_reported_and_the_study_goes_on():
     assert "1 of 2 fits converged" in repr(study)
 
 
+def test_a_full_q_is_rotated_to_the_truth():
+    truth = irt.simulate("f: 1-4; g: 5-8", 600, items=8, a=(1.5, 2), b=(-1, 1), mdisc=None)
+    study = run(truth, None, 1, fitted="full 2", method="nuts", draws=100)
+    assert (study.table("correlation", of="a") > 0.9).all(axis=None)
+    assert (study.table("coverage", of="theta") > 0.9).all(axis=None)
+
+
 def test_switching_traits_are_blank_unless_asked_for_raw():
-    study = run(irt.simulate("full 2", 100, items=6, **EASY), None, 1, method="nuts", draws=40)
-    kinds = ["a", "theta", "MDISC"]
-    assert study.table("rmse", of=kinds).iloc[0].isna().tolist() == [True] * 4 + [False]
+    truth = irt.simulate("f: 1-6; g: 1-6; h: 5-8", 100, items=8, **EASY)
+    study = run(truth, None, 1, method="nuts", draws=40)
+    blank = [True, True, False] * 2 + [False]
+    assert study.table("rmse", of=["a", "theta", "MDISC"]).iloc[0].isna().tolist() == blank
     raw = study.raw.estimates
     assert ((raw["lower"] < raw["estimate"]) & (raw["estimate"] < raw["upper"])).all()
     assert (study.raw.table("coverage", of="theta") > 0.8).all(axis=None)

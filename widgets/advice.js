@@ -59,16 +59,16 @@ export function advicePanel(model, edit) {
       { "data-key": place },
     );
   watch(model, ["state", "advice"], () => {
-    const { checking, cells, entry, notes = [] } = model.get("advice");
+    const { checking, exploring, summary, cells, entry, notes = [] } = model.get("advice");
     const open = [...openAdvice(model).values()];
-    const text = checking
-      ? "Checking every cell…"
-      : open.length
-        ? `Suggested changes to model ${entry + 1}. Choose one to accept it.`
-        : cells?.length
-          ? "No suggestion is left."
-          : `Check Q suggests no change to model ${entry + 1}.`;
-    const active = Boolean(checking || cells);
+    const result = open.length
+      ? `Suggested changes to model ${entry + 1}. Choose one to accept it.`
+      : cells?.length
+        ? "No suggestion is left."
+        : `Check Q suggests no change to model ${entry + 1}.`;
+    const doing = exploring ? "Looking for the traits…" : "Checking every cell…";
+    const text = checking ? doing : (summary ?? result);
+    const active = Boolean(checking || cells || summary);
     refill(
       panel,
       active && [

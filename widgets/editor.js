@@ -1,10 +1,12 @@
 // The Q-matrix editor.
 import { advicePanel, followRenames, openAdvice } from "./advice.js";
-import { button, fixed, html, refill } from "./dom.js";
+import { button, fixed, html, range, refill } from "./dom.js";
 import { fitPanel, historyPanel } from "./fitpanel.js";
 import { connect, currentView, mount, sameState, setState, watch } from "./frame.js";
 import { addTrait, PRESETS } from "./qedits.js";
 import { qGrid } from "./qgrid.js";
+
+const MOST_SUGGESTED = 10;
 
 /** Undo and redo of every change to the model, whichever side made it. */
 function undoStack(model) {
@@ -38,6 +40,19 @@ function render({ model, el }) {
   const check = button("Check Q", () => model.send({ do: "check" }), {
     title: "Ask the data which cells look wrong",
   });
+  const count = html(
+    "select",
+    { "aria-label": "Number of traits to suggest" },
+    html("option", { value: 0 }, "Best number"),
+    range(MOST_SUGGESTED).map((d) =>
+      html("option", { value: d + 1 }, `${d + 1} trait${d ? "s" : ""}`),
+    ),
+  );
+  const suggest = button(
+    "Suggest Q",
+    () => model.send({ do: "suggest", traits: Number(count.value) || null }),
+    { title: "Fill the grid from an exploratory fit" },
+  );
   const correlated = html("input", {
     type: "checkbox",
     role: "switch",
@@ -68,6 +83,7 @@ function render({ model, el }) {
       html("span", { class: "irt-joined", role: "group", "aria-label": "Presets" }, presets),
       html("label", {}, correlated, "Correlated"),
       check,
+      html("span", { class: "irt-suggest" }, suggest, count),
     ),
     html(
       "div",
@@ -118,6 +134,7 @@ function render({ model, el }) {
     [undo.ariaDisabled, redo.ariaDisabled] = [!stack.can(-1), !stack.can(1)];
     add.ariaDisabled = state.traits.length >= most_traits;
     check.ariaDisabled = !fit || Boolean(model.get("advice").checking);
+    suggest.ariaDisabled = (!fit && !error) || Boolean(model.get("advice").checking);
     PRESETS.forEach(([, , , needsSlopes], index) => {
       presets[index].ariaDisabled = Boolean(needsSlopes) && !fit && !error;
     });

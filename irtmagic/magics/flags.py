@@ -10,7 +10,7 @@ from irtmagic.model.families import FAMILIES
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
     "q", "k", "correlated", "priors", "text", "variable", "output", "folder", "family",
-    "group",
+    "group", "counts",
 ]  # fmt: skip
 LISTS = ("columns", "codes", "labels", "key")
 _TEXT = r"'[^']*'|\"[^\"]*\""
@@ -110,6 +110,19 @@ FLAGS = {
         ),
         Flag("add_global", "switch", "", "Add an independent trait on every item."),
         Flag("bifactor", "switch", "", "The same, checking that no item has two other traits."),
+        Flag(
+            "explore",
+            "counts",
+            "[1-6]",
+            "Find the traits: fit these numbers of them, each on every item, and rotate. A "
+            "Q-matrix given too is the rotation's target. With no value, 1-6.",
+            ("1-6",),
+        ),
+        _choice(
+            "rotation",
+            ("oblimin", "geomin", "varimax", "bifactor"),
+            "How --explore rotates. Default: oblimin.",
+        ),
         *_SHARED,
     ),
     "fmp": (

@@ -105,6 +105,9 @@ def _assign(magic: str, words: list[Token]) -> tuple[dict[str, list[Token]], lis
         values = list(takewhile(lambda after: not FLAG.fullmatch(after.text), rest))
         if flag.kind == "switch":
             values = []
+        elif flag.kind == "counts":  # whose value may be left out, even just before the data
+            is_data = not loose and len(values) == len(rest) == 1 and FLAG.fullmatch(words[0].text)
+            values = [] if is_data else values[:1]
         elif flag.kind not in ("correlated", "folder"):  # which take any number of words
             if not values:
                 raise word.error(f"{word.text} needs a value: {word.text} {flag.metavar}")

@@ -28,10 +28,15 @@ def run(
         keywords[body] = cell
     try:
         _require_unambiguous(call)
-        if keywords.pop("interactive", False):
+        if "explore" in keywords:
+            fit = _explored(call.data, keywords)
+        elif "rotation" in keywords:
+            raise SpecError("--rotation goes with --explore. Add that, or drop --rotation.")
+        elif keywords.pop("interactive", False):
             return _widget(magic, call, keywords, user)
-        fit_function = getattr(import_module("irtmagic.api.fitting"), f"fit_{magic}")
-        fit = fit_function(call.data, **keywords)
+        else:
+            fit_function = getattr(import_module("irtmagic.api.fitting"), f"fit_{magic}")
+            fit = fit_function(call.data, **keywords)
     except KeyboardInterrupt:
         raise FitInterrupted from None
     except DataError as error:
@@ -39,6 +44,24 @@ def run(
     if call.output:
         user[call.output] = fit
     return fit
+
+
+def _explored(data: Any, keywords: dict[str, Any]) -> Any:
+    from irtmagic.api.exploration import explore
+
+    if "interactive" in keywords:
+        raise SpecError("--explore opens no widget. Use --interactive alone, and press Suggest Q.")
+    if (traits := keywords.pop("explore")) is not True:
+        keywords["traits"] = traits
+    if keywords.get("method") == "ml":  # which is what exploring does
+        del keywords["method"]
+    if "q" in keywords:
+        if "rotation" in keywords:
+            raise SpecError(
+                "the Q-matrix is the rotation's target. Give it or --rotation, not both."
+            )
+        keywords["rotation"] = keywords.pop("q")
+    return explore(data, **keywords)
 
 
 def _require_unambiguous(call: Call) -> None:

@@ -40,6 +40,7 @@ class IrtMagics(Magics):
 
             wide = %qmatrix ecpe.responses --q ecpe.q --add-global --method ml
             %qmatrix ecpe.responses --q ecpe.q --interactive    # the Q-matrix editor
+            found = %qmatrix ecpe.responses --explore 1-3       # with no Q yet
 
         Here ``ecpe = irtmagic.datasets.ecpe()``. The data are a variable or a
         file, quoted if its path has spaces.
@@ -50,6 +51,7 @@ class IrtMagics(Magics):
         correlate lines. With neither, one trait is fitted to every item.
 
         In a script, call irtmagic.fit_qmatrix: each flag is one of its keywords.
+        For --explore, call irtmagic.explore.
         """
         return self._run("qmatrix", line, cell, local_ns)
 

@@ -28,6 +28,8 @@ def read_value(flag: Flag, words: list[Token], namespace: Mapping[str, Any]) -> 
         is_list = isinstance(value, Collection) and not isinstance(value, str)
         is_meant = is_list or (value is not MISSING and flag.kind in ("codes", "key"))
         return value if is_meant else _list(flag, words, namespace)
+    if flag.kind == "counts":
+        return _counts(word) if value is MISSING else value
     if text.casefold() in flag.choices and text.casefold() != "full":
         return text.casefold()
     match flag.kind:
@@ -90,6 +92,17 @@ def variable_or_file(word: Token, namespace: Mapping[str, Any]) -> Any:
     if text != word.text or re.search(r"[/\\]", text):
         raise word.error(f"there is no file '{text}'.{suggestion(path, near)}")
     raise _unknown(word, "variable or file", [*near, *siblings(text, namespace)])
+
+
+def _counts(word: Token) -> list[int]:
+    """From 3, 1-6 or 2,4-5."""
+    counts: list[int] = []
+    for part in unquoted(word.text).translate(PLAIN).split(","):
+        if not (match := re.fullmatch(r"\s*(\d{1,3})(?:[-:](\d{1,3}))?\s*", part)):
+            raise word.error("give the numbers of traits, as in --explore 1-6 or --explore 2,4.")
+        first, last = sorted([int(match[1]), int(match[2] or match[1])])
+        counts += range(first, last + 1)
+    return counts
 
 
 def _path(word: Token) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from traitlets import Dict, Unicode
 
+from irtmagic.api.exploration import explore
 from irtmagic.api.fit import Fit
 from irtmagic.api.fitting import FitOptions, fit_qmatrix
 from irtmagic.api.fixed_items import fixed_bank
@@ -25,6 +26,7 @@ from irtmagic.widgets.lines import Line, body_priors
 from irtmagic.widgets.refitting import FitWidget, explained, matched, named_columns, take_reading
 
 IN_THE_SPEC = ("correlated", "add_global", "bifactor", "priors", "settings")
+EXPLORING = ("weights", "cluster", "one_population")
 
 
 class EditorOptions(FitOptions, total=False):
@@ -66,7 +68,7 @@ class QMatrixEditor(FitWidget):
 
     _esm = assets.script("editor.js")
     _css = assets.styles("editor.css")
-    advice = Dict().tag(sync=True)  # what Check Q suggests
+    advice = Dict().tag(sync=True)  # what Check Q or Suggest Q found
     notice = Unicode().tag(sync=True)  # what became of a paste or a check
 
     def __init__(
@@ -160,6 +162,10 @@ class QMatrixEditor(FitWidget):
             elif message["do"] == "check" and isinstance(fit := self._outcome, Fit):
                 self.advice, self.notice = {"checking": True}, ""
                 self._begin(lambda job: self._check(fit, job))
+            elif message["do"] == "suggest":
+                if self._outcome is not None:  # or else a refit is under way
+                    self.advice, self.notice = {"checking": True, "exploring": True}, ""
+                    self._begin(lambda job: self._suggest(message["traits"], job))
             elif message["do"] == "dismiss":
                 if "checking" in self.advice:
                     self._cancel()
@@ -178,6 +184,31 @@ class QMatrixEditor(FitWidget):
             job.check()
             self.advice = advice and advice | {"entry": self.view["entry"]}
             self.notice, self.progress = notice, {}
+
+    def _suggest(self, traits: int | None, job: Job) -> None:
+        """Fill the grid from an exploratory fit with so many `traits`, or the best number."""
+        options = {name: self._options[name] for name in EXPLORING if name in self._options}
+        family = qstate.exploring_families(self.state, self._options.get("family"), self._responses)
+        try:
+            counts = traits or range(1, 7)
+            found = explore(self._responses, counts, family=family, progress=job, **options)
+            count = traits or found.best
+            reason = "" if traits else f" {found.reason}"
+            q = found[count].suggest_q(progress=job)
+        except Exception as error:
+            with self._lock:
+                job.check()
+                self.advice, self.progress = {}, {}
+                self.notice = f"No Q could be suggested. {explained(error)}"
+            return
+        with self._lock:
+            job.check()
+            state = qstate.replaced(self.state, q, self._responses)[0] | {"correlated": count > 1}
+            self.state, self.progress = state | {"method": "ml"}, {}
+            self.advice = {
+                "summary": f"Suggested {count} trait{'' if count == 1 else 's'}.{reason}",
+                "notes": ["Read each trait's items and name it. Confirm it on other persons."],
+            }
 
 
 def _opening(

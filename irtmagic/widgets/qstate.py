@@ -14,9 +14,20 @@ from typing import Any
 
 import numpy as np
 
+from irtmagic.api.fitting import families_of
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError, listing
-from irtmagic.spec import MAX_TRAITS, Modifier, Prior, QSpec, is_setting, parse_prior, q_spec
+from irtmagic.model.families import FAMILIES, family_named
+from irtmagic.spec import (
+    MAX_TRAITS,
+    FamilyLike,
+    Modifier,
+    Prior,
+    QSpec,
+    is_setting,
+    parse_prior,
+    q_spec,
+)
 from irtmagic.spec.correlations import is_correlation
 from irtmagic.spec.modifiers import narrowed
 from irtmagic.spec.qspec import Pair
@@ -90,7 +101,10 @@ def spec_of(state: State, items: Sequence[str], priors: dict[str, Prior]) -> QSp
     """The checked spec of `state` with more `priors`, or an error that says what it still needs."""
     traits, matrix = tuple(state["traits"]), np.array(state["q"], dtype=bool)
     if not matrix.any():
-        raise SpecError("click or drag over the grid to say which items measure which traits.")
+        raise SpecError(
+            "click or drag over the grid to say which items measure which traits, "
+            "or press Suggest Q."
+        )
     # With an item left out the data would differ, and AIC and BIC could not be compared.
     if lone := [item for item, row in zip(items, matrix, strict=True) if not row.any()]:
         raise SpecError(f"every item needs a trait, and there is none for {listing(lone)}.")
@@ -121,6 +135,22 @@ def _modifiers(state: State, items: Sequence[str]) -> Iterator[Modifier]:
         if names:
             value = READERS.get(each["kind"], lambda same: same)(each["value"])
             yield Modifier(each["kind"], tuple(names), value, each["parameter"], column)
+
+
+def exploring_families(state: State, family: FamilyLike, responses: Responses) -> FamilyLike:
+    """The `family` with any that the state gives by item, and with a free slope for every item."""
+    by_item, default = families_of(family, responses)
+    named = {item: str(each.value) for each in by_item for item in each.items}
+    for each in state["modifiers"]:
+        named |= dict.fromkeys(each["items"] if each["kind"] == "family" else (), each["value"])
+
+    def freed(name: str) -> str:
+        own = family_named(name.lower()) if name.lower() in FAMILIES else None
+        return own.free_slopes if own and own.equal_slopes else name
+
+    if not named:
+        return default and freed(default)
+    return {item: freed(named.get(item, default or "gpcm")) for item in responses.items}
 
 
 def _lost_trait(modifier: dict[str, Any], traits: Sequence[str]) -> bool:

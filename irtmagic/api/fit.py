@@ -16,6 +16,7 @@ from irtmagic.data import ItemsLike
 from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.observed import curves_and_band
 from irtmagic.estimation.empirical_priors import with_default_priors
+from irtmagic.integration.groups import covariates_of, group_of
 from irtmagic.model import program
 from irtmagic.model.arguments import numbers
 from irtmagic.model.model import Model
@@ -89,7 +90,8 @@ class Fit(Diagnostics):
         >>> replicate = numpyro.infer.Predictive(fit.model, fit.draws, batch_ndims=2)
         >>> replicate(jax.random.key(0), observed=False)["y"]
         """
-        return program.model_function(self._with_all_priors, self.data.scores)
+        persons = group_of(self.solution.patterns), covariates_of(self.solution.patterns)
+        return program.model_function(self._with_all_priors, self.data.scores, *persons)
 
     def model_code(self) -> str:
         """The source of `model`: a plain NumPyro function to paste, run and extend.
@@ -98,7 +100,8 @@ class Fit(Diagnostics):
         -------
         str
             Python that defines ``model(y=None)``, and needs nothing of irtmagic. It holds no
-            responses: pass ``fit.data.scores`` as `y`.
+            responses: pass ``fit.data.scores`` as `y`, and any groups and covariates as `group`
+            and `x`.
 
         Examples
         --------

@@ -164,7 +164,7 @@ def _obstacle(model: Model, plan: Plan) -> str:
     for traits in model.exchangeable:
         return (
             f"the traits {listing(model.spec.traits[d] for d in traits)} have the same items, so "
-            "groups or covariates cannot bear on either. Give each an item that the others lack."
+            "groups cannot be compared on either, nor covariates related to it. Give each an item that the others lack."
         )
     return ""
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from irtmagic.model.arrays import Array, namespace
+from irtmagic.model.families.family import Constant
 from irtmagic.model.tilt import Tilt
 
 KNOTS = np.linspace(-2, 2, 6)
@@ -82,6 +83,20 @@ class Flexible:
     def skewness(self, value: np.ndarray) -> np.ndarray:
         mean, sd, weights = _moments(np.exp(value @ LOG_SLOPES))
         return (weights * ((LINE - mean) / sd) ** 3).sum(axis=-1, keepdims=True)
+
+    def code(self, constant: Constant) -> list[str]:
+        """The lines of the NumPyro program that turn a standard normal ``z`` into the trait."""
+        knots = constant("KNOTS", KNOTS.round(9))
+        return [
+            'shape = numpyro.deterministic("shape", shape_free)',
+            f"slopes = jnp.exp(shape @ {constant('LOG_SLOPES', LOG_SLOPES.round(9))})",
+            "u = np.sinh(np.linspace(-4, 4, 801))",
+            f"ramps = np.logaddexp(0, (u - {knots}[:, None]) / {WIDTH})",
+            f"g = slopes[0] * u + jnp.diff(slopes) @ ({WIDTH} * (ramps - ramps[:, [400]]))",
+            "weights_of_u = jax.nn.softmax(-(g**2) / 2 + jnp.log(jnp.gradient(g)))",
+            "u = u - weights_of_u @ u",
+            "z = jnp.interp(z, g, u / jnp.sqrt(weights_of_u @ u**2))",
+        ]
 
     def tilt(self, value: Array, factor: Array) -> Shape:
         slopes = namespace(value).exp(value @ LOG_SLOPES)

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from irtmagic.errors import SpecError
 from irtmagic.model.arrays import Values
+from irtmagic.model.estimates import Estimates
 from irtmagic.model.links import ADJACENT, MixedLinks
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.priors import constructor
@@ -25,7 +26,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 """
-SIGNATURE = '''def model(y=None, persons={persons}):
+SIGNATURE = '''def model(y=None, persons={persons}{more}):
     """y is (person, item), scored from 0, with NaN or -1 for no answer. Without y, it is drawn."""
     answered = True
     if y is not None:
@@ -57,16 +58,42 @@ def item_sites(model: Model, name: str) -> list[Site]:
 
 def site_values(model: Model, parameters: np.ndarray, values: Values) -> Values:
     """The draws (..., size) of a model with priors, under the names of the program's sites."""
-    if not model.is_standard:
+    if _obstacle(model):
         return {}
-    sites = (site for name in model.blocks for site in item_sites(model, name))
-    found = {site.name: parameters[..., site.places] for site in sites}
+    found = _population_values(model, values)
+    items, parameters = model.one_group, Estimates(model, parameters).of_group(0).parameters
+    sites = (site for name in items.blocks for site in item_sites(items, name))
+    found |= {site.name: parameters[..., site.places] for site in sites}
     groups = _correlated_groups(model)
     if groups is None:
-        return found | {"correlation_free": parameters[..., model.layout.item_size :]}
+        return found | {"correlation_free": parameters[..., items.layout.item_size :]}
     for name, traits in groups.items():
         found[name] = model.population.correlation(values)[..., *np.ix_(traits, traits)]
     return found
+
+
+def _population_values(model: Model, values: Values) -> Values:
+    """Those of the sites that groups, a regression or a flexible shape add."""
+    found = {}
+    if groups := model.groups:
+        found = {f"{name}_free": values[name][..., groups.placed, :] for name in ("mean", "sd")}
+    if own := model.distribution:
+        free = own.parameters(values[own.name]) * own.units
+        found[f"{own.name}_free"] = free[..., 0, :] if groups else free
+    return found
+
+
+def _obstacle(model: Model) -> str:
+    """What keeps a model from being written as a program, if anything."""
+    if model.differs_by_group:
+        return "items differ by group"
+    if (
+        model.groups
+        and model.population.pairs
+        and "correlation" not in (_correlated_groups(model) or ())
+    ):
+        return "groups have only some of the correlations"
+    return ""
 
 
 def model_code(model: Model, persons: int) -> str:
@@ -80,15 +107,24 @@ def model_code(model: Model, persons: int) -> str:
     return program.source
 
 
-def model_function(model: Model, scores: np.ndarray) -> Callable[..., None]:
-    """That function, for these `scores` (person, item)."""
+def model_function(
+    model: Model,
+    scores: np.ndarray,
+    group: np.ndarray | None = None,
+    covariates: np.ndarray | None = None,
+) -> Callable[..., None]:
+    """That function, for these `scores` (person, item), and `covariates` as patterns hold them."""
+    given = {"group": group} if model.groups else {}
+    if own := model.regression:
+        assert covariates is not None
+        given["x"] = own.means + own.sds * (covariates.T + np.array(own.centres)[group])
     program = _Program(model, len(scores))
     namespace = {name: prior.custom for name, prior in program.objects.items()}
     exec(program.source, namespace)  # it holds numbers and our own words, and none of the user's
 
     def function(observed: bool = True) -> None:
         """The fitted model. With ``observed=False`` the responses `y` are drawn afresh."""
-        namespace["model"](scores if observed else None)
+        namespace["model"](scores if observed else None, **given)
 
     return function
 
@@ -120,19 +156,17 @@ def _correlated_groups(model: Model) -> dict[str, np.ndarray] | None:
 
 class _Program:
     def __init__(self, model: Model, persons: int) -> None:
-        if not model.is_standard:
-            raise SpecError(
-                "a fit with groups, covariates or a flexible distribution has no NumPyro program. "
-                ".parameters lists its model."
-            )
-        self.model = model
+        if obstacle := _obstacle(model):
+            raise SpecError(f"there is no NumPyro program where {obstacle}. See .parameters.")
+        self.whole, self.model = model, model.one_group
         self.constants: dict[str, str] = {}  # the names of arrays, by their text
         self.objects: dict[str, Prior] = {}  # the priors that no code can name
         parts = self._parameters(), self._traits(), chain(self._steps(), self._responses())
         body = "\n\n".join(map("\n".join, parts))
         header = HEADER if "jax." in body else HEADER.removeprefix("import jax\n")
         top = "\n".join([header, *starmap(_array, self.constants.items())]).rstrip()
-        function = SIGNATURE.format(persons=persons)
+        more = ", group" * bool(model.groups) + ", x" * bool(model.regression)
+        function = SIGNATURE.format(persons=persons, more=", *" * bool(more) + more)
         self.source = f"{top}\n\n\n{function}\n{textwrap.indent(body, '    ')}\n"
 
     def constant(self, name: str, array: np.ndarray) -> str:
@@ -201,11 +235,40 @@ class _Program:
         normal = f"dist.Normal(0, 1).expand([{population.traits}]).to_event()"
         if population.pairs:
             yield from self._correlation()
-        name = "z" if population.pairs else "theta"
+        name = "z" if population.pairs or not self.whole.is_standard else "theta"
         yield 'with numpyro.plate("person", persons):'
         yield f'    {name} = numpyro.sample("{name}", {normal})'
-        if population.pairs:
-            yield _call("theta", "deterministic", "theta", "z @ jnp.linalg.cholesky(correlation).T")
+        theta = "z @ jnp.linalg.cholesky(correlation).T" if population.pairs else "z"
+        if self.whole.flexible:
+            yield self._sampled("shape", [len(self.whole.flexible.units)])
+            yield from self.whole.flexible.code(self.constant)
+        if groups := self.whole.groups:
+            yield "# group (person,) numbers each person's group from 0, as in fit.groups."
+            for own_name, fixed in ("mean", 0), ("sd", 1):
+                yield self._sampled(own_name, [int(groups.placed.sum()), population.traits])
+                whole = f"{own_name}_free"
+                whole = whole if groups.placed[0] else f"jnp.insert({whole}, 0, {fixed}, axis=0)"
+                yield _call(own_name, "deterministic", own_name, whole)
+            if population.pairs:
+                yield "z = jnp.matvec(jnp.linalg.cholesky(correlation)[group], z)"
+            theta = "mean[group] + sd[group] * z"
+        if own := self.whole.regression:
+            yield "# x (person, term) has the covariates. Their priors are for one SD of each."
+            yield self._sampled("coefficient", [len(own.units)])
+            free = np.array(own.free)
+            table = f"jnp.zeros({free.shape}).at[{self.constant('REGRESSED', free)}]"
+            yield f"table = {table}.set(coefficient_free / {self.constant('X_SD', own.units)})"
+            yield _call("coefficient", "deterministic", "coefficient", "table")
+            means = self.constant("X_MEAN", np.array(own.means))
+            yield f"explained = (np.asarray(x, float) - {means}) @ coefficient"
+            theta += " + explained"
+        if name != "theta":
+            yield _call("theta", "deterministic", "theta", theta)
+
+    def _sampled(self, name: str, shape: list[int]) -> str:
+        """The line that samples the free entries of one of the population's values."""
+        site = Site(f"{name}_free", self.whole.priors[name], np.zeros(shape))
+        return _call(site.name, "sample", site.name, self._distribution(site))
 
     def _correlation(self) -> Iterator[str]:
         population, groups = self.model.population, _correlated_groups(self.model)
@@ -225,7 +288,8 @@ class _Program:
         elif "correlation" not in groups:
             yield f"matrix = {identity}"
         for name, traits in (groups or {}).items():
-            yield _call(name, "sample", name, f"dist.LKJ({len(traits)}, {concentration!r})")
+            each = f".expand([{len(self.whole.groups)}]).to_event()" if self.whole.groups else ""
+            yield _call(name, "sample", name, f"dist.LKJ({len(traits)}, {concentration!r}){each}")
             if name == "correlation":
                 return
             yield f"matrix = matrix.at[np.ix_({traits.tolist()}, {traits.tolist()})].set({name})"

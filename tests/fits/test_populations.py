@@ -17,6 +17,7 @@ from irtmagic.integration.adaptive import adaptive_quadrature
 from irtmagic.integration.grid import shaped_grid
 from irtmagic.integration.groups import Quadratures, by_group
 from irtmagic.integration.quadrature import choose_quadratures
+from irtmagic.model import program
 
 ITEMS = [f"i{n}" for n in range(1, 13)]
 SLOPES, THRESHOLDS = np.linspace(1, 2, 12), np.tile([-1, 0, 0.5, 1.2], 3)
@@ -238,3 +239,29 @@ def test_saved_fits_keep_their_population(regressed, skewed, data, tmp_path):
         for same in whole, items:
             pd.testing.assert_frame_equal(same.summary(), fit.summary())
             pd.testing.assert_frame_equal(same.scores(frame[:9]), fit.scores(frame[:9]))
+
+
+def traced(fit, z):
+    """The NumPyro program's values at the fit's estimates, given the persons' normal scores."""
+    import jax
+    from numpyro import handlers
+
+    model, parameters = fit._with_all_priors, fit.solution.result.parameters
+    sites = program.site_values(model, parameters, model.values(parameters)) | {"z": z}
+    run = handlers.trace(handlers.substitute(fit.model, data=jax.tree.map(np.float32, sites)))
+    return jax.jit(lambda: {n: run.get_trace()[n]["value"] for n in ("theta", "a", "b")})()
+
+
+def test_the_numpyro_program_has_the_same_population(regressed, skewed, data):
+    frame, z = data[0], np.random.default_rng(0).normal(size=(4000, 2))
+    values, groups = traced(regressed, z[:1500]), regressed.groups.loc[frame["region"]]
+    terms = frame[["born", "female"]]
+    means = (terms - terms.mean()) @ regressed.regression["estimate"].unstack(0)
+    r = regressed.correlation.xs("f", level=1)["g"][frame["region"]].to_numpy()
+    second = r * z[:1500, 0] + np.sqrt(1 - r**2) * z[:1500, 1]
+    expected = means["g"].to_numpy() + groups["mean_g"] + groups["sd_g"] * second
+    assert_allclose(values["theta"][:, 1], expected, atol=1e-4)
+    assert_allclose(values["b"], regressed.items["b"], atol=1e-5)
+    expected = skewed[0].distribution.ppf(stats.norm.cdf(z[:, :1]))
+    assert_allclose(traced(skewed[0], z[:, :1])["theta"], expected, atol=2e-3)
+    assert "def model(y=None, persons=1500, *, group, x):" in regressed.model_code()

@@ -365,8 +365,7 @@ class Fitted(Results):
         figures = (
             f"Log-likelihood {self.log_likelihood:.1f}{place}, {self.n_parameters:,} parameters"
         )
-        if self.solution.weights is None:
-            figures += f", AIC {self.aic:.1f}, BIC {self.bic:.1f}"
+        figures += f", AIC {self.aic:.1f}, BIC {self.bic:.1f}"
         estimates = self._statistics["estimate"]
         if any((np.isnan(self._errors[n]) > np.isnan(v)).any() for n, v in estimates.items()):
             notes.append(

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
-from irtmagic.api.fixed_items import as_in_bank, fixed_bank, metric_of, usual_family, with_fixed
+from irtmagic.api.fixed_items import (
+    as_in_bank,
+    fixed_bank,
+    metric_of,
+    require_effect,
+    usual_family,
+    with_fixed,
+)
 from irtmagic.api.grouping import GroupOptions, design_of, grouped
 from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
 from irtmagic.api.reading import opened, read_model, regressed_on
@@ -204,7 +211,7 @@ def fit_qmatrix(
         replaced = {"family": family is not None, "k": not np.array_equal(k, 0)}
         q = replace(q, modifiers=tuple(m for m in q.modifiers if not replaced.get(m.kind)))
     table, coding = opened(data, dict(reading), [*groups.columns, *regressed_on(q, settings)])
-    bank, table = fixed_bank(fixed, table)
+    bank, table = fixed_bank(fixed, table, coding)
     responses, spec = read_model(
         table,
         q,
@@ -346,7 +353,7 @@ def fit_fmp(
     if theta is not None and plan.method == "nuts":
         raise SpecError("theta is for method 'fixed'; NUTS integrates over the persons' traits.")
     table, coding = opened(data, dict(reading), groups.columns)
-    bank, table = fixed_bank(fixed, table)
+    bank, table = fixed_bank(fixed, table, coding)
     responses = read_responses(table, **coding)
     if theta is not None:
         plan = plan._replace(theta=known_theta(theta, responses))
@@ -423,12 +430,13 @@ def _fit(
     asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
     degrees = [most if k is None else k for k in items.k]
     if bank := items.bank:
+        require_effect(bank, spec, degrees, by_item)
         spec, family = as_in_bank(spec, bank), family or usual_family(bank)
     model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
     if bank:
         model = with_fixed(model, bank)
     plan = plan._replace(design=(design := design_of(responses, groups, plan)))
-    model, patterns = grouped(model, responses, groups, plan, design.weights if design else None)
+    model, patterns = grouped(model, responses, groups, plan)
     if items.start is not None:
         plan = plan._replace(start=_start(items.start, model))
 

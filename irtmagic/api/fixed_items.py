@@ -1,5 +1,6 @@
 """Fixed-item calibration: from a bank to the part of a model that keeps its values."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.data import RawTable
-from irtmagic.data.options import find
+from irtmagic.data.options import find, values_by_item
 from irtmagic.errors import DataError, SpecError, listing
+from irtmagic.linking.codes import read_answers
 from irtmagic.model.fixed import FixedItems
 from irtmagic.model.metric import Metric, NormGroup
 from irtmagic.model.model import FMP, Model
@@ -21,7 +23,9 @@ USUAL_SLOPES = (0.25, 6)  # the median slope of items on about a standard scale
 FARTHEST_ITEMS = 5  # their median distance from zero, in logits
 
 
-def fixed_bank(fixed: Any, table: RawTable) -> tuple[ItemBank | None, RawTable]:
+def fixed_bank(
+    fixed: Any, table: RawTable, reading: dict[str, Any]
+) -> tuple[ItemBank | None, RawTable]:
     """The items of the bank `fixed` that `table` has, and the table that knows their coding."""
     if fixed is None:
         return None, table
@@ -38,6 +42,15 @@ def fixed_bank(fixed: Any, table: RawTable) -> tuple[ItemBank | None, RawTable]:
     slope, distance = np.median(np.abs(bank.coefficients[:, 0])), np.nanmedian(np.abs(bank.xi))
     if not USUAL_SLOPES[0] < slope < USUAL_SLOPES[1] or distance > FARTHEST_ITEMS:
         require_population(bank.metric)
+    coding = bank.calibration.coding
+    is_assumed = any(item.get("origin") == "assumed" for item in coding["items"].values())
+    if is_assumed and all(reading.get(name) is None for name in ("key", "labels")):
+        given = {name: reading.get(name) for name in ("missing", "wrong")}
+        codes = {n: values_by_item(own, table.columns, n) for n, own in given.items()}
+        own = {n: {item: each[item] for item in bank.names} for n, each in codes.items()}
+        read_answers(
+            table, coding, items=list(bank.names), missing=own["missing"], wrong=own["wrong"]
+        )
     return bank, replace(table, known=bank.calibration.coding)
 
 
@@ -56,6 +69,21 @@ def as_in_bank(spec: QSpec, bank: ItemBank) -> QSpec:
     own = narrowed(spec.modifiers, [name for name in spec.items if name not in bank])
     families = dict(zip(bank.names, bank.families, strict=True))
     return replace(spec, modifiers=(*own, *(Modifier("family", (n,), families[n]) for n in common)))
+
+
+def require_effect(
+    bank: ItemBank, spec: QSpec, k: Sequence[int], families: Sequence[Modifier]
+) -> None:
+    """Refuse a k or a family that is given only to the bank's items, which have their own."""
+    named = [each.items for each in (*spec.modifiers, *families) if each.kind == "family"]
+    named.append(tuple(name for name, own in zip(spec.items, k, strict=True) if own))
+    is_general = len(named[-1]) == len(spec.items)
+    for items in named[:-1] if is_general else named:
+        if items and all(name in bank for name in items):
+            raise SpecError(
+                f"the bank has fixed the curve of {listing(items)}, so a family or a k has no "
+                "effect there. Remove it, or leave the item out of the bank."
+            )
 
 
 def usual_family(bank: ItemBank) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from irtmagic.api.covariates import DesignMatrix, design_matrix, explains, regression_of
 from irtmagic.api.options import choice
 from irtmagic.data import Responses
-from irtmagic.data.covariates import possible_columns
+from irtmagic.data.covariates import FEWEST_AT_A_LEVEL, possible_columns
 from irtmagic.data.design import group_named, read_groups, read_weights
 from irtmagic.data.options import find, select
 from irtmagic.errors import DataError, SpecError, listing
@@ -69,9 +69,9 @@ def grouped(
     responses: Responses,
     options: GroupOptions,
     plan: Plan,
-    weights: np.ndarray | None,
 ) -> tuple[Model, AnyPatterns]:
     """The model and the patterns with the user's population, and any forms as groups, if needed."""
+    weights, clusters = (plan.design.weights, plan.design.clusters) if plan.design else (None, None)
     patterns, obstacle = (
         Patterns(responses.scores, responses.categories, weights),
         _obstacle(model, plan),
@@ -90,7 +90,11 @@ def grouped(
         for name in "anchors", "reference":
             if getattr(options, name) is not None:
                 raise SpecError(f"{name}= is for a fit with groups. Name them with group=.")
-        forms = None if obstacle or plan.one_population else forms_as_groups(patterns)
+        forms = (
+            None
+            if obstacle or plan.one_population
+            else forms_as_groups(patterns, bool(model.fixed))
+        )
         if forms is not None:
             codes, names = forms, [f"form {number + 1}" for number in range(forms.max() + 1)]
     if has_covariates:
@@ -101,6 +105,12 @@ def grouped(
         regression, covariates = regression_of(matrix, codes, counted)
         model = replace(model, distribution=regression)
         _require_finite_effects(matrix, responses)
+        for term, values in zip(matrix.terms, matrix.values.T, strict=True):
+            low, high = values == values.min(), values == values.max()
+            if (low | high).all():
+                _require_spread([f"a level of {term}"] * 2, high.astype(int), clusters)
+    if len(names) > 1:
+        _require_spread([f"'{name}'" for name in names], codes, clusters)
     if model.fixed and not names:
         names = ["all"]
     if not names:
@@ -116,6 +126,7 @@ def grouped(
         (),
         column=column or "",
         are_forms=options.group is None and len(names) > 1,
+        weights=() if weights is None else tuple(np.bincount(codes, weights).tolist()),
         fixed=tuple(model.fixed.members.tolist()) if model.fixed else (),
     )
     groups = groups.with_anchors(anchor_items(options.anchors, responses))
@@ -164,7 +175,8 @@ def _obstacle(model: Model, plan: Plan) -> str:
     for traits in model.exchangeable:
         return (
             f"the traits {listing(model.spec.traits[d] for d in traits)} have the same items, so "
-            "groups cannot be compared on either, nor covariates related to it. Give each an item that the others lack."
+            "groups cannot be compared on either, nor covariates related to it. Give each an item "
+            "that the others lack."
         )
     return ""
 
@@ -184,6 +196,18 @@ def _flexible(model: Model, plan: Plan, has_covariates: bool) -> Model:
             "Leave some items at k = 0, or keep the normal distribution."
         )
     return replace(model, distribution=Flexible())
+
+
+def _require_spread(names: list[str], codes: np.ndarray, clusters: np.ndarray | None) -> None:
+    """Refuse a group or level of so few sampled units that its error cannot be found from them."""
+    if clusters is not None:
+        codes = np.unique(clusters * len(names) + codes) % len(names)
+    if len(few := np.flatnonzero(np.bincount(codes) < FEWEST_AT_A_LEVEL)):
+        raise DataError(
+            f"{names[few[0]]} has fewer than {FEWEST_AT_A_LEVEL} "
+            f"{'persons' if clusters is None else 'clusters'}, too few to compare with the others. "
+            "Join it with another, or leave its rows out."
+        )
 
 
 def _inside(responses: Responses) -> np.ndarray:

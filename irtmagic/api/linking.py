@@ -193,7 +193,8 @@ def link(
     method, k = choice("method", method, list(METHODS)), whole("k", k, 0, MAX_K)
     purify = isinstance(anchors, str) and anchors == STABLE and STABLE not in bank1
     common = CommonItems.of(bank1, bank2)
-    if anchors is not None and not purify:
+    is_all = isinstance(anchors, str) and anchors == "all" and anchors not in bank1
+    if anchors is not None and not (purify or is_all):
         common = common[_anchor_names(anchors, bank1, bank2)]
     with one_blas_thread():
         step, criterion = best_link(common, k, method == "haebara", weight)

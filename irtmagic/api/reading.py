@@ -11,6 +11,8 @@ from irtmagic.api.options import OPENING
 from irtmagic.data import RawTable, Responses, open_table, read_responses, read_table
 from irtmagic.data.covariates import possible_columns
 from irtmagic.data.design import without_columns
+from irtmagic.data.options import find
+from irtmagic.data.roles import is_id_name
 from irtmagic.errors import SpecError
 from irtmagic.spec import QSpec, q_spec
 from irtmagic.spec.regressions import covariates_in
@@ -40,7 +42,12 @@ def opened(
     """
     opening = {name: value for name, value in reading.items() if name in OPENING}
     coding = {name: value for name, value in reading.items() if name not in opening}
-    return without_columns(open_table(data, **opening), others), coding
+    table = open_table(data, **opening)
+    # A measure such as x can pass for the IDs, since no two persons have the same value.
+    is_named = any(isinstance(name, str) and find(name, [table.id or "\0"]) for name in others)
+    if is_named and opening.get("id") is None and not is_id_name(table.id or ""):
+        table = open_table(data, **opening | {"id": False})
+    return without_columns(table, others), coding
 
 
 def read_model(

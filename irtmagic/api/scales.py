@@ -277,5 +277,6 @@ def _lowest_sum(bank: Bank) -> int:
         codes = sorted(label for label in item["labels"] if isinstance(label, int))
         if item["key"] or not codes or codes != [*range(codes[0], codes[0] + len(item["labels"]))]:
             return 0
-        total += codes[0]
+        scale = [code for code in item.get("scale", codes) if isinstance(code, int)]
+        total += min(scale) + max(scale) - codes[-1] if item["reversed"] else codes[0]
     return total

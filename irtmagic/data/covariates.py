@@ -12,12 +12,14 @@ from irtmagic.data.cells import Value, value_of
 from irtmagic.data.design import by_person, read_groups
 from irtmagic.data.options import column_named, find
 from irtmagic.data.responses import Responses
+from irtmagic.data.roles import is_id_name
 from irtmagic.errors import DataError, listing
 
 type CovariatesLike = str | Sequence[str] | pd.DataFrame | pd.Series | Mapping | np.ndarray
 type Columns = dict[str, np.ndarray]
 
 MOST_COLUMNS = 200
+FEWEST_AT_A_LEVEL = 5  # persons or clusters; the coefficient of one person would be their score
 SET_APART = 2  # SDs from all other values, at which a code for no answer is no value
 
 
@@ -60,8 +62,23 @@ def read_covariates(given: Any, persons: Responses, source: object) -> dict[str,
         return found
     return {
         name: _columns(name, pd.Series(by_person(own, persons, source, "covariates")), persons)
-        for name, own in _variables(given).items()
+        for name, own in _variables(_by_its_ids(given, persons)).items()
     }
+
+
+def _by_its_ids(given: Any, persons: Responses) -> Any:
+    """A table of covariates, with any column of IDs as its index."""
+    if not isinstance(given, pd.DataFrame):
+        return given
+    theirs = [str(persons.index.name)] if persons.index.name is not None else []
+    ids = [name for name in given if find(name, theirs) or is_id_name(str(name))]
+    if ids and not theirs:
+        raise DataError(
+            f"covariates= has the IDs '{ids[0]}', and the answers have none to match them with. "
+            "Give the answers theirs, or drop that column to match row by row."
+        )
+    ids.sort(key=lambda name: not find(name, theirs))
+    return given.set_index(ids[0]).drop(columns=ids[1:]) if ids else given
 
 
 def _variables(given: Any) -> dict[str, Any]:
@@ -130,6 +147,11 @@ def _indicators(name: str, codes: np.ndarray, levels: list[Value]) -> Columns:
     if len(levels) == 1:
         return {name: np.zeros(len(codes))}
     _require_few(len(levels) - 1, name)
+    if rare := [levels[place] for place in np.flatnonzero(np.bincount(codes) < FEWEST_AT_A_LEVEL)]:
+        raise DataError(
+            f"fewer than {FEWEST_AT_A_LEVEL} persons have {listing(rare, 4)} in the covariate "
+            f"'{name}'. Check the spelling, or join rare levels."
+        )
     return {f"{name}={level}": codes == place for place, level in enumerate(levels) if place}
 
 

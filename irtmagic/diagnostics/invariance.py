@@ -20,6 +20,7 @@ from irtmagic.diagnostics.significance import LEVEL, bonferroni, dif_flags
 from irtmagic.errors import SpecError
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import find_mode
+from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.search import State
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import GroupedPatterns, covariates_of, group_of, parts_of, pooled
@@ -110,6 +111,10 @@ def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
                 f"the constraint '{each}' bears on the scale, so the three models would not be "
                 "nested. Test invariance in a fit without it, or use dif()."
             )
+    if solution.model.regression:  # whose one coefficient would tie the groups' units together
+        plain = solution.model.without_distribution()
+        at_mode = plain.parameters(solution.mapping.values(solution.mode))
+        solution = replace(solution, model=plain, result=Maximum(at_mode, np.nan, False, ()))
     fits = _three_models(solution, groups)
     tested = fits if solution.weights is None else _three_models(balanced(solution), groups)
     configural, metric, scalar = tested.values()

@@ -36,13 +36,17 @@ class Form(NamedTuple):
     scores: np.ndarray  # (person, item), of those who took it
 
 
-def forms_as_groups(patterns: Patterns) -> np.ndarray | None:
-    """Each person's form, if the forms' persons differ in ability, and not by earlier answers."""
+def forms_as_groups(patterns: Patterns, has_bank: bool = False) -> np.ndarray | None:
+    """Each person's form, if the forms' persons differ in ability, and not by earlier answers.
+
+    Forms that share no item show no gap here. If they are on a bank's scale, they become groups.
+    """
     forms = sorted(_forms(patterns) if patterns.gapped else [], key=lambda f: (~f.items).tolist())
     apart = [pair for pair in combinations(forms, 2) if _gap(*pair) > SMALLEST_GAP]
-    if not apart or any(_is_routed(*pair) for pair in apart):
-        return None
     items, nearest = np.array([form.items for form in forms], dtype=np.float32), []
+    only_by_bank = has_bank and bool(forms) and connected_components(items @ items.T)[0] > 1
+    if not (apart or only_by_bank) or any(_is_routed(*pair) for pair in apart):
+        return None
     for rows in patterns.chunks(items.shape[1]):
         answered = patterns.scores[rows] >= 0
         common = answered @ items.T

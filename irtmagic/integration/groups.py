@@ -180,7 +180,9 @@ class Quadratures:
     @property
     def description(self) -> str:
         largest = max(self.members, key=lambda each: each.log_weights.size)
-        return largest.description + " at most, for each group" * (len(self.members) > 1)
+        return largest.description + (
+            ", in the largest case among the groups" if self.members[1:] else ""
+        )
 
     def log_likelihoods(self, items: Items, patterns: AnyPatterns) -> np.ndarray:
         pairs = zip(self.members, by_group(items, patterns), strict=True)

@@ -9,6 +9,7 @@ from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
 from irtmagic.data import Coding
+from irtmagic.data.options import find
 from irtmagic.errors import SpecError, listing
 from irtmagic.linking.items import BankItems
 from irtmagic.linking.parameters import Parameters
@@ -16,6 +17,8 @@ from irtmagic.model.arguments import mean_and_sd
 from irtmagic.model.metric import THETA, Composition, Metric, NormGroup, read_tvec, standardizing
 from irtmagic.model.polynomials import ROUNDING, greek_parameters
 from irtmagic.scoring.known_items import composed, known_items, side_by_side, types_at
+
+FARTHEST = 5  # a ratio of two populations' SDs, or their gap in pairs of SDs, on one scale
 
 
 class Bank(BankItems):
@@ -149,7 +152,15 @@ class Bank(BankItems):
         """
         if not isinstance(other, Bank):
             raise SpecError("joined takes an ItemBank, such as fit.bank.")
-        if not (new := [name for name in other.names if name not in self]):
+        ours, theirs = (bank.metric.of_population(np.array([-1.0, 1])) for bank in (self, other))
+        is_apart = abs(ours - theirs).min() > FARTHEST * np.ptp(ours)
+        if is_apart or not 1 / FARTHEST < np.ptp(theirs) / np.ptp(ours) < FARTHEST:
+            raise SpecError(
+                f"these banks are on different scales: their persons have the means "
+                f"{ours.mean():.3g} and {theirs.mean():.3g}. Use irt.link(...).merged, or fixed=."
+            )
+        spare = [name for name in self.names if name not in other]
+        if not (new := [n for n in other.names if n not in self and not find(n, spare)]):
             return self
         first, second = self, other[new]
         if first.metric.to_items != second.metric.to_items:

@@ -77,8 +77,7 @@ class Estimates:
         model = self.model
         if not (model.groups or model.regression):
             return Moments(np.zeros(len(self.factor)), np.ones(len(self.factor)), self.factor)
-        means, persons = self._means, np.array(model.groups.persons if model.groups else [1])
-        shares = persons / persons.sum()
+        means, shares = self._means, model.groups.shares if model.groups else np.ones(1)
         centre, sds = shares @ self.centres, means.get("sd", np.ones_like(self.centres))
         within = means.get("correlation", np.eye(len(centre))) * sds[:, None] * sds[..., None]
         apart = self.centres - centre
@@ -87,6 +86,15 @@ class Estimates:
             covariance += model.regression.explained(means["coefficient"])
         sd = np.sqrt(np.diag(covariance))
         return Moments(centre, sd, np.linalg.cholesky(covariance / np.outer(sd, sd)))
+
+    def mixture(self, trait: int) -> tuple[tuple[float, ...], ...]:
+        """Each of several groups' share, mean and SD, on the standardised `pooled` trait."""
+        groups, regression, (mean, sd, _) = self.model.groups, self.model.regression, self.pooled
+        if not groups or len(groups) == 1:
+            return ()
+        explained = np.diag(regression.explained(self._means["coefficient"])) if regression else 0
+        own = (self.centres - mean) / sd, np.sqrt(self._means["sd"] ** 2 + explained) / sd
+        return tuple(map(tuple, np.c_[groups.shares, own[0][:, trait], own[1][:, trait]].tolist()))
 
     @cached_property
     def shape(self) -> Distribution | None:

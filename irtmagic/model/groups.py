@@ -33,6 +33,8 @@ class Groups:
         Where the groups came from in the data, if from a column.
     are_forms
         Whether they are test forms that were found in the data.
+    weights : by group
+        The sum of its persons' sampling weights; empty if there are none.
     fixed : by item
         Which anchors have fixed values that set the scale; empty if none do.
     """
@@ -44,6 +46,7 @@ class Groups:
     invariance: Literal["scalar", "metric"] = "scalar"
     column: str = ""
     are_forms: bool = False
+    weights: tuple[float, ...] = ()
     fixed: tuple[bool, ...] = ()
 
     def __len__(self) -> int:
@@ -61,6 +64,11 @@ class Groups:
 
     def with_anchors(self, anchors: np.ndarray) -> Groups:
         return replace(self, anchors=tuple((anchors | np.array(self.fixed or False)).tolist()))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each group's share of the population."""
+        return np.divide(sizes := self.weights or self.persons, sum(sizes))
 
     @property
     def placed(self) -> np.ndarray:

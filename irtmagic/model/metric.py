@@ -83,6 +83,7 @@ class NormGroup(NamedTuple):
     sd: float = 1.0
     source: Estimates | None = None  # the fit that has their distribution, unless it is normal
     is_known: bool = True  # False where a table of items shows that the defaults are not meant
+    parts: tuple[tuple[float, ...], ...] = ()  # each group's share, mean and SD, in its own SDs
 
     @property
     def shape(self) -> Any:

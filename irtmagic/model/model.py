@@ -102,6 +102,10 @@ class Model:
         """This model for other `groups` or for none, less any priors that it cannot use."""
         return self._with_priors_of(replace(self, groups=groups))
 
+    def without_distribution(self) -> Model:
+        """This model with normal traits, and no regression."""
+        return self._with_priors_of(replace(self, distribution=None))
+
     def _with_priors_of(self, model: Model) -> Model:
         unused = set(self.population.prior_names) - set(model.population.prior_names)
         return model.with_priors({n: p for n, p in self.priors.items() if n not in unused})
@@ -109,9 +113,7 @@ class Model:
     @cached_property
     def one_group(self) -> Model:
         """The model of any one group's items, on standard normal traits."""
-        if self.is_standard:
-            return self
-        return self._with_priors_of(replace(self, groups=None, distribution=None))
+        return self if self.is_standard else self.with_groups(None).without_distribution()
 
     # The structure
 

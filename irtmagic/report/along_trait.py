@@ -35,9 +35,12 @@ def sum_curves(
 ) -> np.ndarray:
     """The information of the items `rows` about the trait, and their expected sum: (2, theta)."""
     curves = Curves(_along(estimates, rows, trait), theta[None])
-    slopes = np.linalg.solve(estimates.factor.T, estimates.items.slopes[rows].T)[trait]
+    slopes, direction = estimates.items.slopes[rows], estimates.factor[trait]
+    # The other traits are unknown too, and take their share of what the items tell.
+    precision = (slopes.T * curves.information().T[:, None]) @ slopes + np.eye(len(direction))
+    variance = np.linalg.inv(precision) @ direction @ direction / (direction @ direction)
     expected = np.einsum("jx,xjt->t", points[rows], curves.probabilities)
-    return np.stack([slopes**2 @ curves.information(), expected])
+    return np.stack([np.maximum(1 / variance - 1, 1e-12), expected])
 
 
 def _in_order(estimates: Estimates, points: np.ndarray) -> np.ndarray:

@@ -109,7 +109,9 @@ def _unused_categories(solution: Solution, coding: Coding) -> list[str]:
 def _groups(groups: Groups, model: Model) -> str:
     first = f"{len(groups)}" + f" by {groups.column}" * bool(groups.column)
     if groups.are_forms:
-        first += " forms, whose persons differ in ability on their common items"
+        first += " forms" + (
+            "" if groups.fixed else ", whose persons differ in ability on their common items"
+        )
     if not any(groups.anchors):
         return f"{first}\nNo item is an anchor, so scores cannot be compared between groups"
     scale = f"'{groups.names[0]}' sets the scale, and the others have their own mean and SD"

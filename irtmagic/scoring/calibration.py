@@ -191,6 +191,7 @@ def of_trait(calibration: Calibration, group: int = 0, trait: int = 0) -> Calibr
     if not model.is_standard:
         mean, sd = (float(each[trait]) for each in estimates.pooled[:2])
         population = NormGroup(mean, sd, None if estimates.shape is None else estimates)
+        population = population._replace(parts=estimates.mixture(trait))
         items = composed(items, standardizing(mean, sd))
         metric = replace(metric, to_normal=metric.to_items, population=population)
     known = known_items(names, types_at([model.types], rows), items)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr, ndtri, softmax
 from scipy.stats import norm, rv_continuous
 
 from irtmagic.errors import SpecError
@@ -70,9 +70,9 @@ def require_population(metric: Metric) -> None:
     """Refuse to use a default prior that a table of items has shown not to be meant."""
     if not metric.population.is_known:
         raise SpecError(
-            "the table of these items does not say how the trait is distributed, and their values "
-            "show that it need not be standard normal: they are Rasch items, or on a scale such as "
-            "T scores. Give its mean and SD, as in bank.with_population(mean=50, sd=10). ML and "
+            "the table of these items does not say how the trait is distributed, and it need not "
+            "be standard normal, as with Rasch items, T scores or a flexible shape. "
+            "Give its mean and SD, as in bank.with_population(mean=50, sd=10). ML and "
             "WLE scores need neither."
         )
 
@@ -90,11 +90,15 @@ def population_quantiles(metric: Metric, count: int) -> np.ndarray:
 
 
 class Population(rv_continuous):
-    """A metric's population as a SciPy distribution on that metric, before any limits."""
+    """A metric's population as a SciPy distribution on that metric, before any limits.
+
+    That of several groups is their mixture, of which the prior of scores has only the mean and SD.
+    """
 
     def __init__(self, metric: Metric, **options: Any) -> None:
         super().__init__(**options)
         self._metric, self._shape = metric, metric.population.shape or norm
+        self._shares, self._means, self._sds = np.transpose(metric.population.parts or [(1, 0, 1)])
 
     def _updated_ctor_param(self) -> dict[str, Any]:  # which SciPy copies a distribution by
         return super()._updated_ctor_param() | {"metric": self._metric}
@@ -103,16 +107,29 @@ class Population(rv_continuous):
         (mean, sd, *_), (z, slope) = self._metric.population, self._metric.to_normal.with_slope(x)
         return (z - mean) / sd, slope / sd
 
+    def _in_groups(self, z: np.ndarray) -> np.ndarray:
+        return (z[..., None] - self._means) / self._sds
+
+    def _below(self, z: np.ndarray) -> np.ndarray:
+        scores = np.linspace(-7, 7, 2801)
+        own = np.interp(self._in_groups(z), self._shape.ppf(ndtr(scores)), scores)
+        return ndtr(own) @ self._shares
+
     def _pdf(self, x: np.ndarray) -> np.ndarray:
         z, slope = self._standard(x)
-        return self._shape.pdf(z) * slope
+        return self._shape.pdf(self._in_groups(z)) @ (self._shares / self._sds) * slope
 
     def _cdf(self, x: np.ndarray) -> np.ndarray:
-        scores = np.linspace(-7, 7, 2801)
-        return ndtr(np.interp(self._standard(x)[0], self._shape.ppf(ndtr(scores)), scores))
+        return self._below(self._standard(x)[0])
 
     def _ppf(self, share: np.ndarray) -> np.ndarray:
-        return self._metric.of_population(self._shape.ppf(share))
+        z = np.sinh(np.linspace(-3.5, 3.5, 4001))
+        scores = ndtri(self._below(z).clip(1e-13, 1 - 1e-13))
+        return self._metric.of_population(np.interp(ndtri(share), scores, z))
+
+    def _munp(self, order: int) -> float:
+        scores = np.linspace(-6, 6, 1201)
+        return float(softmax(-(scores**2) / 2) @ self._ppf(ndtr(scores)) ** order)
 
 
 def from_normal(given: Any, metric: Metric) -> Callable[[np.ndarray], np.ndarray] | None:

@@ -6,6 +6,7 @@ import pandas as pd
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.scoring.calibration import Calibration
+from irtmagic.scoring.distributions import Population
 from irtmagic.scoring.eap import PosteriorMean
 from irtmagic.threads import add_up, parallel
 
@@ -27,12 +28,16 @@ def sum_score_table(calibration: Calibration, points: np.ndarray) -> pd.DataFram
     """By sum score: the posterior's mean and SD, and the population's share that gets it."""
     scorer = PosteriorMean(calibration.estimates, calibration.metric, calibration.scoring_draws)
     nodes, prior = scorer.nodes, np.exp(scorer.grid.log_weights)
+    persons, metric = prior, calibration.metric
+    if metric.population.parts:
+        edges = metric.to_items.inverse((scorer.grid.nodes[0, 1:] + scorer.grid.nodes[0, :-1]) / 2)
+        persons = np.diff(Population(metric).cdf(edges), prepend=0, append=1)
 
     def given(items: Items) -> tuple[np.ndarray, np.ndarray]:
-        joint = sum_likelihoods(items, points, scorer.grid.nodes[0]) * prior
-        share = joint.sum(axis=1)
+        likelihoods = sum_likelihoods(items, points, scorer.grid.nodes[0])
+        joint = likelihoods * prior
         with np.errstate(invalid="ignore"):  # a sum that is too rare for floating point
-            return joint / share[:, None], share
+            return joint / joint.sum(axis=1, keepdims=True), likelihoods @ persons
 
     weights, share = (each / len(scorer.draws) for each in add_up(parallel(given, scorer.draws)))
     mean = weights @ nodes

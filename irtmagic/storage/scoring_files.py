@@ -24,8 +24,8 @@ def metric_record(metric: Metric) -> Record:
             for step in chain.steps
         ]
 
-    mean, sd, source, is_known = metric.population
-    population: Record = {"mean": mean, "sd": sd, "is_known": is_known}
+    mean, sd, source, is_known, parts = metric.population
+    population: Record = {"mean": mean, "sd": sd, "is_known": is_known, "parts": parts}
     if source is not None:
         population["source"] = estimates_record(source)
     return {
@@ -50,6 +50,7 @@ def metric_from(record: Record | None) -> Metric:
         )
 
     population = dict(record["population"])
+    population["parts"] = tuple(map(tuple, population.get("parts", ())))
     if source := population.get("source"):
         population["source"] = estimates_from(source)
     low, high = record["limits"]

@@ -98,3 +98,11 @@ def test_no_answers(six):
 def test_bad_options(six, fifty, options, message):
     with pytest.raises(irt.SpecError, match=message):
         six.score(fifty, **options)
+
+
+def test_the_sum_of_codes_reverses_on_the_whole_scale():
+    answers = irt.datasets.aggression().responses.iloc[:, :4] + 1
+    first = answers.columns[0]
+    turned = answers.assign(**{first: 4 - answers[first].clip(upper=2)})
+    table = irt.fit_fmp(turned, reverse=first, labels=[1, 2, 3], progress=False).score_table()
+    assert table["sum_of_codes"].tolist() == [*range(4, 12)]

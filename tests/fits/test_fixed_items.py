@@ -120,3 +120,29 @@ def test_groups_and_covariates_are_all_on_the_banks_scale():
 def test_what_cannot_be_fitted_is_named(options, says):
     with pytest.raises((irt.DataError, irt.SpecError), match=says):
         ml(cohort(truth(), 200), **{"fixed": truth()[:4]} | options)
+
+
+def test_the_codes_of_an_imported_bank_are_not_guessed():
+    bank = irt.ItemBank.from_abcd(a=[1.5] * 4, b=[[0, 1, 9]] * 4, family="graded", names=NAMES[:4])
+    data = cohort(truth("graded"), 300) + 1
+    with pytest.raises(irt.DataError, match="with_codes"):
+        ml(data, fixed=bank)
+    assert ml(data, fixed=bank.with_codes(1)).converged
+
+
+def test_forms_that_only_the_bank_links_become_groups():
+    bank, form = truth(), np.arange(2).repeat(1000)
+    data = bank.simulate(np.random.default_rng(0).normal(1.2 * form), seed=1)
+    fit = ml(data.where(np.arange(16) % 2 == form[:, None]), fixed=bank[:8])
+    assert_allclose(moments(fit), [[0, 1], [1.2, 1]], atol=0.12)
+    with pytest.raises(irt.SpecError, match="has no effect"):
+        ml(data, fixed=bank[:8], k={"q1": 1})
+
+
+def test_a_bank_grows_only_on_its_own_scale():
+    bank = truth()
+    old = bank[:8].scaled()
+    fit = ml(cohort(bank, 300).rename(columns=str.upper), fixed=old)
+    assert len(old.joined(fit.bank)) == 16
+    with pytest.raises(irt.SpecError, match="different scales"):
+        old.joined(bank)

@@ -372,7 +372,7 @@ def test_what_needs_one_set_of_items_is_refused(data, equal, freed):
     assert_allclose(equal.bank.bmat[:, 1], equal.items["a_general"])
     for refused in (
         lambda: freed.bank,
-        lambda: equal.model,
+        lambda: freed.model,
         equal.check_q,
         lambda: equal.scores(data, group="region"),
         lambda: irt.fit_fmp(data, group="region", method="fixed"),

@@ -265,3 +265,43 @@ def test_the_numpyro_program_has_the_same_population(regressed, skewed, data):
     expected = skewed[0].distribution.ppf(stats.norm.cdf(z[:, :1]))
     assert_allclose(traced(skewed[0], z[:, :1])["theta"], expected, atol=2e-3)
     assert "def model(y=None, persons=1500, *, group, x):" in regressed.model_code()
+
+
+def test_covariates_are_matched_by_their_ids_and_are_never_taken_for_them(data):
+    frame = data[0][ITEMS[:6]].assign(id=np.arange(101, 1601))
+    expected = ml(frame, covariates=data[0]["born"].to_numpy()).regression
+    table = pd.DataFrame({"ID": frame["id"], "born": data[0]["born"]}).sample(
+        frac=1, random_state=0
+    )
+    assert_allclose(ml(frame, covariates=table.reset_index(drop=True)).regression, expected)
+    named = frame.drop(columns="id").assign(x=data[0]["born"])
+    assert_allclose(ml(named, "f =~ i1-i6\nf ~ x").regression, expected)
+
+
+def test_a_level_needs_several_persons_and_clusters(data):
+    frame, school = data[0][ITEMS[:6]], np.arange(1500) % 50
+    with pytest.raises(irt.DataError, match="fewer than 5 persons have 'b'"):
+        ml(frame, covariates={"kind": np.where(frame.index == 0, "b", "a")})
+    for options in {"group": school == 0}, {"covariates": school == 0}:
+        with pytest.raises(irt.DataError, match="fewer than 5 clusters"):
+            ml(frame, cluster=school, **options)
+
+
+def test_invariance_with_covariates_is_that_without(data):
+    options = {"items": "i1-i6", "group": "region"}
+    ours, plain = (ml(data[0], covariates=c, **options).invariance() for c in ("born", None))
+    assert_allclose(ours["log_likelihood"], plain["log_likelihood"], atol=0.05)
+
+
+def test_shares_and_accuracy_are_those_of_the_mixture_of_groups():
+    rng, group = np.random.default_rng(0), np.arange(2).repeat(4000)
+    theta = rng.normal(2.4 * group - 1.2, 0.6)
+    frame = answers(theta[:, None], rng)
+    fit, truth = ml(frame, group=group), (theta + 1.2) / 0.6
+    cut = fit.groups["mean_general"].mean()
+    right = (fit.scores()["general"] > cut) == (truth > 2)
+    assert fit.classification([cut])["accuracy"].item() == pytest.approx(right.mean(), abs=0.01)
+    assert fit.distribution.cdf(0) == pytest.approx(0.25, abs=0.005)
+    assert fit.distribution.mean() == pytest.approx(cut, abs=1e-3)
+    observed = np.bincount(frame.sum(axis=1)) / len(frame)
+    assert_allclose(fit.score_table()["share"], observed, atol=0.01)

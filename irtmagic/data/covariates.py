@@ -20,7 +20,7 @@ type Columns = dict[str, np.ndarray]
 
 MOST_COLUMNS = 200
 FEWEST_AT_A_LEVEL = 5  # persons or clusters; the coefficient of one person would be their score
-SET_APART = 2  # SDs from all other values, at which a code for no answer is no value
+USUAL_CODES = [sign * (10**n - last) for sign in (1, -1) for n in range(1, 7) for last in (1, 2, 3)]
 
 
 def named_terms(given: Any) -> list[str]:
@@ -121,17 +121,24 @@ def _columns(name: str, values: pd.Series, persons: Responses) -> Columns:
             return _indicators(name, *read_groups(values.array, persons, None, name))
         values = cells.take(codes)
     numbers = values.to_numpy(float, na_value=np.nan)
-    _require_present(name, ~np.isfinite(numbers) | _coded_as_missing(numbers, persons), persons)
+    codes = {code for item in persons.coding["items"].values() for code in item["missing"]}
+    declared = _set_apart(numbers, [code for code in codes if not isinstance(code, str)], 2)
+    _require_present(name, ~np.isfinite(numbers) | declared, persons)
+    if (suspect := _set_apart(numbers, USUAL_CODES, 10)).any():
+        raise DataError(
+            f"the covariate '{name}' is {numbers[suspect][0]:g} for {suspect.sum():,} of the "
+            "persons, far from all other values, like a code for no answer. Leave those rows out, "
+            "or fill in their values."
+        )
     return {name: numbers}
 
 
-def _coded_as_missing(numbers: np.ndarray, persons: Responses) -> np.ndarray:
-    """Which `numbers` are the items' codes for no answer, and stand far from the others."""
-    codes = {code for item in persons.coding["items"].values() for code in item["missing"]}
-    coded = np.isin(numbers, [code for code in codes if not isinstance(code, str)])
-    if not len(rest := numbers[~coded & np.isfinite(numbers)]):
-        return coded
-    margin = SET_APART * rest.std()
+def _set_apart(numbers: np.ndarray, codes: Sequence[float], sds: float) -> np.ndarray:
+    """Which `numbers` are among the `codes`, and so many `sds` beyond all others."""
+    coded = np.isin(numbers, codes)
+    if not len(rest := numbers[~coded & np.isfinite(numbers)]) or not rest.std():
+        return np.zeros_like(coded)
+    margin = sds * rest.std()
     return coded & ((numbers < rest.min() - margin) | (numbers > rest.max() + margin))
 
 

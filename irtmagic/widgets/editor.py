@@ -86,7 +86,7 @@ class QMatrixEditor(FitWidget):
         model = {name: keywords.pop(name) for name in IN_THE_SPEC if name in keywords}
         others = [*named_columns(keywords), *regressed_on(q, model.get("settings"))]
         table, coding = opened(data, reading, others)
-        table = fixed_bank(keywords.get("fixed"), table)[1]  # which then knows the bank's coding
+        table = fixed_bank(keywords.get("fixed"), table, coding)[1]  # which knows its coding
         self._responses, spec, state = _opening(table, q, coding, model)
         keywords = matched(keywords, self._responses, data)
         stated, line = body_priors(spec.priors, model.get("priors"), line)

@@ -184,6 +184,7 @@ def test_a_grade_explains_the_forms_of_a_vertical_scale():
         ({"born": lambda f: f.born.mask(f.index == 3)}, {}, "'born' is missing for 1 of"),
         ({"born": lambda f: f.born.mask(f.index == 3, -99)}, {"missing": -99}, "is missing for 1"),
         ({"born": lambda f: f.born.astype(object).mask(f.index == 3, "199O")}, {}, "also '199O'"),
+        ({"born": lambda f: f.born.mask(f.index < 3, 9999)}, {}, "is 9999 for 3 of"),
         ({"born": 1990}, {}, "'born' is the same for everyone"),
         ({"born": lambda f: 1 - f.female}, {}, "'female' is collinear with 'born'"),
         ({"born": lambda f: f.region}, {"group": "region"}, "collinear with the groups"),

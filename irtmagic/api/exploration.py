@@ -22,6 +22,7 @@ from irtmagic.diagnostics.dimensionality import parallel_analysis
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.estimation.exploratory import most_traits, rotated, trait_names, unrotated_fits
 from irtmagic.estimation.fitting import Plan
+from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import pooled
 from irtmagic.integration.patterns import Patterns
@@ -31,6 +32,7 @@ from irtmagic.model.model import QMATRIX, Model
 from irtmagic.model.rotation import CRITERIA, Rotation
 from irtmagic.progress import Progress
 from irtmagic.report.display import Display, Displayed, Table
+from irtmagic.report.estimation import problems
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import FamilyLike, QMatrixLike, QSpec
 from irtmagic.threads import one_blas_thread
@@ -127,8 +129,8 @@ class Exploration(Displayed):
     def best(self) -> int:
         """The recommended number of traits.
 
-        Only fits whose every trait has three items of its own compete. BIC chooses among them,
-        unless AIC and parallel analysis both ask for more, since BIC can miss a weak trait.
+        Only converged fits whose every trait has three items of its own compete. BIC chooses among
+        them, unless AIC and parallel analysis both ask for more, since BIC can miss a weak trait.
         """
         table = self._candidates
         most = max(int(table["BIC"].idxmin()), self._retained)
@@ -136,8 +138,10 @@ class Exploration(Displayed):
 
     @property
     def _candidates(self) -> pd.DataFrame:
-        table = self._table[self._table["fewest_items"] >= FEWEST_ITEMS]
-        return table if len(table) else self._table.iloc[:1]
+        """Without a sound fit, they are those of well-defined traits, or else the simplest."""
+        defined = self._table[self._table["fewest_items"] >= FEWEST_ITEMS]
+        choices = defined[defined["flag"] == ""], defined, self._table.iloc[:1]
+        return next(table for table in choices if len(table))
 
     @property
     def _retained(self) -> int:
@@ -157,6 +161,8 @@ class Exploration(Displayed):
             why = "It has the lowest BIC."
         elif lowest < best:
             why = f"BIC prefers {lowest}, but AIC and parallel analysis both ask for more."
+        elif table["fewest_items"][lowest] >= FEWEST_ITEMS:
+            why = f"BIC prefers {lowest}, but that fit did not converge."
         else:
             why = f"BIC prefers {lowest}, but that fit has a trait without {own}."
         if len(table) > 1 and best == table.index[-1] < most_traits(len(self._fits[best].q)):
@@ -183,7 +189,13 @@ class Exploration(Displayed):
             Table(title, fit.loadings, shaded=fit.traits),
         ]
         notes = [*self._notes, *fit.data.notes]
-        return Display("Exploratory item factor analysis", [], facts, notes, tables)
+        if steep := [name for own in self._fits.values() for name in _too_steep(own.solution)]:
+            notes.append(
+                f"In a Heywood case a slope has no maximum, as for {listing(dict.fromkeys(steep))}. "
+                "That is a sign of too many traits, or of too few persons."
+            )
+        doubts = problems(fit.solution.result, fit.data.items)
+        return Display("Exploratory item factor analysis", doubts, facts, notes, tables)
 
 
 def _fewest_items(solution: Solution) -> int:
@@ -193,9 +205,14 @@ def _fewest_items(solution: Solution) -> int:
     return int(((sizes == sizes.max(axis=1, keepdims=True)) & (sizes >= SALIENT)).sum(axis=0).min())
 
 
+def _too_steep(solution: Solution) -> list[str]:
+    assert isinstance(solution.result, Maximum)
+    return [solution.model.spec.items[item] for item in solution.result.runaway]
+
+
 def _flag(solution: Solution) -> str:
-    if steep := getattr(solution.result, "runaway", ()):
-        return f"too steep: {listing((solution.model.spec.items[j] for j in steep), 2)}"
+    if _too_steep(solution):
+        return "Heywood case"
     return "" if solution.result.converged else "not converged"
 
 
@@ -326,7 +343,7 @@ def _within_reach(counts: list[int], items: int) -> tuple[tuple[str, ...], list[
     most = most_traits(items)
     limit = f"{items} items can determine at most {most} trait{'' if most == 1 else 's'}"
     if counts[0] > most:
-        raise DataError(f"{limit}. Explore {'fewer traits' if most else 'three or more items'}.")
+        raise DataError(f"{limit}. Try fewer." if most else "exploring needs three items or more.")
     notes = (f"{limit}, so no more were tried.",) if counts[-1] > most else ()
     return notes, [count for count in counts if count <= most]
 

@@ -62,8 +62,9 @@ def unrotated_fits(
     # Correlations mislead with unordered categories, and where answers decided who got an item.
     grows = patterns.gapped or model.items_where("unordered").any()
     last: Solution | None = None
-    for count in range(1, counts[-1] + 1) if grows else counts:
-        progress.stage(f"fitting {count} trait{'' if count == 1 else 's'}")
+    needed = range(1, counts[-1] + 1) if grows else counts
+    progress.stage("exploring", len(needed))
+    for count in needed:
         if count == 1:
             mapping = CoordinateMap(model)
             found = _maximum(mapping, linear_start(mapping, patterns, tick), patterns, tick)
@@ -74,6 +75,7 @@ def unrotated_fits(
             if last and not grows and found.log_likelihood < last.log_likelihood:
                 found = _from_items(grown, model, patterns, tick)
         last = replace(found, priors_from_data=from_data, design=plan.design)
+        progress.advance(1)
         if count in counts:
             yield last
 

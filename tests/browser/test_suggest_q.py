@@ -15,6 +15,7 @@ def test_suggest_q_fills_the_grid_and_works_again_after_a_reload(lab):
     assert sorted(matrix(editor).T.tolist()) == [[0] * 5 + [1] * 5, [1] * 5 + [0] * 5]
     bic(editor)
     lab.reload()
+    editor = lab.output(1).locator(".irt-widget")
     editor.get_by_label("Number of traits to suggest").select_option("1")
     press(editor, "Suggest Q")
     expect(editor).to_contain_text("Suggested 1 trait.")

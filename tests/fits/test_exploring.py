@@ -133,6 +133,13 @@ def test_the_number_of_traits_and_q_are_recovered(truth, found):
     np.testing.assert_array_equal(q @ like(truth.q, q), truth.q)
 
 
+def test_a_heywood_case_is_flagged_and_not_recommended():
+    found = explore(irt.datasets.fractions().responses, [1, 2])
+    assert found.table["flag"].tolist() == ["", "Heywood case"]
+    assert (found.best, found[2].converged) == (1, False)
+    assert "BIC prefers 2, but that fit did not converge" in found.reason
+
+
 def test_too_many_traits_still_give_an_identified_q(truth, found):
     q = found[4].suggest_q(progress=False)
     assert why_unidentified(ml(truth.responses, q, correlated=True).solution.model) is None

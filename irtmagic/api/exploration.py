@@ -27,7 +27,7 @@ from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import pooled
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import build_model
-from irtmagic.model.loadings import loading_table
+from irtmagic.model.loadings import comparable_loadings
 from irtmagic.model.model import QMATRIX, Model
 from irtmagic.model.rotation import CRITERIA, Rotation
 from irtmagic.progress import Progress
@@ -179,10 +179,8 @@ class Exploration(Displayed):
             "Suggested": f"{traits}. {self.reason}",
             "Next": f"[{best}] is that fit, and [{best}].suggest_q() is a Q-matrix to confirm",
         }
-        table = self._table.dropna(axis=1, how="all")
-        table = table.round(dict.fromkeys(table.columns[:4], 0)).astype(
-            dict.fromkeys(table.columns[:4], int)
-        )
+        table = self._table.drop(columns="parameters").dropna(axis=1, how="all")  # to fit the page
+        table = table.assign(**table[["log_likelihood", "AIC", "BIC"]].round().astype(int))
         title = f"Standardised loadings on {traits}" + (f" ({rotation.name})" if rotation else "")
         tables = [
             Table("By number of traits", table if table["flag"].any() else table.iloc[:, :-1]),
@@ -191,7 +189,7 @@ class Exploration(Displayed):
         notes = [*self._notes, *fit.data.notes]
         if steep := [name for own in self._fits.values() for name in _too_steep(own.solution)]:
             notes.append(
-                f"In a Heywood case a slope has no maximum, as for {listing(dict.fromkeys(steep))}. "
+                f"In a Heywood case a slope has no maximum, as for {listing(sorted({*steep}))}. "
                 "That is a sign of too many traits, or of too few persons."
             )
         doubts = problems(fit.solution.result, fit.data.items)
@@ -201,7 +199,7 @@ class Exploration(Displayed):
 def _fewest_items(solution: Solution) -> int:
     """Counted under oblimin, so that the recommendation does not depend on the user's rotation."""
     simple = solution if solution.model.rotation == OBLIMIN else rotated(solution, OBLIMIN)
-    sizes = loading_table(simple.estimates).abs().to_numpy()
+    sizes = np.abs(comparable_loadings(simple.estimates))
     return int(((sizes == sizes.max(axis=1, keepdims=True)) & (sizes >= SALIENT)).sum(axis=0).min())
 
 

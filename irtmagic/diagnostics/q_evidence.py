@@ -15,8 +15,8 @@ from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.identification import why_unidentified
+from irtmagic.model.loadings import residual_sds
 from irtmagic.model.model import Model
-from irtmagic.model.rotation import D
 from irtmagic.progress import Tick
 from irtmagic.spec import QSpec
 
@@ -125,7 +125,7 @@ def revised(
     tried = {step.model.q.tobytes()}
     reasons = found.columns()
     for _ in range(MOST_ROUNDS):
-        for spec in _proposals(step.model, found, rules):
+        for spec in _proposals(step, found, rules):
             if spec.matrix.tobytes() in tried:
                 continue
             tried.add(spec.matrix.tobytes())
@@ -145,15 +145,16 @@ def revised(
     return step, {n: np.where(confirmed[n], v, reasons[n]) for n, v in found.columns().items()}
 
 
-def _proposals(model: Model, found: Evidence, rules: Rules) -> Iterator[QSpec]:
+def _proposals(step: Solution, found: Evidence, rules: Rules) -> Iterator[QSpec]:
     """Batches of changes to try in turn: the clearest additions, then drops; each then singly."""
+    model = step.model
     q, chi2, significant = model.q, found.chi2, found.p < LEVEL
     main = np.take_along_axis(found.slope, np.abs(found.slope * q).argmax(axis=1)[:, None], axis=1)
     # An item whose slopes are all near zero has no direction of its own yet, and takes the traits'.
     direction = np.where((significant & q).any(axis=1, keepdims=True), np.sign(main), 1)
     rise = np.abs(found.slope) if rules.any_sign else found.slope * direction
     adds = ~q & significant & (rise > WORTH_ADDING * found.size)
-    adds &= rise >= rules.cutoff * np.hypot(D, found.size)
+    adds &= rise >= rules.cutoff * np.hypot(residual_sds(step.items), found.size)
     drops = q & ~significant & (~rules.given | (found.p_small < LEVEL))
     clearest = chi2 >= chi2[adds].max(initial=0) / 4
     batches = (adds & clearest, -chi2), (drops, chi2), (adds, -chi2)

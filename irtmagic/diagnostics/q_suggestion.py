@@ -13,7 +13,7 @@ from irtmagic.estimation.given_start import coordinates_near
 from irtmagic.estimation.mode import approach, find_mode
 from irtmagic.estimation.solution import Solution
 from irtmagic.model.identification import why_unidentified
-from irtmagic.model.loadings import loading_table
+from irtmagic.model.loadings import comparable_loadings
 from irtmagic.model.model import Model
 from irtmagic.progress import Tick
 
@@ -27,7 +27,7 @@ def suggested_q(solution: Solution, free: Model, cutoff: float, tick: Tick) -> n
     """
     rotation, estimates = solution.model.rotation, solution.estimates
     assert rotation
-    loadings = loading_table(estimates).to_numpy()
+    loadings = comparable_loadings(estimates)
     general = rotation.general(len(loadings.T))
     sizes = np.abs(loadings) * ~general
     main, salient = sizes == sizes.max(axis=1, keepdims=True), sizes >= cutoff

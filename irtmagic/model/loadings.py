@@ -9,10 +9,13 @@ import pandas as pd
 
 from irtmagic.errors import SpecError
 from irtmagic.model.arrays import Values
+from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
+from irtmagic.model.items import Items
 from irtmagic.model.model import FMP, Model
 from irtmagic.model.rotation import D
 
+LOGISTIC_INFORMATION = 1 / 3  # about the location of a response that is not cut into categories
 SALIENT = 0.2  # the loading from which a rotated item counts as part of a specific trait
 
 
@@ -67,6 +70,24 @@ def loading_table(estimates: Estimates, errors: Values | None = None) -> pd.Data
     spread = table({name: errors.get(name, np.nan * own) for name, own in means.items()})
     both = pd.concat([table(means), spread.where(spread > 1e-10).add_suffix("_se")], axis=1)
     return both.iloc[:, np.arange(both.shape[1]).reshape(2, -1).T.ravel()]
+
+
+def residual_sds(items: Items) -> np.ndarray:
+    """D (item, 1) for a binary or a graded item, and less where a slope is for a single step.
+
+    It is that of the logistic response which is as informative, for the same slope, as the item.
+    """
+    theta = np.linspace(-3, 3, 25)
+    information = Curves(items.along_own_direction(), theta[None]).information()
+    typical = np.average(information, axis=1, weights=np.exp(-(theta**2) / 2))
+    return D / np.sqrt(np.maximum(typical / LOGISTIC_INFORMATION, 1))[:, None]
+
+
+def comparable_loadings(estimates: Estimates) -> np.ndarray:
+    """The loadings (item, trait) of a fit without groups, on one footing for all families."""
+    common = (estimates.items.slopes**2).sum(axis=1, keepdims=True)
+    slopes = estimates.means(False, neutral=("a",))["a"]
+    return slopes / np.sqrt(residual_sds(estimates.items) ** 2 + common)
 
 
 def bifactor_indices(estimates: Estimates) -> pd.DataFrame:

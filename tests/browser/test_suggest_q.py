@@ -14,6 +14,7 @@ def test_suggest_q_fills_the_grid_and_works_again_after_a_reload(lab):
     expect(editor).to_contain_text("Suggested 2 traits")
     assert sorted(matrix(editor).T.tolist()) == [[0] * 5 + [1] * 5, [1] * 5 + [0] * 5]
     bic(editor)
+    lab.command("docmanager:save")
     lab.reload()
     editor = lab.output(1).locator(".irt-widget")
     editor.get_by_label("Number of traits to suggest").select_option("1")

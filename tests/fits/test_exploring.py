@@ -14,6 +14,7 @@ import irtmagic as irt
 from irtmagic.diagnostics.dimensionality import Polychoric, parallel_analysis
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.identification import why_unidentified
+from irtmagic.model.loadings import comparable_loadings
 from irtmagic.model.rotation import Rotation
 
 TRUE = "f: 1-5; g: 5-9; h: 10-14"
@@ -174,6 +175,16 @@ def test_families_and_gaps(family):
     q = found[found.best].suggest_q(progress=False)
     np.testing.assert_array_equal(q @ like(truth.q, q), truth.q)
     assert found.table["chance"].isna().all() == (family == "nominal")
+
+
+def test_partial_credit_loadings_are_judged_as_graded_ones_are():
+    ratings = {"family": "gpcm", "categories": 6, "a": (0.4, 0.5), "b": (0, 0), "mdisc": None}
+    answers = irt.simulate("one", 1500, items=6, **ratings).responses
+    partial, graded = (explore(answers, 1, family=name) for name in ("gpcm", "graded"))
+    assert (partial[1].loadings < 0.3).all(axis=None)
+    assert partial.table["fewest_items"].item() == 6
+    judged = comparable_loadings(partial[1].solution.estimates)
+    np.testing.assert_allclose(judged, graded[1].loadings, atol=0.04)
 
 
 def test_weights_count_as_repeated_persons(truth):

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache, reduce
 from operator import add
 
@@ -57,7 +58,8 @@ def parallel[Task, Result](
     tasks = list(tasks)
     if len(tasks) < 3 or CORES == 1 or threading.current_thread().name.startswith("irtmagic-core"):
         return map(work, tasks)
-    return _pool(os.getpid()).map(work, tasks)
+    context = copy_context()  # which holds the caller's np.errstate
+    return _pool(os.getpid()).map(lambda task: context.copy().run(work, task), tasks)
 
 
 def add_up(results: Iterable[tuple], *start: tuple) -> tuple:

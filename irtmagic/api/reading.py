@@ -46,7 +46,8 @@ def opened(
     # A measure such as x can pass for the IDs, since no two persons have the same value.
     is_named = any(isinstance(name, str) and find(name, [table.id or "\0"]) for name in others)
     if is_named and opening.get("id") is None and not is_id_name(table.id or ""):
-        table = open_table(data, **opening | {"id": False})
+        opening["id"] = False
+        table = open_table(data, **opening)
     return without_columns(table, others), coding
 
 

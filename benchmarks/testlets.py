@@ -29,5 +29,10 @@ def testlets(persons: int, count: int, steps: int, with_mirt: bool) -> str:
 
 
 if __name__ == "__main__":
-    for design in (2000, 6, 1, True), (2000, 5, 2, True), (5000, 12, 1, True), (5000, 40, 1, False):
+    for design in (
+        (2000, 6, 1, True),
+        (2000, 5, 2, True),
+        (5000, 12, 1, False),
+        (5000, 40, 1, False),
+    ):
         print(testlets(*design), flush=True)

@@ -131,7 +131,15 @@ class Exploration(Displayed):
 
         Only converged fits whose every trait has three items of its own compete. BIC chooses among
         them, unless AIC and parallel analysis both ask for more, since BIC can miss a weak trait.
+        The bifactor rotation needs one more, for its general trait.
         """
+        more = self._fits.get(self._clusters + 1)
+        is_bifactor = more is not None and more.solution.model.rotation == Rotation("bifactor")
+        return self._clusters + is_bifactor
+
+    @property
+    def _clusters(self) -> int:
+        """The number of traits that the items cluster on."""
         table = self._candidates
         most = max(int(table["BIC"].idxmin()), self._retained)
         return int(table["AIC"].loc[:most].idxmin())
@@ -150,7 +158,7 @@ class Exploration(Displayed):
     @property
     def reason(self) -> str:
         """Why `best` is recommended, and whether parallel analysis agrees."""
-        table, best = self._table, self.best
+        table, best = self._table, self._clusters
         lowest = int(table["BIC"].idxmin())
         own = f"{FEWEST_ITEMS} items whose largest loading is on it and reaches {SALIENT}"
         if table["fewest_items"][best] < FEWEST_ITEMS:
@@ -167,6 +175,8 @@ class Exploration(Displayed):
             why = f"BIC prefers {lowest}, but that fit has a trait without {own}."
         if len(table) > 1 and best == table.index[-1] < most_traits(len(self._fits[best].q)):
             why += " No more were tried, and more may fit better."
+        if self.best > best:
+            why = f"That is one more than {best}, for the general trait. As for {best}: {why}"
         if self._why_no_parallel:
             return f"{why} Parallel analysis does not hold, since {self._why_no_parallel}."
         return f"{why} Parallel analysis keeps {self._retained}."

@@ -15,7 +15,7 @@ from irtmagic.api.q_check import QCheck, check_q, suggest_q
 from irtmagic.data import ItemsLike
 from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.observed import curves_and_band
-from irtmagic.estimation.empirical_priors import with_default_priors
+from irtmagic.estimation.empirical_priors import priors_for_sampling
 from irtmagic.integration.groups import covariates_of, group_of
 from irtmagic.model import program
 from irtmagic.model.arguments import numbers
@@ -72,7 +72,7 @@ class Fit(Diagnostics):
     def _with_all_priors(self) -> Model:
         """The model, with the defaults for any parameters that have no prior."""
         self.solution.require_unweighted("the NumPyro program")
-        return with_default_priors(self.solution.model, self.solution.patterns, lambda: None).model
+        return priors_for_sampling(self.solution.model, self.solution.patterns, lambda: None).model
 
     @property
     def model(self) -> Callable[..., None]:
@@ -147,6 +147,15 @@ class Fit(Diagnostics):
         exists = np.tile((np.arange(len(mean)) < self.data.categories[:, None]).ravel(), len(theta))
         return pd.DataFrame({name: v.T.ravel() for name, v in columns.items()}, index)[exists]
 
+    @property
+    def _scales(self) -> pd.DataFrame:
+        """Q or, where traits are rotated, each item on the trait of its largest loading."""
+        if not self.solution.model.rotation:
+            return self.q
+        sizes = self.loadings.abs()
+        scales = sizes.eq(sizes.max(axis=1), axis=0).astype(int)
+        return scales.loc[:, scales.any()]
+
     def item_statistics(self) -> pd.DataFrame:
         """Classical statistics by item, within each trait's own items. Weights are not used.
 
@@ -160,7 +169,7 @@ class Fit(Diagnostics):
         --------
         >>> fit.item_statistics()
         """
-        return self.data.item_statistics(self.q if len(self.traits) > 1 else None)
+        return self.data.item_statistics(self._scales if len(self.traits) > 1 else None)
 
     def distractors(self) -> pd.DataFrame:
         """Show who chose each option or category, among weaker and abler persons.
@@ -175,7 +184,7 @@ class Fit(Diagnostics):
         --------
         >>> fit.distractors().query("flag != ''")
         """
-        return self.data.distractors(self.q)
+        return self.data.distractors(self._scales)
 
     def plot(self, kind: PlotKind | None = None, items: ItemsLike | None = None) -> "Figure":
         """Draw the fit, or some of its items.

@@ -169,7 +169,7 @@ def _by_trait(figures: pd.Series) -> str:
 
 
 def _classical(fit: Diagnostics, concerns: Concerns) -> Section:
-    table = fit.data.item_statistics(fit.q)
+    table = fit.data.item_statistics(fit._scales)
     alphas, flagged = pd.Series(table.attrs["alpha"]), table["flag"][table["flag"] != ""]
     for name, why in flagged.droplevel("scale").items():
         concerns[str(name)] += [] if why in concerns[str(name)] else [why]
@@ -194,7 +194,7 @@ def _classical(fit: Diagnostics, concerns: Concerns) -> Section:
 
 def _options(fit: Diagnostics, concerns: Concerns) -> Iterator[Section]:
     """None for scores of 0 and 1, which the means describe."""
-    table = fit.data.distractors(fit.q)
+    table = fit.data.distractors(fit._scales)
     is_keyed = "key" in table
     if not is_keyed and fit.data.categories.max() == 2:
         return

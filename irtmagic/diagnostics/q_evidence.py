@@ -23,6 +23,7 @@ from irtmagic.spec import QSpec
 LEVEL = 0.05  # for all zeros together, and for all ones together
 WORTH_ADDING = 0.2  # a slope, as a share of the item's MDISC
 WORTH_KEEPING = 0.5
+FEWEST_ITEMS = 3  # that a trait keeps where only priors identify the model
 MOST_ROUNDS = 15
 
 
@@ -174,6 +175,7 @@ def _flipped(model: Model, cells: np.ndarray, most: int) -> QSpec:
         trial = replace(spec, matrix=matrix)
         if (
             matrix[item].any()
+            and (is_identified or matrix[item, trait] or matrix[:, trait].sum() >= FEWEST_ITEMS)
             and matrix[:, trait].any()
             and not (
                 why_unidentified(replace(model, spec=trial))

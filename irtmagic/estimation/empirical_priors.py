@@ -12,9 +12,10 @@ import numpy as np
 
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
+from irtmagic.estimation.direction import CLEAR_Z
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.starts import linear_start
-from irtmagic.integration.groups import AnyPatterns
+from irtmagic.integration.groups import AnyPatterns, pooled
 from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import (
     ASYMPTOTES,
@@ -32,6 +33,7 @@ from irtmagic.progress import Tick
 from irtmagic.spec import Prior, parse_prior
 
 ENOUGH_ANSWERS = 3000  # to each item; more would not change the priors
+AT_ZERO = 0.1  # a slope
 TRIED_DISTANCES = (0.05, 0.25)  # of an asymptote from its bound
 ALLOWED_DISTANCES = (0.02, 0.5)
 
@@ -58,6 +60,28 @@ def with_default_priors(
     found, values = _following(model, patterns, tick, signed) if from_data else ({}, None)
     priors = {**FIXED_PRIORS, **found, **model.priors}
     return WithDefaults(model.with_priors({n: priors[n] for n in names}), from_data, values)
+
+
+def is_full(model: Model) -> bool:
+    """Whether several traits all have every item."""
+    return model.q.shape[1] > 1 and bool(model.q.all())
+
+
+def priors_for_sampling(model: Model, patterns: AnyPatterns, tick: Tick) -> WithDefaults:
+    """The defaults keep slopes positive, unless Q is full or a cross-loading is negative."""
+    found = with_default_priors(model, patterns, tick, signed=is_full(model))
+    if "a" not in found.from_data or not found.values or is_full(model):
+        return found
+    pressed = (
+        (found.values["a"] < AT_ZERO) & model.table.free("a") & (model.q.sum(axis=1) > 1)[:, None]
+    )
+    if not pressed.any() or why_unidentified(model):
+        return found
+    signed, every = with_default_priors(model, patterns, tick, signed=True), pooled(patterns)
+    assert signed.values
+    errors = 2 / (every.correlations.sds * np.sqrt(np.minimum(every.answers, ENOUGH_ANSWERS)))
+    is_negative = signed.values["a"] < -np.maximum(CLEAR_Z * errors, 2 * AT_ZERO)[:, None]
+    return signed if (pressed & is_negative).any() else found
 
 
 def _following(

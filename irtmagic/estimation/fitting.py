@@ -10,7 +10,12 @@ from irtmagic.estimation.checks import require_distinct, require_size, why_undet
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.design import Design, polynomial_effects
 from irtmagic.estimation.direction import require_rising
-from irtmagic.estimation.empirical_priors import WithDefaults, with_default_priors
+from irtmagic.estimation.empirical_priors import (
+    WithDefaults,
+    is_full,
+    priors_for_sampling,
+    with_default_priors,
+)
 from irtmagic.estimation.forms import require_linked, require_one_population
 from irtmagic.estimation.given_start import Start, coordinates_near
 from irtmagic.estimation.results import Maximum
@@ -56,7 +61,7 @@ def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progres
     if plan.open_items is not None:
         first = _maximum(model, search, plan, progress)
         model, chosen_by, selection = model.with_k(first.model.k), first.chosen_by, first.selection
-    found = with_default_priors(model, patterns, progress.tick)
+    found = priors_for_sampling(model, patterns, progress.tick)
     start = _near_mode(found, found.model.k, search, plan).coordinates
     model = _with_rotation(found.model)
     sample = sample_posterior(
@@ -74,8 +79,8 @@ def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progres
 def _with_rotation(model: Model) -> Model:
     """A full Q gets a rotation, under which its traits stay as correlated as they were given."""
     traits, pairs = model.population.traits, model.population.size
-    is_full = model.exchangeable == (tuple(range(traits)),) and model.table.free("a").all()
-    if not is_full or 2 * pairs not in (0, traits * (traits - 1)):
+    can_turn = model.exchangeable == (tuple(range(traits)),) and model.table.free("a").all()
+    if not can_turn or 2 * pairs not in (0, traits * (traits - 1)):
         return model
     return replace(model, rotation=Rotation("oblimin" if pairs else "varimax"))
 
@@ -90,9 +95,8 @@ def check_data(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progre
             names = np.array(model.spec.items)[part.items].tolist()
             fixed = model.fixed.members[part.items] if model.fixed else None
             require_linked(names, model.q[part.items], part.patterns, fixed)
-            if (
-                not model.regression or len(parts_of(patterns)) > 1
-            ):  # or else its covariates explain any forms
+            # Forms that have not become groups are explained by any covariates.
+            if not model.regression or len(parts_of(patterns)) > 1:
                 require_one_population(names, part.patterns)
     if not (sampled or known) and (reason := why_undetermined(model, patterns)):
         raise SpecError(
@@ -100,7 +104,7 @@ def check_data(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progre
             "since priors settle what the data leave open."
         )
     progress.stage("finding the mode")
-    require_rising(model, patterns, progress.tick, sampled)
+    require_rising(model, patterns, progress.tick, sampled and not is_full(model))
 
 
 def _maximum(model: Model, search: Search, plan: Plan, progress: Progress) -> Solution:

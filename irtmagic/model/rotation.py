@@ -125,9 +125,8 @@ class Rotation:
         """The best turn of `loadings` (item, trait) that any of several starts leads to."""
         traits = loadings.shape[1]
         axes = np.linalg.svd(loadings, full_matrices=False).Vh.T
-        axes *= np.where(
-            ((loadings @ axes) ** 3).sum(axis=0) < 0, -1, 1
-        )  # whatever the input's turn
+        # The starts are then the same, however the input was turned.
+        axes *= np.where(((loadings @ axes) ** 3).sum(axis=0) < 0, -1, 1)
         starts = nearest_orthogonal(np.random.default_rng(0).normal(size=(STARTS, traits, traits)))
         starts[0] = np.eye(traits)
         turns, values = self._descended(loadings[None], axes @ starts, SCREENING)

@@ -47,7 +47,7 @@ def test_an_interrupt_stops_a_fit_and_the_kernel_fits_again(lab):
     lab.interrupt()
     lab.wait()
     expect(output).to_have_text(re.compile(r"^\s*Interrupted[^\n]*\s*$"))
-    expect(lab.run(NUTS).locator(".irtmagic-fit")).to_contain_text("a_english")
+    expect(lab.run(NUTS).locator(".irtmagic-fit")).to_contain_text("difficulty")
 
 
 def test_a_mistake_shows_its_line_and_no_traceback(lab):

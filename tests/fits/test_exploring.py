@@ -281,3 +281,23 @@ def test_what_a_rotated_fit_cannot_do_says_why(found):
     ]:
         with pytest.raises(irt.SpecError, match=message):
             call()
+
+
+def test_scales_that_correlate_negatively_keep_their_signs_and_their_own_statistics():
+    q = np.eye(2)[np.arange(12) // 6] * 1.8
+    q[0, 1] = -1.2
+    scores, _ = brute_force.simulate(1000, q, [[0.3]] * 12, correlation=-0.5)
+    found = irt.explore(scores, traits=2, progress=False)[2]
+    statistics = found.item_statistics()
+    assert len(statistics) == 12
+    assert (statistics["flag"] == "").all()
+    for spec in found.suggest_q(progress=False), "full 2":
+        fit = irt.fit_qmatrix(scores, spec, correlated=True, draws=100, progress=False)
+        assert fit.log_likelihood == pytest.approx(found.log_likelihood, abs=12)
+        assert fit.loadings.iloc[0].min() < -0.25
+
+
+def test_the_bifactor_rotation_counts_its_general_trait():
+    slopes = np.c_[np.linspace(1, 2, 15), 1.4 * np.eye(3).repeat(5, axis=0)]
+    scores, _ = brute_force.simulate(1500, slopes, [[0.3]] * 15)
+    assert irt.explore(scores, range(2, 5), "bifactor", progress=False).best == 4

@@ -199,7 +199,7 @@ def test_a_grid_that_fails_its_check_after_sampling_is_replaced(ecpe, monkeypatc
     def coarse_at_first(check, level):
         levels.append(level)
         if len(levels) == 1:
-            return nuts.shaped_grid(check.items, check.patterns, -2, 10**4)
+            return nuts.shared_rule(check.items, check.patterns, -2, 10**4)
         return adequate(check, level)
 
     monkeypatch.setattr(nuts, "_adequate_grid", coarse_at_first)
@@ -239,7 +239,7 @@ def test_a_full_q_is_rotated_as_its_exploratory_fit_is():
     assert ratios.median(axis=None) == pytest.approx(1, abs=0.15)
     assert (full.scores(data[:50])[["F1", "F2"]].corrwith(best.scores()) > 0.99).sum() == 2
     np.testing.assert_allclose(full.draws["a"].mean(axis=(0, 1)), full.items.filter(like="a_"))
-    assert full.draws["a_unrotated"].min() > 0 > full.draws["a"].min()
+    assert not np.allclose(full.draws["a_unrotated"], full.draws["a"], atol=0.1)
     assert 20 < full.criteria()["p_DIC"] < 1.1 * full.n_parameters
 
 

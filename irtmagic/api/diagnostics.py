@@ -35,6 +35,15 @@ class Diagnostics(Fitted):
 
         return context_of(self.solution)
 
+    @property
+    def _scales(self) -> pd.DataFrame:
+        """Q or, where traits are rotated, each item on the trait of its largest loading."""
+        if not self.solution.model.rotation:
+            return self.q
+        sizes = self.loadings.abs()
+        scales = sizes.eq(sizes.max(axis=1), axis=0).astype(int)
+        return scales.loc[:, scales.any()]
+
     @one_blas_thread()
     def item_fit(self) -> pd.DataFrame:
         """Test whether each item follows its curve.

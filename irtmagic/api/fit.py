@@ -147,15 +147,6 @@ class Fit(Diagnostics):
         exists = np.tile((np.arange(len(mean)) < self.data.categories[:, None]).ravel(), len(theta))
         return pd.DataFrame({name: v.T.ravel() for name, v in columns.items()}, index)[exists]
 
-    @property
-    def _scales(self) -> pd.DataFrame:
-        """Q or, where traits are rotated, each item on the trait of its largest loading."""
-        if not self.solution.model.rotation:
-            return self.q
-        sizes = self.loadings.abs()
-        scales = sizes.eq(sizes.max(axis=1), axis=0).astype(int)
-        return scales.loc[:, scales.any()]
-
     def item_statistics(self) -> pd.DataFrame:
         """Classical statistics by item, within each trait's own items. Weights are not used.
 

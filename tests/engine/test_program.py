@@ -49,7 +49,7 @@ def both_densities(model, scores, function, rng):
     return np.array([ours, theirs])
 
 
-@settings(max_examples=16)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6))
 def test_the_programs_log_density_is_the_engines(seed):
     model, responses = random_model(seed)

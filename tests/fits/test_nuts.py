@@ -136,14 +136,18 @@ def small(ecpe):
 
 def test_the_program_serves_predictive_and_svi(small):
     ours = fit(small, draws=50)
-    fresh = Predictive(ours.model, num_samples=3)(jax.random.key(0), observed=False)
+    predict = Predictive(ours.model, num_samples=3)
+    fresh = jax.jit(lambda key: predict(key, observed=False))(jax.random.key(0))
     assert fresh["y"].shape == (3, 200, 10)
     assert (fresh["y"][0] != small.to_numpy()).any()
-    guide = autoguide.AutoNormal(ours.model)
-    result = SVI(ours.model, guide, Adam(0.03), Trace_ELBO()).run(
-        jax.random.key(0), 800, progress_bar=False
-    )
-    np.testing.assert_allclose(guide.median(result.params)["b"], ours.items["b"], atol=0.3)
+
+    @jax.jit  # as in `run_program`
+    def median(key):
+        guide = autoguide.AutoNormal(ours.model)
+        result = SVI(ours.model, guide, Adam(0.03), Trace_ELBO()).run(key, 800, progress_bar=False)
+        return guide.median(result.params)["b"]
+
+    np.testing.assert_allclose(median(jax.random.key(0)), ours.items["b"], atol=0.3)
 
 
 def test_a_seed_gives_the_same_draws_whatever_jax_is_set_to(small):

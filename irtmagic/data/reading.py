@@ -220,7 +220,8 @@ def _calibrate(
 
     seen = {name: answers[name].seen(codes[name]) for name in names if name in entries}
     keys, options = right_answers(entries, seen)
-    others = {name: cells for name, cells in answers.items() if name not in keys | known}
+    keyed = keys | known
+    others = {name: cells for name, cells in answers.items() if name not in keyed}
     numeric = any(isinstance(value, int) for values in seen.values() for value in values)
     if keys and others and not table.chosen and numeric:
         raise DataError(

@@ -118,8 +118,7 @@ def with_fixed(model: Model, bank: ItemBank) -> Model:
         n: tuple(placed(own, theirs[n])) for n, own in asdict(model.types).items()
     }
     types["scales"], steps = model.types.scales, model.types.steps
-    weights = np.ones_like(items.thresholds) if items.weights is None else items.weights
-    scoring = np.insert(weights, 0, 0, axis=1).cumsum(axis=1)
+    scoring = items.scoring
     scoring -= scoring[range(len(bank)), theirs["lowest"], None]
     arrays = (
         placed(np.zeros(steps.shape), -np.nan_to_num(bank.xi)),

@@ -63,6 +63,12 @@ class Items:
         polynomial = np.ones_like(self.slopes) if self.polynomial is None else self.polynomial
         return polynomial * self.slopes ** np.arange(1, polynomial.shape[-1] + 1)
 
+    @property
+    def scoring(self) -> np.ndarray:
+        """The scoring coefficients (item, category), with the first category's at 0."""
+        weights = np.ones_like(self.thresholds) if self.weights is None else self.weights
+        return np.insert(weights, 0, 0, axis=-1).cumsum(axis=-1)
+
     def _parts(self) -> dict[str, Array]:
         named = {name: getattr(self, name) for name in ARRAYS}
         return {name: part for name, part in named.items() if part is not None}

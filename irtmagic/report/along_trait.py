@@ -45,10 +45,10 @@ def sum_curves(
 
 def _in_order(estimates: Estimates, points: np.ndarray) -> np.ndarray:
     """`points`, with the categories of a nominal item without a key ranked by their scoring."""
-    if (weights := estimates.items.weights) is None:
+    if (items := estimates.items).weights is None:
         return points
     exists = np.arange(points.shape[1]) < estimates.model.categories[:, None]
-    scoring = np.where(exists, np.insert(weights, 0, 0, axis=1).cumsum(axis=1), np.inf)
+    scoring = np.where(exists, items.scoring, np.inf)
     ranks = scoring.argsort(axis=1).argsort(axis=1) * exists
     return np.where(points.max(axis=1, keepdims=True) > 1, ranks, points)
 

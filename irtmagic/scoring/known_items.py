@@ -43,7 +43,7 @@ def known_items(names: Sequence[str], types: ItemTypes, items: Items) -> Estimat
         highest=tuple(np.where(nominal, types.highest, categories - 1).tolist()),
     )
     model = Model(QSpec(tuple(names), ("theta",), np.ones((len(names), 1))), types, FMP)
-    scoring = np.insert(weights[..., :steps], 0, 0, axis=-1).cumsum(axis=-1)
+    scoring = items.scoring[..., : steps + 1]
     values = {
         "a": np.ones_like(items.slopes),
         "xi": -items.thresholds[..., :steps],

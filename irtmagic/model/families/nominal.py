@@ -39,8 +39,7 @@ class Nominal(Family):
         return {"weights": namespace(scoring).where(types.steps, weights, 1)}
 
     def start(self, items: Items, types: ItemTypes, members: np.ndarray) -> tuple[Items, Values]:
-        weights = np.ones_like(items.thresholds) if items.weights is None else items.weights
-        scoring, rows = np.cumsum(np.insert(weights, 0, 0, axis=1), axis=1), range(len(members))
+        scoring, rows = items.scoring, range(len(members))
         scoring = scoring - scoring[rows, types.lowest, None]
         unit = scoring[rows, types.highest, None] / types.steps.sum(axis=1, keepdims=True)
         unit = np.where(members[:, None] & (np.abs(unit) > 1e-3), unit, 1)

@@ -49,7 +49,9 @@ ITEMS = [f"E{number}" for number in range(1, 29)]
 FENCE = re.compile(r"^[ >]*(`{3,}|~{3,})(.*?)\n(.*?)^[ >]*\1 *$", re.DOTALL | re.MULTILINE)
 CI = re.sub(r" (-qq|--clear|--durations=\d+)", "", (ROOT / ".ci" / "run").read_text("utf-8"))
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+each_page = pytest.mark.parametrize(
+    "page", PAGES, ids=lambda page: page.relative_to(ROOT).with_suffix("").as_posix()
+)
 
 
 class Block(NamedTuple):
@@ -272,7 +274,7 @@ def test_a_block_that_is_wrong_or_would_not_be_run_fails(reader, text, error):
 @each_page
 def test_named_files_exist_and_scripts_have_their_flags(page):
     for span in spans(page):
-        if re.fullmatch(r"(irtmagic|tests|tutorials|widgets|benchmarks|\.ci)/\S*", span):
+        if re.fullmatch(r"(irtmagic|docs|tests|tutorials|widgets|benchmarks|\.ci)/\S*", span):
             assert list(ROOT.glob(span)), span
     for script, rest in re.findall(r"python (\w+/\w+\.py)([^`#\n]*)", page.read_text("utf-8")):
         check_script(script, rest.split())
@@ -302,9 +304,14 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_page_is_listed():
-    for index, folder in (ROOT / "README.md", DOCS), (DOCS / "api.md", DOCS / "api"):
-        for page in folder.glob("*.md"):
-            assert f"({page.relative_to(index.parent).as_posix()})" in prose(index)
+    for page in DOCS.rglob("*.md"):
+        index = DOCS / "api.md" if page.parent.name == "api" else ROOT / "README.md"
+        assert f"({page.relative_to(index.parent).as_posix()})" in prose(index)
+
+
+def test_every_picture_is_shown():
+    text = "".join(map(prose, PAGES))
+    assert not [file for file in (DOCS / "images").iterdir() if f"images/{file.name})" not in text]
 
 
 def test_the_index_has_every_public_name():

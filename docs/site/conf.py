@@ -8,8 +8,11 @@ import inspect
 import re
 import shutil
 import sys
+from dataclasses import is_dataclass
+from functools import cached_property
 from glob import glob
 from pathlib import Path
+from types import FunctionType
 
 from docutils import nodes
 from latex2mathml.converter import convert
@@ -31,11 +34,13 @@ SIDEBAR = {
 }
 INDEXES = ["docs/api.md", "README.md"]
 REFERENCE = ROOT / "docs" / "reference"  # written at each build, and ignored by git
+CALLBACKS = {"close_with_cell", "set_state", "store_in", "of"}  # not for users to call
+MEMBER = FunctionType | classmethod | property | cached_property
 OWNERS = {"irt": "irtmagic", "fit": "irtmagic.Fit", "bank": "irtmagic.ItemBank"}
 
 project = html_title = "irtmagic"
 release = irt.__version__
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = [root_doc + ".md", "docs/reference/*.rst"]
 include_patterns += [pattern for patterns in SIDEBAR.values() for pattern in patterns]
@@ -43,10 +48,10 @@ exclude_patterns = [".*", "build", "**/node_modules"]
 
 myst_heading_anchors = 4
 myst_enable_extensions = ["dollarmath"]
+smartquotes = False  # docstrings quote values that readers copy
 nb_execution_mode = "off"
 default_role = "py:obj"
 autodoc_typehints = "none"  # the docstrings give the types in words
-autosummary_generate = False
 napoleon_use_ivar = True
 napoleon_use_param = napoleon_use_rtype = False
 suppress_warnings = ["ref.python"]  # a docstring's `name` that several classes have
@@ -90,8 +95,7 @@ def members(owner):
             name
             for base in ours
             for name, member in vars(base).items()
-            if name[0] != "_" and type(member).__module__ in ("builtins", "functools")
-            if hasattr(member, "__get__") and inspect.getdoc(member)
+            if name[0] != "_" and isinstance(member, MEMBER) and inspect.getdoc(member)
         }
     )
 
@@ -109,15 +113,15 @@ def result_classes(public):
 
 
 def reference_page(module, name, thing):
-    kind = "module" if inspect.ismodule(thing) else "class" if members(thing) else "function"
-    kind = "exception" if inspect.isclass(thing) and issubclass(thing, Exception) else kind
-    kind = "class" if kind == "function" and inspect.isclass(thing) else kind
     text = f"{name}\n{'=' * len(name)}\n\n"
-    if kind == "module":
+    if inspect.ismodule(thing):
         listed = (f".. autofunction:: {module}.{name}.{each}\n" for each in members(thing))
         return text + f"{inspect.getdoc(thing)}\n\n" + "\n".join(listed)
-    text += f".. auto{kind}:: {module}.{name}\n"
-    if names := members(thing):
+    if not inspect.isclass(thing):
+        return text + f".. autofunction:: {module}.{name}\n"
+    # Only functions make the dataclasses, so their constructors' arguments are left out.
+    text += f".. autoclass:: {module}.{name}{'()' if is_dataclass(thing) else ''}\n"
+    if names := [each for each in members(thing) if each not in CALLBACKS]:
         text += f"   :members: {', '.join(names)}\n   :inherited-members:\n"
     return text
 
@@ -178,7 +182,7 @@ def add_front_page(app, error):
 
 def setup(app):
     app.add_html_math_renderer("mathml", mathml("inline"), mathml("block"))
-    app.connect("builder-inited", write_reference, priority=100)
+    app.connect("builder-inited", write_reference)
     app.connect("source-read", prepare_page)
     app.connect("doctree-read", link_calls)
     app.connect("build-finished", add_front_page)

@@ -10,6 +10,7 @@ from .api.fitting import surrogates as surrogates
 from .api.linking import link as link
 from .api.linking import rimse as rimse
 from .api.loading import load as load
+from .api.skill_fit import SkillFit as SkillFit
 from .api.transformation import Transformation as Transformation
 from .data import Responses as Responses
 from .data import datasets as datasets

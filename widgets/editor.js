@@ -3,7 +3,7 @@ import { advicePanel, followRenames, openAdvice } from "./advice.js";
 import { button, fixed, html, range, refill } from "./dom.js";
 import { fitPanel, historyPanel } from "./fitpanel.js";
 import { connect, currentView, mount, sameState, setState, watch } from "./frame.js";
-import { addTrait, PRESETS } from "./qedits.js";
+import { addTrait, PRESETS, setFamily } from "./qedits.js";
 import { qGrid } from "./qgrid.js";
 
 const MOST_SUGGESTED = 10;
@@ -27,7 +27,7 @@ function undoStack(model) {
 }
 
 function render({ model, el }) {
-  const { items, most_traits } = model.get("setup");
+  const { items, most_traits, families } = model.get("setup");
   const stack = undoStack(model);
   const edit = (change) => {
     const state = model.get("state");
@@ -58,6 +58,18 @@ function render({ model, el }) {
     role: "switch",
     onchange: () => edit(() => ({ correlated: correlated.checked })),
   });
+  const correlatedLabel = html("label", {}, correlated, "Correlated");
+  const names = families.map(([name]) => name);
+  const kind = html(
+    "select",
+    {
+      "aria-label": "Kind of trait",
+      onchange: () => edit((state) => setFamily(state, kind.value, names)),
+    },
+    html("option", { value: "" }, "Continuous traits"),
+    families.map(([value, title]) => html("option", { value }, `Mastery: ${title}`)),
+  );
+  const legend = html("small", {});
   const presets = PRESETS.map(([name, title, change]) =>
     button(name, () => edit(change), { title }),
   );
@@ -81,7 +93,8 @@ function render({ model, el }) {
       html("span", { class: "irt-joined" }, undo, redo),
       add,
       html("span", { class: "irt-joined", role: "group", "aria-label": "Presets" }, presets),
-      html("label", {}, correlated, "Correlated"),
+      kind,
+      correlatedLabel,
       check,
       html("span", { class: "irt-suggest" }, suggest, count),
     ),
@@ -95,7 +108,7 @@ function render({ model, el }) {
         html(
           "div",
           { class: "irt-bar irt-under" },
-          html("small", {}, "Click, drag, or use the arrows and Space. Numbers are slopes."),
+          legend,
           paste,
         ),
       ),
@@ -138,15 +151,28 @@ function render({ model, el }) {
     PRESETS.forEach(([, , , needsSlopes], index) => {
       presets[index].ariaDisabled = Boolean(needsSlopes) && !fit && !error;
     });
+    kind.value = state.family;
+    presets[0].parentElement.hidden = correlatedLabel.hidden = Boolean(state.family);
+    const numbers = state.family ? "the most that a skill adds to the chance" : "slopes";
+    legend.textContent = `Click, drag, or use the arrows and Space. Numbers are ${numbers}.`;
     correlated.checked = state.correlated !== false;
     correlated.indeterminate = Array.isArray(state.correlated);
     const pairs = (fit?.correlations ?? []).map(([first, second, r]) => [
       html("span", {}, `${first} with ${second}`),
       html("b", {}, fixed(r, 2)),
     ]);
-    refill(correlations, pairs.length > 0 && html("small", {}, "Correlations"), ...pairs);
+    const shares = (fit?.mastery ?? []).map((share, d) => [
+      html("span", {}, state.traits[d]),
+      html("b", {}, share === null ? "Q cannot tell" : `${fixed(100 * share, 0)}%`),
+    ]);
+    const [heading, rows] = state.family ? ["Have the skill", shares] : ["Correlations", pairs];
+    refill(correlations, rows.length > 0 && html("small", {}, heading), ...rows);
     const lines = Object.entries(state.priors).map((line) => html("div", {}, line.join(" ~ ")));
-    refill(priors, lines.length > 0 && html("small", {}, "Priors"), lines);
+    const needs = (state.family ? state.requires : [])
+      .filter((pair) => pair.every((skill) => state.traits.includes(skill)))
+      .map((pair) => html("div", {}, pair.join(" needs ")));
+    const titled = (title, own) => (own.length ? [html("small", {}, title), own] : []);
+    refill(priors, ...titled("Hierarchy", needs), ...titled("Priors", lines));
   });
 }
 

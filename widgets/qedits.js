@@ -27,7 +27,16 @@ export const removeTrait = (state, trait) =>
     columns(state).filter((d) => d !== trait),
   );
 
-export const renameTrait = ({ traits }, trait, name) => ({ traits: traits.with(trait, name) });
+export const renameTrait = ({ traits, requires }, trait, name) => ({
+  traits: traits.with(trait, name),
+  requires: requires.map((pair) => pair.map((own) => (own === traits[trait] ? name : own))),
+});
+
+/** From one family of skills to another, items lose any such family of their own. */
+export function setFamily(state, family, known) {
+  const isOwn = ({ kind, value }) => kind === "family" && known.includes(value.toLowerCase());
+  return { family, modifiers: state.modifiers.filter((m) => !(state.family && family && isOwn(m))) };
+}
 
 /** Set each of `cells`, given as [item, trait, 0 or 1]. */
 export function setCells(state, cells) {

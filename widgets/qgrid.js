@@ -14,6 +14,7 @@ const MOVES = {
   End: [0, Infinity],
 };
 const STRONG_SLOPE = 1.5; // the shading's scale, unless a slope is larger
+const STRONG_GAIN = 0.7; // the same, for what a skill adds to a chance
 const clamp = (value, count) => Math.max(0, Math.min(count - 1, value));
 
 /** `edit` takes a function of the state. Call `.show` to draw one. */
@@ -79,7 +80,7 @@ export function qGrid(items, edit) {
     const q = stroke ? setCells(state, strokeCells()).q : state.q;
     if (headers.length !== state.traits.length) build(state.traits);
     headers.forEach((each, d) => each.show(state.traits[d]));
-    const scale = Math.max(STRONG_SLOPE, ...(slopes ?? []).flat().map(Math.abs));
+    const scale = Math.max(state.family ? STRONG_GAIN : STRONG_SLOPE, ...(slopes ?? []).flat().map(Math.abs));
     cells.forEach((row, j) => {
       row[0].parentNode.classList.toggle("irt-lone", !q[j].includes(1));
       row.forEach((cell, d) => {
@@ -91,6 +92,7 @@ export function qGrid(items, edit) {
           slope,
           scale,
           advice.get(`${j},${d}`),
+          state.family ? "gain" : "slope",
         );
       });
     });
@@ -147,9 +149,9 @@ export function qGrid(items, edit) {
   return grid;
 }
 
-function drawCell(cell, name, on, slope, scale, hint) {
+function drawCell(cell, name, on, slope, scale, hint, measure) {
   const value = slope == null ? "" : fixed(slope, 2);
-  const label = `${name}: ${on}${value && `, slope ${value}`}${hint ? `. Suggested: ${hint.action} (${evidence(hint)})` : ""}`;
+  const label = `${name}: ${on}${value && `, ${measure} ${value}`}${hint ? `. Suggested: ${hint.action} (${evidence(hint)})` : ""}`;
   if (cell.title === label && cell.scale === (value && scale)) return; // most cells, on most edits
   cell.scale = value && scale;
   cell.title = cell.ariaLabel = label;

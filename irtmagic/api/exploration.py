@@ -30,6 +30,7 @@ from irtmagic.model.build import build_model
 from irtmagic.model.loadings import comparable_loadings
 from irtmagic.model.model import QMATRIX, Model
 from irtmagic.model.rotation import CRITERIA, Rotation
+from irtmagic.model.skills import SkillModel, not_for_skills
 from irtmagic.progress import Progress
 from irtmagic.report.display import Display, Displayed, Table
 from irtmagic.report.estimation import problems
@@ -294,6 +295,10 @@ def explore(
     one_trait = QSpec(target.items, trait_names(1), np.ones((len(target.items), 1)))
     linear, families = [0] * len(target.items), families_of(family, responses)
     model, responses = build_model(one_trait, responses, QMATRIX, linear, *families)
+    if isinstance(model, SkillModel):
+        raise not_for_skills(
+            "exploring", "Explore without family=, and fit the Q that it suggests."
+        )
     _require_own_slopes(model)
     design = design_of(responses, options, Plan())
     plan = Plan(one_population=flag("one_population", one_population), design=design)

@@ -47,6 +47,7 @@ type PlotKind = Literal[
     "predictive_checks",
     "parallel_analysis",
     "reliability",
+    "profiles",
 ]
 
 
@@ -202,6 +203,7 @@ class Fit(Diagnostics):
               curves that `dif` finds.
             - "local_dependence", "predictive_checks", "parallel_analysis", "reliability": the
               diagnostic of that name. The last two take no `items`.
+            - "profiles": who has which skills. For the plots of skills, see `SkillFit.plot`.
         items : str or list of str, optional
             Names and ranges, such as ``"E1-E4"``. By default, all items.
 

@@ -28,7 +28,7 @@ from irtmagic.model.reporting import drawn
 from irtmagic.report.description import sampling
 from irtmagic.report.display import Display
 from irtmagic.report.estimation import prior_note
-from irtmagic.scoring.calibration import METHODS, Calibration, Method, groups_of, person_table
+from irtmagic.scoring.calibration import METHODS, Calibration, Method, groups_of
 from irtmagic.scoring.plausible import plausible_values
 from irtmagic.spec import QSpec
 from irtmagic.storage.archive import write_archive
@@ -48,6 +48,7 @@ class Fitted(Results):
     data: Responses
     solution: Solution
     metric: Metric = THETA
+    _without_errors = "the information matrix is singular there, or a curve's slope touches zero"
 
     def _on(self, metric: Metric) -> Self:
         changed = replace(self, metric=metric)
@@ -107,6 +108,9 @@ class Fitted(Results):
 
         Either has any asymptotes ``c`` and ``d``, a nominal item's ``scoring0``, ``scoring1``, ...
         and a rating scale's ``offset1``, ``offset2``, ...
+
+        A skill model has ``guess`` and ``slip`` and, in logits, the ``intercept`` and each main
+        effect and interaction, as ``effect_<skills>``.
 
         Where items differ by group, there is a row for each group and item.
         """
@@ -220,7 +224,7 @@ class Fitted(Results):
 
     def _scored(self, method: str, bounds: ArrayLike | None) -> pd.DataFrame:
         group = group_of(self.solution.patterns) if self.solution.model.differs_by_group else None
-        return person_table(self.calibration, self.data, method, group, bounds)
+        return self.calibration.person_table(self.data, method, group, bounds)
 
     @cached_property
     def _own_scores(self) -> pd.DataFrame:
@@ -237,7 +241,8 @@ class Fitted(Results):
     ) -> pd.DataFrame:
         """Each person's score on each trait, with its error and 95% interval, in the rows' order.
 
-        The same answers get the same score in every group, unless an item differs by group.
+        The same answers get the same score in every group, unless an item differs by group. A skill
+        model gives each skill's probability, and the likeliest ``profile`` with its probability.
 
         Parameters
         ----------
@@ -272,7 +277,7 @@ class Fitted(Results):
         if new_data is not None:
             persons = read_coded(new_data, self.data.coding, **reading)
             members = groups_of(self.calibration, persons, group, new_data)
-            table = person_table(self.calibration, persons, method, members, bounds)
+            table = self.calibration.person_table(persons, method, members, bounds)
             return with_notes(table, persons, self.data.source_notes)
         if given := [*reading, *["group"] * (group is not None)]:
             raise SpecError(
@@ -369,8 +374,8 @@ class Fitted(Results):
         estimates = self._statistics["estimate"]
         if any((np.isnan(self._errors[n]) > np.isnan(v)).any() for n, v in estimates.items()):
             notes.append(
-                "Some standard errors do not exist: the information matrix is singular there, or a "
-                "curve's slope touches zero. Method 'nuts' gives intervals for everything."
+                f"Some standard errors do not exist: {self._without_errors}. Method 'nuts' gives "
+                "intervals for everything."
             )
         notes = [*shown.notes, *notes, *self._prior_notes, *self.data.notes]
         return replace(shown, facts=shown.facts | {"Fit": figures}, notes=notes)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -22,6 +23,7 @@ from irtmagic.api.fixed_items import (
 from irtmagic.api.grouping import GroupOptions, design_of, grouped
 from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
 from irtmagic.api.reading import opened, read_model, regressed_on
+from irtmagic.api.skill_fit import fit_of
 from irtmagic.data import (
     DataLike,
     ItemsLike,
@@ -40,6 +42,7 @@ from irtmagic.integration.patterns import Patterns
 from irtmagic.model.build import build_model
 from irtmagic.model.metric import THETA
 from irtmagic.model.model import FMP, QMATRIX, Model, Notation
+from irtmagic.model.skills import SkillModel, not_for_skills
 from irtmagic.progress import Progress
 from irtmagic.report.progress import progress_bar
 from irtmagic.scoring.calibration import Calibration
@@ -55,6 +58,7 @@ from irtmagic.spec import (
     family_modifiers,
     fmp_spec,
 )
+from irtmagic.spec.priors import is_paper
 from irtmagic.storage.cache import cached
 from irtmagic.threads import one_blas_thread
 
@@ -129,7 +133,8 @@ def fit_qmatrix(
     family : str or dict by item, optional
         "1pl", "2pl", "3pl", "4pl", "gpcm", "graded", "rating" or "nominal", or several, as in
         ``{"E1-E10": "3pl", "E11-E28": "2pl"}``. By default the 2PL for binary items and the
-        generalised partial credit model for others.
+        generalised partial credit model for others. With "dina", "dino", "additive" or "lcdm" the
+        traits are skills that a person has or lacks; see `SkillFit`.
     correlated : bool or list of pairs of traits, optional
         By default as `q` says, which in the paper's forms is independent.
     add_global, bifactor : bool
@@ -149,7 +154,7 @@ def fit_qmatrix(
         NumPyro distributions. The defaults follow the data's scale; ``"paper"`` gives the paper's
         ``a ~ HalfNormal(1)`` and ``b ~ Normal(0, 1)``.
     settings : str, optional
-        Priors, ``correlate:`` and lines about items, to go with a `q` that is not text.
+        Priors, ``correlate:``, ``requires:`` and item lines, for a `q` that is not text.
     start : Fit, Calibration or ItemBank, optional
         Start values, matched by item and trait. It must have every item.
     fixed : ItemBank or Fit, optional
@@ -229,7 +234,13 @@ def fit_qmatrix(
     items = _ItemOptions(
         [degrees[item] for item in spec.items], max_k, family, asymptotes, start, bank
     )
-    return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress)
+    of_traits = {
+        "correlated=": correlated is not None,
+        "add_global=": add_global,
+        "bifactor=": bifactor,
+    }
+    of_traits["priors='paper'"] = is_paper(priors)
+    return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress, of_traits)
 
 
 def fit_fmp(
@@ -422,7 +433,9 @@ def _fit(
     plan: Plan,
     cache: CacheLike,
     progress: bool | Progress,
+    of_traits: Mapping[str, bool] = MappingProxyType({}),
 ) -> Fit:
+    """`of_traits` says which options were given that only suit continuous traits."""
     most = whole("max_k", items.max_k, 0, MAX_K)
     if None in items.k:
         plan = plan._replace(open_items=np.array([k is None for k in items.k]))
@@ -433,6 +446,8 @@ def _fit(
         require_effect(bank, spec, degrees, by_item)
         spec, family = as_in_bank(spec, bank), family or usual_family(bank)
     model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
+    if isinstance(model, SkillModel):
+        _refuse_trait_options(of_traits, model.spec, items, groups)
     if bank:
         model = with_fixed(model, bank)
     plan = plan._replace(design=(design := design_of(responses, groups, plan)))
@@ -445,7 +460,20 @@ def _fit(
             return fit_model(model, patterns, plan, bar)
 
     found = cached(cache, solution, responses, patterns, model, plan)
-    return Fit(responses, replace(found, design=design), metric_of(bank) if bank else THETA)
+    return fit_of(responses, replace(found, design=design), metric_of(bank) if bank else THETA)
+
+
+def _refuse_trait_options(
+    given: Mapping[str, bool], spec: QSpec, items: _ItemOptions, groups: GroupOptions
+) -> None:
+    if groups.covariates is not None or spec.regressions:
+        raise not_for_skills("a regression on covariates", "To compare persons, use group=.")
+    if given.get("correlated="):
+        raise not_for_skills("correlated=", "Skills always may go together, so leave it out.")
+    given = {**given, "start=": items.start is not None, "fixed=": bool(items.bank)}
+    given |= {"k": None in items.k, "distribution=": groups.distribution != "normal"}
+    for name in filter(given.get, given):
+        raise not_for_skills(name)
 
 
 def families_of(
@@ -463,4 +491,6 @@ def _start(start: StartLike, model: Model) -> Start:
     calibration = getattr(start, "calibration", start)
     if not isinstance(calibration, Calibration):
         raise SpecError("start must be an ItemBank or a fit; see ItemBank.from_bmat.")
+    if isinstance(calibration.estimates.model, SkillModel):
+        raise SpecError("a skill model has no slopes from which to start. Leave out start=.")
     return Start.of(calibration.estimates, model)

@@ -148,7 +148,7 @@ def linked(model: Model) -> Model:
     """`model`, if its anchors put all groups on one scale."""
     groups = model.groups
     assert groups
-    if found := groups.unlinked(model.q):
+    if found := groups.unlinked(model.needs_anchors):
         trait, apart = found
         names = [name for name, own in zip(groups.names, apart, strict=True) if own]
         where = f" of '{model.spec.traits[trait]}'" if model.population.traits > 1 else ""

@@ -9,12 +9,16 @@ import pandas as pd
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
 from irtmagic.api.results import Results
+from irtmagic.api.skill_fit import fit_of
+from irtmagic.api.skill_results import SkillResults
 from irtmagic.errors import DataError
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics
 from irtmagic.model.metric import Metric
+from irtmagic.model.skills import SkillModel
 from irtmagic.report.display import Display
 from irtmagic.scoring.calibration import Calibration
+from irtmagic.scoring.mastery import SkillCalibration
 from irtmagic.storage.archive import DAMAGE, read_archive, read_header
 from irtmagic.storage.migration import upgraded
 from irtmagic.storage.records import FORMAT, VERSION, data_from, sampling_from, solution_from
@@ -61,6 +65,10 @@ class SavedCalibration(Calibration, Results):
         )
 
 
+class SavedSkills(SkillResults, SavedCalibration, SkillCalibration):
+    """The same, of a skill model."""
+
+
 def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration | ItemBank:
     """Open a file that `Fit.save` or `ItemBank.save` wrote. Nothing in it is run as code.
 
@@ -93,11 +101,10 @@ def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration | ItemBank:
             solution = replace(solution_from(record, data, patterns), design=design)
             metric = metric_from(record.get("metric"))
             if "calibration" not in record:
-                return Fit(data, solution, metric)
-            kept = record["calibration"]
-            return SavedCalibration(
-                solution.estimates, data.coding, metric, solution=solution, **kept
-            )
+                return fit_of(data, solution, metric)
+            kept = record["calibration"] | {"solution": solution}
+            kind = SavedSkills if isinstance(solution.model, SkillModel) else SavedCalibration
+            return kind(solution.estimates, data.coding, metric, **kept)
     except OSError as error:
         raise DataError(f"cannot open '{path}': {error.strerror or error}.") from None
     except DAMAGE as error:

@@ -50,11 +50,17 @@ def plot_fit(fit: Diagnostics, kind: str | None, items: ItemsLike | None) -> Fig
     default = "q" if len(fit.traits) > 1 else "curves"
     default = "loadings" if fit.solution.model.rotation else default
     default = "dif" if fit.solution.model.differs_by_group else default
+    if str(kind).lower() == "profiles":
+        fit._require_skills("this plot")
+    return kinds[choice("kind", kind or default, list(kinds))](fit, item_rows(fit, items))
+
+
+def item_rows(fit: Diagnostics, items: ItemsLike | None) -> np.ndarray:
     names = fit.data.items if items is None else select(items, fit.data.items, "items")
     rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
     if not rows.size:
         raise SpecError("items= names no item to plot.")
-    return kinds[choice("kind", kind or default, list(kinds))](fit, rows)
+    return rows
 
 
 def _names(fit: Diagnostics, rows: np.ndarray) -> list[str]:
@@ -103,7 +109,7 @@ class Shown(NamedTuple):
         return np.concatenate(parts)[np.argsort(np.argsort(self.groups, kind="stable"))]
 
 
-def _intervals(fit: Diagnostics, shown: Shown, name: str) -> np.ndarray:
+def intervals(fit: Diagnostics, shown: Shown, name: str) -> np.ndarray:
     """The estimates and their intervals' ends, as (3, item, ...)."""
     ends = (fit._statistics[end][name] for end in ("lower", "upper"))
     arrays = fit.solution.estimates.means(free_only=False)[name], *ends
@@ -131,18 +137,18 @@ def _loadings(fit: Diagnostics, rows: np.ndarray) -> Figure:
 
 def _discrimination(fit: Diagnostics, rows: np.ndarray) -> Figure:
     shown = Shown.of(fit, rows)
-    slopes = _intervals(fit, shown, "a") / _unit(fit)
+    slopes = intervals(fit, shown, "a") / _unit(fit)
     traits = np.flatnonzero(~fit.solution.model.switching).tolist()
     panels = {f"a, {fit.traits[trait]}": slopes[..., trait] for trait in traits}
     if len(fit.traits) > 1:
-        panels["MDISC"] = _intervals(fit, shown, "MDISC") / _unit(fit)
+        panels["MDISC"] = intervals(fit, shown, "MDISC") / _unit(fit)
     return plots.by_item(panels, shown.names, "Discrimination, with 95% interval", one_scale=True)
 
 
 def _difficulty(fit: Diagnostics, rows: np.ndarray) -> Figure:
     shown = Shown.of(fit, rows)
-    panels = {"b, in logits": _intervals(fit, shown, "b")}
-    panels[f"MDIFF, in {fit.metric.label}"] = fit.metric.reported(_intervals(fit, shown, "MDIFF"))
+    panels = {"b, in logits": intervals(fit, shown, "b")}
+    panels[f"MDIFF, in {fit.metric.label}"] = fit.metric.reported(intervals(fit, shown, "MDIFF"))
     return plots.by_item(panels, shown.names, "Difficulty, with 95% interval")
 
 
@@ -311,7 +317,7 @@ def _along_items(chosen: np.ndarray, names: tuple[str, ...]) -> np.ndarray | boo
 
 
 def _groups(fit: Diagnostics, rows: np.ndarray) -> Figure:
-    _whole_test(fit, rows)
+    require_whole_test(fit, rows)
     names, values = fit._groups("this plot").names, fit.solution.estimates.means(free_only=False)
     means = np.stack(
         [values["mean"], *(fit._statistics[end]["mean"] for end in ("lower", "upper"))]
@@ -354,12 +360,12 @@ def _predictive(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None =
 
 
 def _parallel(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
-    _whole_test(fit, rows)
+    require_whole_test(fit, rows)
     return diagnostic_figures.scree(fit.parallel_analysis() if table is None else table)
 
 
 def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None = None) -> Figure:
-    _whole_test(fit, rows)
+    require_whole_test(fit, rows)
     table = fit.reliability() if table is None else table
     shown = ~fit.solution.model.switching
     if not shown.any():
@@ -371,7 +377,7 @@ def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None 
     return diagnostic_figures.conditional_errors(theta, errors, density[shown], titles, fit.metric)
 
 
-def _whole_test(fit: Diagnostics, rows: np.ndarray) -> None:
+def require_whole_test(fit: Diagnostics, rows: np.ndarray) -> None:
     if len(rows) < len(fit.data.items):
         raise SpecError("this plot is of the whole test, so it takes no items=.")
 

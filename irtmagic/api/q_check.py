@@ -16,6 +16,7 @@ from irtmagic.estimation.fitting import Plan, mode_under
 from irtmagic.estimation.search import Search
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import OFF_THE_BOUND
+from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import ALWAYS, ASYMPTOTES
 from irtmagic.model.families import family_named
 from irtmagic.model.identification import why_unidentified
@@ -36,7 +37,8 @@ class QCheck[AnyFit: Fitted](Displayed):
     ----------
     table : DataFrame
         The suggested changes: ``item``, ``trait``, ``action`` ("add" or "drop"), the ``slope``
-        with its ``se``, and the ``chi2`` and corrected ``p`` of the test that it is zero.
+        with its ``se``, and the ``chi2`` and corrected ``p`` of the test that it is zero. For
+        skills, the ``effect`` on the chance of a right answer stands in place of the slope.
     evidence : DataFrame
         The same tests for every cell of the matrix as it was given.
     fit : Fit
@@ -106,11 +108,7 @@ def check_q[AnyFit: Fitted](fit: AnyFit, progress: Progress, cutoff: float = 0) 
         first = correlated
     before = evidence(first)
     last, after = revised(first, before, progress.tick, Rules(given.q, cutoff))
-    changed = (last.model.q != given.q).ravel()
-    table = _cells(given.spec, after)[changed].reset_index(drop=True)
-    table.insert(2, "action", np.where(given.q.ravel()[changed], "drop", "add"))
-    tests = _cells(given.spec, before.columns())
-    tests.insert(2, "q", given.q.ravel().astype(int))
+    table, tests = cell_table(given.spec, last.model.q, before.columns(), after)
     spec, modifiers = last.model.spec, list[Modifier]()
     for each in fit.spec.modifiers:  # what was said of a slope goes with its cell
         kept = spec.frame[each.column] if isinstance(each.column, str) else spec.frame.any(axis=1)
@@ -186,6 +184,18 @@ def _correlated(solution: Solution, tick: Tick) -> Solution | None:
         return None
     refit = refitted(solution, trial, tick)
     return refit if refit and refit.bic < solution.bic else None
+
+
+def cell_table(
+    spec: QSpec, revision: np.ndarray, before: Values, after: Values
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The changes of a `revision`, with the tests `after`; and all cells, with those `before`."""
+    changed = (revision != spec.matrix).ravel()
+    table = _cells(spec, after)[changed].reset_index(drop=True)
+    table.insert(2, "action", np.where(spec.matrix.ravel()[changed], "drop", "add"))
+    tests = _cells(spec, before)
+    tests.insert(2, "q", spec.matrix.ravel().astype(int))
+    return table, tests
 
 
 def _cells(spec: QSpec, columns: dict[str, np.ndarray]) -> pd.DataFrame:

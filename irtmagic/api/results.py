@@ -1,7 +1,7 @@
 """What a fit tells of its items, with or without its persons."""
 
 from os import PathLike
-from typing import Unpack
+from typing import NoReturn, Unpack
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -11,12 +11,13 @@ from irtmagic.api.bank import ItemBank
 from irtmagic.api.scales import Scales, item_table_on
 from irtmagic.data import Coding, DataLike, ScoringOptions
 from irtmagic.data.design import GroupLike
-from irtmagic.errors import SpecError
+from irtmagic.errors import SpecError, alternatives
 from irtmagic.estimation.results import Sample
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics
 from irtmagic.model.arrays import Values
 from irtmagic.model.estimates import Estimates
+from irtmagic.model.families import SKILL_FAMILIES
 from irtmagic.model.groups import Groups
 from irtmagic.model.loadings import bifactor_indices, loading_table
 from irtmagic.model.reporting import by_entry, by_group, by_term
@@ -198,6 +199,83 @@ class Results(Scales[ItemBank], Displayed):
         """
         self._require_one_trait("'.distribution'")
         return Population(of_trait(self.calibration).metric)
+
+    def _require_skills(self, wanted: str) -> NoReturn:
+        raise SpecError(
+            f"{wanted} is for skills that a person has or lacks. Fit with family "
+            f"{alternatives(SKILL_FAMILIES)}."
+        )
+
+    @property
+    def mastery(self) -> pd.Series:
+        """Of a skill model: the share of all persons who have each skill.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml").mastery
+        """
+        self._require_skills("'.mastery'")
+
+    @property
+    def profiles(self) -> pd.Series:
+        """Of a skill model: the share of all persons who have each profile.
+
+        A profile has a digit for each skill, such as ``"101"``. Profiles that the items cannot tell
+        apart have one row, with a ``?`` for each skill in which they differ.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml").profiles
+        """
+        self._require_skills("'.profiles'")
+
+    def mastery_table(self) -> pd.DataFrame:
+        """List each skill's share with its uncertainty, by group if there are any.
+
+        Returns
+        -------
+        DataFrame
+            The ``share``, its ``se``, and a 95% interval from ``lower`` to ``upper``. Where the
+            items cannot always tell who has a skill, any share from ``least`` to ``most`` fits
+            equally well, and the interval takes in that range.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml").mastery_table()
+        """
+        self._require_skills("mastery_table()")
+
+    def profile_table(self) -> pd.DataFrame:
+        """List the skill profiles, and name those that the items cannot tell apart.
+
+        Returns
+        -------
+        DataFrame
+            For each row of `profiles`: its ``skills`` in words, its ``share``, and the ``profiles``
+            that it stands for. Free shares have ``se``, ``lower`` and ``upper`` or, with groups,
+            each one's ``share_<group>``.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml").profile_table()
+        """
+        self._require_skills("profile_table()")
+
+    def item_probabilities(self) -> pd.DataFrame:
+        """List each item's chance of a right answer, for each combination of its skills.
+
+        Returns
+        -------
+        DataFrame
+            By item and the ``skills`` that a person has: the ``probability``, its ``se``, and a 95%
+            interval from ``lower`` to ``upper``.
+
+        Examples
+        --------
+        >>> skills = irt.fit_qmatrix(ecpe.responses, ecpe.q, family="lcdm", method="ml")
+        >>> skills.item_probabilities().loc["E1"]
+        """
+        self._require_skills("item_probabilities()")
 
     def _groups(self, wanted: str) -> Groups:
         if not self.solution.model.groups:

@@ -14,13 +14,16 @@ from irtmagic.estimation.coordinates import CoordinateMap, Point
 from irtmagic.estimation.design import Design, spans_of
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Sample
+from irtmagic.estimation.skills import refitted
 from irtmagic.estimation.solution import Solution
+from irtmagic.integration.enumeration import enumeration
 from irtmagic.integration.grid import shaped_grid
 from irtmagic.integration.groups import AnyPatterns, Part, by_group, parts_of, pooled
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
 from irtmagic.integration.quadrature import MOST_NODES, person_quadrature
 from irtmagic.model.items import Items
+from irtmagic.model.skills import SkillModel
 from irtmagic.model.tilt import evenly_among
 
 STEEPEST = 5.0  # few items have a larger slope or coefficient, unless its estimate is infinite
@@ -125,7 +128,9 @@ class DiagnosticContext:
         result, coordinates = self.solution.result, self.solution.mode
         kish = self.design.kish if self.design else 1.0
         few = pooled(self.patterns).answers.min() < ENOUGH_ANSWERS * kish
-        if isinstance(result, Sample) or self.solution.model.penalised or result.runaway or few:
+        if isinstance(model := self.solution.model, SkillModel):
+            coordinates = refitted(self.solution, model).mode if model.penalised else coordinates
+        elif isinstance(result, Sample) or model.penalised or result.runaway or few:
             coordinates = _nearest_maximum(self.solution.mapping, self.patterns, coordinates, kish)
         return self.chain.linearize(coordinates)
 
@@ -208,7 +213,7 @@ def population(items: Items, patterns: Patterns) -> tuple[np.ndarray, np.ndarray
     """Nodes (trait, node) and weights (node,) that stand for the distribution of the traits."""
     tilt, covariates = items.tilt, patterns.covariates
     for level in 1, 0:
-        if grid := shaped_grid(items, patterns, level, MOST_NODES):
+        if grid := enumeration(items) or shaped_grid(items, patterns, level, MOST_NODES):
             nodes = grid.fixed(items).nodes
             ratio = tilt.mean_ratio(nodes, covariates, patterns.counts) if tilt else 0
             return nodes, softmax(grid.log_weights + ratio)

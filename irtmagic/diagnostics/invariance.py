@@ -9,6 +9,7 @@ Under weights or clusters, a statistic is divided by its mean design effect (Sat
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.search import State
+from irtmagic.estimation.skills import refitted
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import GroupedPatterns, covariates_of, group_of, parts_of, pooled
 from irtmagic.integration.patterns import Patterns
@@ -29,6 +31,7 @@ from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.groups import Groups
 from irtmagic.model.items import Items
+from irtmagic.model.skills import SkillModel
 
 SIZE_STEPS = (0.05, 0.08)  # of the unsigned difference, as a share of the item's range of scores
 MOST_ROUNDS = 4
@@ -52,6 +55,9 @@ class Refit:
     def _near(cls, state: State, groups: Groups, solution: Solution) -> Refit:
         mapping = CoordinateMap(state.model.with_groups(groups), state.mapping.signs)
         start = mapping.layout.join(*state.mapping.layout.split(state.coordinates))
+        if isinstance(mapping.model, SkillModel):
+            found = refitted(solution, mapping.model, mapping.values(start))
+            return cls(State(found.mapping, found.mode), found, found.result.converged)
         coordinates, result = find_mode(
             Unpenalised(mapping), solution.patterns, start, lambda: None
         )
@@ -92,15 +98,17 @@ def balanced(solution: Solution) -> Solution:
     return replace(solution, patterns=patterns, design=replace(solution.design, weights=weights))
 
 
-def _three_models(solution: Solution, groups: Groups) -> dict[str, Refit]:
+def _nested_models(solution: Solution, groups: Groups) -> dict[str, Refit]:
     scalar = Refit.of(solution, groups)
+    apart = groups.with_anchors(np.zeros(len(groups.anchors), dtype=bool))
+    if isinstance(solution.model, SkillModel):  # which has no slopes to hold equal by themselves
+        return {"configural": scalar.under(apart), "scalar": scalar}
     metric = scalar.under(replace(groups, invariance="metric"))
-    configural = metric.under(groups.with_anchors(np.zeros(len(groups.anchors), dtype=bool)))
-    return {"configural": configural, "metric": metric, "scalar": scalar}
+    return {"configural": metric.under(apart), "metric": metric, "scalar": scalar}
 
 
 def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
-    """The three usual models, in which the anchors of `groups` are the items that are compared."""
+    """The usual nested models, in which the anchors of `groups` are the items that are compared."""
     for each in solution.model.spec.modifiers:
         is_place = each.parameter == solution.model.notation.thresholds
         is_unit = each.kind == "fixed" and (
@@ -115,12 +123,12 @@ def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
         plain = solution.model.without_distribution()
         at_mode = plain.parameters(solution.mapping.values(solution.mode))
         solution = replace(solution, model=plain, result=Maximum(at_mode, np.nan, False, ()))
-    fits = _three_models(solution, groups)
-    tested = fits if solution.weights is None else _three_models(balanced(solution), groups)
-    configural, metric, scalar = tested.values()
-    chi2, df = np.transpose([(np.nan, np.nan), configural.against(metric), metric.against(scalar)])
+    fits = _nested_models(solution, groups)
+    tested = fits if solution.weights is None else _nested_models(balanced(solution), groups)
+    chi2, df = np.transpose([(np.nan, np.nan), *starmap(Refit.against, pairwise(tested.values()))])
     p = chdtrc(df, chi2)
     words = ["", "slopes differ by group", "thresholds differ by group"]
+    words = words if "metric" in tested else ["", "items differ by group"]
     flags = [
         UNSETTLED if not fit.settled else word * bool(own < LEVEL)
         for fit, word, own in zip(tested.values(), words, p, strict=True)
@@ -150,6 +158,10 @@ def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
 def _likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
     """The anchors (item,) that `dif` chooses. An item that it cannot test is one."""
     every = groups.with_anchors(np.ones(len(groups.anchors), dtype=bool))
+    if isinstance(solution.model, SkillModel):  # each item is tested with all the others free
+        apart = groups.with_anchors(~np.array(every.anchors))
+        anchors = ~(likelihood_ratios(solution, apart)["p"] < LEVEL).to_numpy()
+        return anchors | (not anchors.any())
     if solution.model.differs_by_group:
         solution = Refit.of(solution, every).solution
     items, patterns = solution.estimates.for_scoring(0).items, solution.patterns
@@ -157,7 +169,7 @@ def _likely_anchors(solution: Solution, groups: Groups) -> np.ndarray:
     table = dif(items, pooled(patterns), names, group_of(patterns), labels, None)
     anchors = (table["anchor"] | table["p"].isna()).to_numpy()
     return anchors | bool(
-        groups.with_anchors(anchors).unlinked(solution.model.q) or not anchors.any()
+        groups.with_anchors(anchors).unlinked(solution.model.needs_anchors) or not anchors.any()
     )
 
 
@@ -169,7 +181,7 @@ def likelihood_ratios(solution: Solution, groups: Groups) -> pd.DataFrame:
     settled, sizes = np.ones(len(names), dtype=bool), Sizes(base)
     for item in np.flatnonzero(np.sum(groups.taken, axis=0) > 1):
         changed = groups.with_anchors(anchors ^ (np.arange(len(names)) == item))
-        if changed == groups or changed.unlinked(model.q) or not any(changed.anchors):
+        if changed == groups or changed.unlinked(model.needs_anchors) or not any(changed.anchors):
             continue
         free, equal = (base.under(changed), base)[:: 1 if anchors[item] else -1]
         chi2[item], df[item] = free.against(equal)

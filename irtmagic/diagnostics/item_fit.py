@@ -153,7 +153,8 @@ def _effect(
 def _curve_parameters(context: DiagnosticContext) -> np.ndarray:
     """Each item's own parameters. Groups lie along one line, so its slopes count as one."""
     model = context.solution.model
-    slopes = model.table.named(model.table.layout.own)["a"].sum(axis=1)
+    own = model.table.named(model.table.layout.own)
+    slopes = own["effect" if "effect" in own else "a"].sum(axis=1)
     return (model.table.layout.own.sum(axis=1) - np.maximum(slopes - 1, 0)) * model.copies
 
 
@@ -198,7 +199,9 @@ def by_total_score(
 
 def by_rest(items: Items, patterns: Patterns) -> Iterator[Answers]:
     shares = [np.arange(1, REST_GROUPS) / REST_GROUPS] * len(items.slopes)
-    groups = rest_groups(items.slopes, patterns, shares)
+    groups = rest_groups(
+        items.tilt.loadings(items.slopes) if items.tilt else items.slopes, patterns, shares
+    )
 
     def work(chunk: Posterior) -> np.ndarray:
         return given_the_rest(chunk, patterns.scores[chunk.rows], chunk.curves.probabilities)

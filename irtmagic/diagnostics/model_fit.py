@@ -31,8 +31,8 @@ from irtmagic.estimation.design import spans_of
 from irtmagic.integration.groups import Part
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
-from irtmagic.model.flexible import Shape
 from irtmagic.model.items import Items
+from irtmagic.model.regression import MeanShift
 
 MOST_MARGINS = 6_000  # their covariance matrix is then 288 MB
 MOST_WORK = 1e12  # squared margins x patterns of missingness or, under a design, x persons
@@ -127,7 +127,8 @@ def _terms(context: DiagnosticContext, part: Part, jacobian: csr_array) -> Terms
     expected, covariance, derivatives, implied = moments(items, margins, nodes, weights)
     covariance *= shared
     moved = derivatives @ jacobian[part.places(every).ravel()]
-    if isinstance(shape := items.tilt, Shape):  # a regression only rescales the margins' traits
+    shape = items.tilt
+    if shape and not isinstance(shape, MeanShift):  # a regression only rescales the margins' traits
         scores, count = shape.scores(nodes, patterns.covariates), shape.parameters.size
         changes = weights * (scores - (scores @ weights)[:, None])
         rows = every.packed().size + part.number * count + np.arange(count)

@@ -136,14 +136,14 @@ class ChainRule[Map: Parameterization]:
         self, coordinates: np.ndarray, gradient: np.ndarray, of_tilt: np.ndarray | None = None
     ) -> np.ndarray:
         """Second derivatives (direction, direction, item) of the prior and of the map itself."""
-        step = 30 * STEP
+        step, count = 30 * STEP, len(self.places)
         every = step * self._cells, step * self._population
+        model = getattr(self.mapping, "model", None)
+        coupled = self.columns if model and model.population.is_separable else count
 
-        def row(direction: int) -> np.ndarray:
-            corners = tuple(
-                np.stack([s[direction] + s, -s[direction] - s, s[direction] - s, s - s[direction]])
-                for s in every
-            )
+        def across(first: int | slice, second: slice) -> np.ndarray:
+            pairs = [np.broadcast_arrays(s[first], s[second]) for s in every]
+            corners = tuple(np.stack([a + b, -a - b, a - b, b - a]) for a, b in pairs)
             items, prior = self._at(coordinates, corners)
             packed = items.packed()
             values = ((packed - packed[0]) * gradient).sum(axis=-1) + prior
@@ -152,7 +152,12 @@ class ChainRule[Map: Parameterization]:
                 _add_by_group(values, (moves * of_tilt).sum(axis=-1))
             return (values[0] + values[1] - values[2] - values[3]) / (4 * step**2)
 
-        return np.stack([row(direction) for direction in range(len(self.places))])
+        found, own = np.zeros((count, *self.places.shape)), np.arange(coupled, count)
+        for direction in range(coupled):
+            found[direction, :coupled] = across(direction, slice(coupled))
+        if own.size:
+            found[own, own] = across(slice(coupled, None), slice(coupled, None))
+        return found
 
     def assemble(self, blocks: np.ndarray) -> np.ndarray:
         """From (direction, direction, item) to the matrix (coordinate, coordinate)."""

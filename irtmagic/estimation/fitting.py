@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from irtmagic.errors import SpecError
+from irtmagic.estimation import skills
+from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.checks import require_distinct, require_size, why_undetermined
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.design import Design, polynomial_effects
@@ -18,7 +20,8 @@ from irtmagic.estimation.empirical_priors import (
 )
 from irtmagic.estimation.forms import require_linked, require_one_population
 from irtmagic.estimation.given_start import Start, coordinates_near
-from irtmagic.estimation.results import Maximum
+from irtmagic.estimation.mode import rough_mode
+from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.estimation.search import Search, State
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.starts import linear_start, surrogates, with_extremes
@@ -28,6 +31,7 @@ from irtmagic.model.model import FMP, Model
 from irtmagic.model.polynomials import degrees
 from irtmagic.model.priors import ROOMY
 from irtmagic.model.rotation import Rotation
+from irtmagic.model.skills import SKILL_PRIORS, SkillModel
 from irtmagic.progress import Progress
 
 
@@ -49,31 +53,52 @@ class Plan(NamedTuple):
 def fit_model(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progress) -> Solution:
     """Fit `model`, which has only the user's priors."""
     check_data(model, patterns, plan, progress)
+    if isinstance(model, SkillModel):
+        return _of_skills(model, patterns, plan, progress)
     model, theta = with_extremes(model, pooled(patterns)), plan.theta
     if theta is None and plan.method == "fixed":
         theta = np.nan_to_num(surrogates(pooled(patterns)))
     search = Search(patterns, theta, progress.tick)
     if plan.method != "nuts":
         return _maximum(model, search, plan, progress)
-    from irtmagic.estimation.nuts import sample_posterior  # which imports JAX
-
     chosen_by, selection = "", None
     if plan.open_items is not None:
         first = _maximum(model, search, plan, progress)
         model, chosen_by, selection = model.with_k(first.model.k), first.chosen_by, first.selection
     found = priors_for_sampling(model, patterns, progress.tick)
     start = _near_mode(found, found.model.k, search, plan).coordinates
-    model = _with_rotation(found.model)
-    sample = sample_posterior(
+    mapping = CoordinateMap(model := _with_rotation(found.model))
+    progress.stage("finding the mode")
+    mode = rough_mode(ChainRule(mapping, jacobian=True), patterns, start, progress.tick)
+    sample = _sample(model, patterns, mapping.oriented(mode), plan, progress)
+    return Solution(model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
+
+
+def _of_skills(
+    model: SkillModel, patterns: AnyPatterns, plan: Plan, progress: Progress
+) -> Solution:
+    if plan.method != "nuts":
+        return replace(skills.maximum(model, patterns, progress.tick), seed=plan.seed)
+    skills.require_affordable(model, patterns)
+    model = model.with_priors({**SKILL_PRIORS, **model.priors})
+    mode, _ = skills.posterior_mode(model, patterns, progress.tick, jacobian=True)
+    return Solution(model, patterns, _sample(model, patterns, mode, plan, progress), plan.seed)
+
+
+def _sample(
+    model: Model, patterns: AnyPatterns, mode: np.ndarray, plan: Plan, progress: Progress
+) -> Sample:
+    from irtmagic.estimation.nuts import sample_posterior  # which imports JAX
+
+    return sample_posterior(
         model,
         patterns,
-        start,
+        mode,
         draws=plan.draws,
         chains=plan.chains,
         seed=plan.seed,
         progress=progress,
     )
-    return Solution(model, patterns, sample, plan.seed, found.from_data, chosen_by, selection)
 
 
 def _with_rotation(model: Model) -> Model:
@@ -98,12 +123,14 @@ def check_data(model: Model, patterns: AnyPatterns, plan: Plan, progress: Progre
             # Forms that have not become groups are explained by any covariates.
             if not model.regression or len(parts_of(patterns)) > 1:
                 require_one_population(names, part.patterns)
+    progress.stage("finding the mode")
+    if isinstance(model, SkillModel):  # which cannot fall, and whose display says what is left open
+        return
     if not (sampled or known) and (reason := why_undetermined(model, patterns)):
         raise SpecError(
             f"maximum likelihood cannot identify this model: {reason}. Method 'nuts' can fit it, "
             "since priors settle what the data leave open."
         )
-    progress.stage("finding the mode")
     require_rising(model, patterns, progress.tick, sampled and not is_full(model))
 
 

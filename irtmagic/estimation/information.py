@@ -15,6 +15,7 @@ from irtmagic.integration.adaptive import (
     moments,
     packed_gradient,
 )
+from irtmagic.integration.enumeration import Enumeration
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.groups import AnyPatterns, Quadratures, parts_of
 from irtmagic.integration.lookup import Answers, Lookup, read
@@ -77,7 +78,7 @@ def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Qua
     )
     # Of a grid, only about a quarter counts for any one person.
     fewer = 40 * 2**level < nodes / 4 if isinstance(quadrature, Grid) else level < quadrature.level
-    fewer &= not isinstance(quadrature, TwoTier)
+    fewer &= not isinstance(quadrature, TwoTier | Enumeration)
     if items.dimensions > 1 and fewer and patterns.scores.size * nodes > COSTLY:
         return adaptive_quadrature(items, patterns, level)
     return quadrature
@@ -205,7 +206,37 @@ def _by_tiers(
     return _derivatives(items, lambda at: Curves(at, rule.nodes).gradient(counts)), missing
 
 
-TERMS = {Grid: _on_grid, AdaptiveQuadrature: _around_persons, TwoTier: _by_tiers}
+def _by_profile(
+    grid: Any, items: Items, patterns: Patterns, used: np.ndarray, means: np.ndarray | None
+) -> tuple[np.ndarray, ...]:
+    """For skills it is the cross-product of the scores (Philipp et al., 2018), which is never
+    negative, and so holds at a maximum on a bound too. All of it is given as missing information.
+    """
+    assert items.tilt
+    count, width = items.packed().shape
+    item, column = np.divmod(used, width)
+    terms = np.vstack([grid.nodes, -np.ones_like(grid.nodes[0])])
+    of_shares = items.tilt.scores(grid.nodes, patterns.covariates)
+    expected = Curves(items, grid.nodes).probabilities[1][item] * terms[column]
+
+    def work(chunk: Posterior) -> np.ndarray:
+        given, weights = patterns.scores[chunk.rows][:, item], chunk.weights
+        own = (given * (weights @ terms.T)[:, column] - weights @ expected.T) * (given >= 0)
+        scores = np.hstack([own, weights @ of_shares.T])
+        if means is not None:
+            means[chunk.rows] = scores
+        return -(scores.T * patterns.counts[chunk.rows]) @ scores
+
+    products, size = sum(grid.each(items, patterns, work), np.zeros(1)), len(of_shares)
+    return np.zeros((1 + width, count, width)), products, np.zeros((1 + size, size))
+
+
+TERMS = {
+    Enumeration: _by_profile,
+    Grid: _on_grid,
+    AdaptiveQuadrature: _around_persons,
+    TwoTier: _by_tiers,
+}
 
 
 def fixed_information(chain: ChainRule, coordinates: np.ndarray, known: Objective) -> np.ndarray:
@@ -222,6 +253,8 @@ def _complete(
 ) -> np.ndarray:
     """From `_derivatives` for the items, and the like (group, 1 + parameter, parameter)."""
     linear, gradient = chain.linearize(coordinates), [derivatives[0]]
+    if not (derivatives.any() or linear.d_prior.any()):
+        return np.zeros((len(coordinates),) * 2)
     d_items = linear.d_items
     through_items = np.einsum("ajp,pjq,bjq->abj", d_items, derivatives[1:], d_items, optimize=True)
     if of_tilts is not None:

@@ -1,4 +1,4 @@
-"""A Bayesian fit: find the mode, choose the integration, warm up, and sample until converged."""
+"""A Bayesian fit: from the mode, choose the integration, warm up, and sample until converged."""
 
 from functools import partial
 
@@ -9,7 +9,6 @@ from irtmagic.estimation.chains import Chains, Draws
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import information
 from irtmagic.estimation.mass_matrix import first_scale, rescaling, stretching_slow_directions
-from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import MOST_DIVERGENT, SMALLEST_ESS, Mixing, Sample, mixing
 from irtmagic.estimation.targets import target_on
 from irtmagic.integration.grid import Grid
@@ -41,17 +40,15 @@ own SD, and since it is spread over all parameters, each by far less.
 def sample_posterior(
     model: Model,
     patterns: AnyPatterns,
-    start: np.ndarray,
+    centre: np.ndarray,
     *,
     draws: int | None,
     chains: int,
     seed: int,
     progress: Progress,
 ) -> Sample:
-    """Sample `draws` a chain or, without it, until converged."""
-    progress.stage("finding the mode")
+    """Sample `draws` a chain or, without it, until converged. `centre` is near the mode."""
     chain = ChainRule(mapping := CoordinateMap(model), jacobian=True)
-    centre = mapping.oriented(rough_mode(chain, patterns, start, progress.tick))
     items, level = mapping.items(centre), -1.25
     rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
     scale = first_scale(

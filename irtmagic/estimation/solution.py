@@ -71,12 +71,15 @@ class Solution:
     def mapping(self) -> CoordinateMap:
         return CoordinateMap(self.model)
 
+    @property
+    def mode_parameters(self) -> np.ndarray:
+        """Those of the maximum, or of the posterior's mode."""
+        return self.result.mode if isinstance(self.result, Sample) else self.result.parameters
+
     @cached_property
     def mode(self) -> np.ndarray:
-        """The coordinates of the maximum, or of the posterior's mode."""
-        result = self.result
-        parameters = result.mode if isinstance(result, Sample) else result.parameters
-        return self.mapping.of(self.model.values(parameters))
+        """The same as coordinates."""
+        return self.mapping.of(self.model.values(self.mode_parameters))
 
     def affordable_draws(self, work: float, fewest: int, most: int) -> int:
         """How many draws fit into `work`, counted in probabilities of these patterns."""

@@ -8,10 +8,11 @@ from scipy.special import expit, logit, ndtri, stdtrit
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.information import fixed_information, information
-from irtmagic.estimation.item_table import CONVENTIONAL, conventional, posterior_sds
+from irtmagic.estimation.item_table import CONVENTIONAL, conventional
 from irtmagic.estimation.mode import rough_mode
 from irtmagic.estimation.results import Maximum, Sample
 from irtmagic.estimation.separable import KnownTraits
+from irtmagic.estimation.skills import off_the_bounds
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import pooled
 from irtmagic.integration.quadrature import choose_quadratures
@@ -19,7 +20,10 @@ from irtmagic.model.arrays import Values
 from irtmagic.model.default_priors import ASYMPTOTES
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.loadings import standardized_solution
+from irtmagic.model.model import Model
 from irtmagic.model.reporting import reported, whole
+from irtmagic.model.skill_reporting import SHARES
+from irtmagic.model.skills import SkillModel
 from irtmagic.spec import parse_prior
 
 Statistics = dict[str, Values]
@@ -30,6 +34,7 @@ The errors, "se" or "sd", also have those of the item table's `conventional` arr
 
 PROBABILITY = 0.95  # of every interval
 SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
+SINGULAR_PRODUCTS = 1e-11  # the same for a cross-product, which has no error of integration
 FLAT = 1e-3  # a value loses its error if it would double were a singular eigenvalue this large
 AT_BOUND = 0.995  # a correlation
 OFF_THE_BOUND = parse_prior("LKJ(2)")
@@ -38,7 +43,12 @@ OFF_THE_BOUND = parse_prior("LKJ(2)")
 def statistics(solution: Solution, bounds: bool = True) -> Statistics:
     if isinstance(solution.result, Sample):
         return _posterior(solution.estimates, solution.result)
-    centre, errors = solution.estimates.means(), _standard_errors(solution, solution.result)
+    centre = solution.estimates.means()
+    if isinstance(solution.model, SkillModel):
+        errors = _standard_errors(off_the_bounds(solution), solution.result, SINGULAR_PRODUCTS)
+        errors |= {n: np.where(errors[n] > 0.5, np.nan, errors[n]) for n in SHARES & {*errors}}
+    else:
+        errors = _standard_errors(solution, solution.result, SINGULAR)
     tail, design = (1 + PROBABILITY) / 2, solution.design
     z = stdtrit(design.units - 1, tail) if design else ndtri(tail)
 
@@ -46,6 +56,8 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
         if name in ASYMPTOTES:  # on the logit scale, which keeps the interval within 0..1
             p = np.clip(centre[name], 1e-12, 1 - 1e-12)
             return expit(logit(p) + side * z * errors[name] / (p * (1 - p)))
+        if name in SHARES:
+            return _wilson(centre[name], errors[name], side * z)
         if name == "sd":
             return centre[name] * np.exp(side * z * errors[name] / centre[name])
         if name == "correlation":  # Fisher's scale is for observed scores, and fails near 1
@@ -60,6 +72,18 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
             ours, theirs = found[column]["correlation"], inside[column]["correlation"]
             ours[at_bound] = join(ours, theirs)[at_bound]
     return found
+
+
+def _wilson(share: np.ndarray, error: np.ndarray, z: float) -> np.ndarray:
+    """An end of Wilson's interval, for a share among as many persons as its `error` implies.
+
+    At a bound that would be nobody, so the shift is held to that of a share of one person.
+    """
+    weight = np.minimum(
+        z**2 * error**2 / np.maximum(share * (1 - share), 1e-300), abs(2 * z) * error
+    )
+    end = (share + weight / 2 + np.sign(z) * np.hypot(z * error, weight / 2)) / (1 + weight)
+    return np.where(np.isnan(error), (z > 0) + 0 * share, end.clip(0, 1))
 
 
 def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
@@ -79,19 +103,24 @@ def _off_the_bound(solution: Solution, estimate: Maximum) -> Solution:
     )
 
 
+def _of_traits(model: Model, values: Values) -> Values:
+    """What has errors too, where traits are continuous: the item table and the loadings."""
+    if isinstance(model, SkillModel):
+        return {}
+    return conventional(model, whole(model, values)) | standardized_solution(model, values)
+
+
 def _posterior(estimates: Estimates, sample: Sample) -> Statistics:
     from arviz_stats.base import array_stats
 
     model = estimates.model
     values = model.values(estimates.parameters.reshape(-1, model.size))
     draws = reported(model, values)
-    sds = {
-        n: v.std(axis=0, ddof=1) for n, v in (draws | standardized_solution(model, values)).items()
-    }
+    sds = {n: v.std(axis=0, ddof=1) for n, v in (draws | _of_traits(model, values)).items()}
     intervals = {name: array_stats.hdi(v, PROBABILITY, axis=0) for name, v in draws.items()}
     return {
         "estimate": {name: v.mean(axis=0) for name, v in draws.items()},
-        "sd": sds | posterior_sds(model, values),
+        "sd": sds,
         "lower": {name: v[..., 0] for name, v in intervals.items()},
         "upper": {name: v[..., 1] for name, v in intervals.items()},
         "ess_bulk": sample.mixing.ess,
@@ -109,7 +138,7 @@ def observed_information(solution: Solution, estimate: Maximum) -> np.ndarray:
     return information(chain, solution.mode, quadrature, patterns)
 
 
-def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
+def _standard_errors(solution: Solution, estimate: Maximum, singular: float) -> Values:
     """By the delta method; NaN on an edge, and along a direction without information."""
     model = solution.model
     if solution.design:
@@ -124,17 +153,16 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
         axes = basis @ axes
     else:
         sizes, axes = np.linalg.eigh(scaled)
-    steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > SINGULAR, sizes, FLAT))).T
+    steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > singular, sizes, FLAT))).T
     if solution.design:
-        regular = steps[sizes > SINGULAR]
+        regular = steps[sizes > singular]
         spreads, turn = np.linalg.eigh(regular @ meat @ regular.T)
-        steps[sizes > SINGULAR] = (turn * np.sqrt(np.maximum(spreads, 0))).T @ regular
+        steps[sizes > singular] = (turn * np.sqrt(np.maximum(spreads, 0))).T @ regular
     nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
 
     def derived(coordinates: np.ndarray) -> Values:
         values = solution.mapping.values(coordinates)
-        found = reported(model, values) | conventional(model, whole(model, values))
-        return found | standardized_solution(model, values)
+        return reported(model, values) | _of_traits(model, values)
 
     def variances(chosen: np.ndarray) -> Values:
         total = {name: 0 * value for name, value in derived(solution.mode).items()}
@@ -145,7 +173,7 @@ def _standard_errors(solution: Solution, estimate: Maximum) -> Values:
                 total[name] += (((up[name] - down[name]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T
         return total
 
-    known, unknown = variances(sizes > SINGULAR), variances(sizes <= SINGULAR)
+    known, unknown = variances(sizes > singular), variances(sizes <= singular)
     edge, name = {}, model.notation.polynomial
     if name in model.blocks:  # where coefficients are free, a slope can touch zero
         coefficients = whole(model, model.values(estimate.parameters))[name]

@@ -18,6 +18,7 @@ from jax.scipy.special import logsumexp
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.integration.adaptive import laplace
 from irtmagic.integration.contrasts import Contrasts, Product, Tilted, linear_basis
+from irtmagic.integration.enumeration import Enumeration
 from irtmagic.integration.factored import Factored, Factors
 from irtmagic.integration.grid import ROUNDING, Grid
 from irtmagic.integration.groups import AnyPatterns, parts_of
@@ -280,7 +281,8 @@ def _precision(patterns: AnyPatterns) -> type:
 
 def marginal_target(items: Items, patterns: Patterns, grid: Grid) -> Target:
     """Shapes are padded to a few sizes, so that a fit of similar data compiles nothing."""
-    extra = _padded(grid.log_weights.size, 16) - grid.log_weights.size
+    size = grid.log_weights.size
+    extra = 0 if isinstance(grid, Enumeration) else _padded(size, 16) - size
     nodes = np.pad(grid.nodes, [(0, 0), (0, extra)])
     log_weights = np.pad(grid.log_weights, (0, extra), constant_values=-1e4)
     complete = _complete_patterns(items, patterns, grid, len(log_weights))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from irtmagic.integration.adaptive import AdaptiveQuadrature, adaptive_quadrature
+from irtmagic.integration.enumeration import enumeration
 from irtmagic.integration.grid import Grid, demands, shaped_grid
 from irtmagic.integration.groups import AnyPatterns, Quadratures, by_group
 from irtmagic.integration.patterns import Patterns
@@ -36,6 +37,8 @@ def shared_rule(
     items: Items, patterns: Patterns, level: float, most: int, easing: float = 1
 ) -> Rule | None:
     """The cheapest rule whose nodes all persons share, unless it costs more than `most` nodes."""
+    if exact := enumeration(items):
+        return exact
     structure = None if items.tilt or items.support is None else structure_of(items.support)
     reduced = structure and two_tier(items, structure, *demands(patterns, level), level, 5 * most)
     if not reduced:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textwrap import fill
 from typing import Literal
 
-from irtmagic.model.families import FAMILIES
+from irtmagic.model.families import FAMILIES, SKILL_FAMILIES
 
 Kind = Literal[
     "switch", "choice", "integer", "column", "columns", "codes", "labels", "key",
@@ -40,14 +40,12 @@ def _choice(name: str, choices: tuple[str, ...], help: str) -> Flag:
     return Flag(name, "choice", "|".join(choices), help, choices)
 
 
+def _family(*names: str) -> Flag:
+    help = "The item model, or a variable that gives one by item. Default: 2pl or gpcm."
+    return Flag("family", "family", "|".join(names), help, names)
+
+
 _SHARED = (
-    Flag(
-        "family",
-        "family",
-        "|".join(FAMILIES),
-        "The item model, or a variable that gives one by item. Default: 2pl or gpcm.",
-        tuple(FAMILIES),
-    ),
     Flag("max_k", "integer", "N", "The largest k that auto tries. Default: 2."),
     _choice("criterion", ("bic", "aic"), "What auto chooses by. Default: bic."),
     _choice("asymptotes", ("lower", "upper", "both"), "Estimate binary items' asymptotes."),
@@ -123,6 +121,7 @@ FLAGS = {
             ("oblimin", "geomin", "varimax", "bifactor"),
             "How --explore rotates. Default: oblimin.",
         ),
+        _family(*FAMILIES, *SKILL_FAMILIES),
         *_SHARED,
     ),
     "fmp": (
@@ -133,6 +132,7 @@ FLAGS = {
             "Marginal maximum likelihood (default), fixed thetas, or Bayesian.",
         ),
         Flag("theta", "variable", "VARIABLE", "Your own thetas, for --method fixed."),
+        _family(*FAMILIES),
         *_SHARED,
     ),
 }

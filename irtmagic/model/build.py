@@ -8,10 +8,11 @@ import numpy as np
 
 from irtmagic.data import Responses, by_option, on_common_scales
 from irtmagic.errors import SpecError, alternatives, listing, suggestion
-from irtmagic.model.families import FAMILIES, family_named
+from irtmagic.model.families import FAMILIES, SKILL_FAMILIES, family_named
 from irtmagic.model.families.family import ItemTypes
 from irtmagic.model.identification import why_unidentified
 from irtmagic.model.model import FMP, Model, Notation
+from irtmagic.model.skills import SkillModel, checked, model_class
 from irtmagic.model.table import Applied
 from irtmagic.spec import Modifier, QSpec
 from irtmagic.spec.source import Token
@@ -42,14 +43,7 @@ def build_model(
     `family` is that of the items which neither `families` nor the spec names. `asymptotes` are
     those that binary items have besides their family's: "c", "d" or both.
     """
-    chosen = {
-        item: each
-        for each in (*families, *spec.modifiers)
-        if each.kind == "family"
-        for item in each.items
-    }
-    default = _family_name(Modifier("family", (), family or "gpcm"))
-    names = [_family_name(chosen[item]) if item in chosen else default for item in spec.items]
+    names, chosen = family_names(spec, families, family)
     unordered = [
         j for j, name in zip(spec.items, names, strict=True) if family_named(name).unordered
     ]
@@ -68,7 +62,10 @@ def build_model(
         asymptotes=_asymptotes(spec, names, categories, asymptotes, notation, chosen),
         scales=tuple(scales.setdefault(frozenset(own), len(scales)) for own in responses.labels),
     )
-    model = Model(spec, types, notation, spec.priors, slope_error(len(responses.scores)))
+    width = slope_error(len(responses.scores))
+    model = model_class(spec, types)(spec, types, notation, spec.priors, width)
+    if isinstance(model, SkillModel):
+        return checked(model), responses
     for name in spec.priors.keys() - {*model.prior_names, "correlation"}:
         if name in NEEDS and not (name in model.blocks and model.blocks[name].exists.any()):
             raise SpecError(
@@ -81,17 +78,32 @@ def build_model(
     return model, responses
 
 
+def family_names(
+    spec: QSpec, families: Sequence[Modifier], family: str | None
+) -> tuple[list[str], dict[str, Modifier]]:
+    """Each item's family, as for `build_model`; and by item, the modifiers that name one."""
+    chosen = {
+        item: each
+        for each in (*families, *spec.modifiers)
+        if each.kind == "family"
+        for item in each.items
+    }
+    default = _family_name(Modifier("family", (), family or "gpcm"))
+    names = [_family_name(chosen[item]) if item in chosen else default for item in spec.items]
+    return names, chosen
+
+
 def slope_error(persons: int) -> float:
     """A slope's rough standard error. Few values occur, so that fits share compiled code."""
     return round(float(np.clip(5 / np.sqrt(max(persons, 1)), 0.1, 0.7)), 1)
 
 
 def _family_name(modifier: Modifier) -> str:
-    name = str(modifier.value).lower()
-    if name not in FAMILIES:
+    name, known = str(modifier.value).lower(), FAMILIES | SKILL_FAMILIES
+    if name not in known:
         raise modifier.source.error(
-            f"there is no family {modifier.value!r}; there are {alternatives(FAMILIES)}."
-            + suggestion(name, FAMILIES)
+            f"there is no family {modifier.value!r}; there are {alternatives(known)}."
+            + suggestion(name, known)
         )
     return name
 

@@ -15,7 +15,7 @@ coordinates   a vector of real numbers without bounds, in which searches and the
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class Model:
         by_item = tuple(prior for prior, _ in table.priors), *(array.tobytes() for array in arrays)
         return self.types, self.notation, self.population, priors, self.slope_error, by_item
 
-    def with_priors(self, priors: Mapping[str, Prior]) -> Model:
+    def with_priors(self, priors: Mapping[str, Prior]) -> Self:
         return replace(self, priors=dict(priors))
 
     def with_k(self, k: np.ndarray) -> Model:
@@ -98,15 +98,15 @@ class Model:
         """This model with k = 0 for every item that is not fixed."""
         return self.with_k(0 * self.k)
 
-    def with_groups(self, groups: Groups | None) -> Model:
+    def with_groups(self, groups: Groups | None) -> Self:
         """This model for other `groups` or for none, less any priors that it cannot use."""
         return self._with_priors_of(replace(self, groups=groups))
 
-    def without_distribution(self) -> Model:
+    def without_distribution(self) -> Self:
         """This model with normal traits, and no regression."""
         return self._with_priors_of(replace(self, distribution=None))
 
-    def _with_priors_of(self, model: Model) -> Model:
+    def _with_priors_of(self, model: Self) -> Self:
         unused = set(self.population.prior_names) - set(model.population.prior_names)
         return model.with_priors({n: p for n, p in self.priors.items() if n not in unused})
 
@@ -145,6 +145,11 @@ class Model:
     @property
     def q(self) -> np.ndarray:
         return self.spec.matrix
+
+    @property
+    def needs_anchors(self) -> np.ndarray:
+        """The columns of Q whose traits have a common scale in groups only through anchors."""
+        return self.q
 
     @cached_property
     def k(self) -> np.ndarray:
@@ -207,7 +212,7 @@ class Model:
         if any(types.asymptotes):
             for bound, name in enumerate("cd"):
                 exists = np.array([name in own for own in types.asymptotes])
-                blocks[name] = Block("", exists[:, None], float(bound))
+                blocks[name] = Block("", exists[:, None], float(bound), support=(0, 1))
         for family, members in self.families.items():
             for name, block in family.blocks(types, members).items():
                 blocks[name] = blocks[name].joined(block, members) if name in blocks else block
@@ -366,7 +371,7 @@ class Model:
         found: dict[str, list[tuple[Support, np.ndarray]]] = {name: [] for name in self.blocks}
         for name, intervals in found.items():
             for prior, cells in self.priors_of(name):
-                support = prior.support if prior else (0, 1) if name in ("c", "d") else REAL
+                support = prior.support if prior else self.blocks[name].support
                 if support != REAL:
                     intervals.append((support, cells))
         return found

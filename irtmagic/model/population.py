@@ -7,6 +7,7 @@ express, such as a regression, goes with them as a `Tilt`.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class NormalPopulation:
 
     traits: int
     pairs: tuple[tuple[int, int], ...] = ()
+    # Whether its coordinates move no item, move a tilt linearly, and have independent priors.
+    is_separable: ClassVar[bool] = False
 
     @property
     def size(self) -> int:

@@ -6,6 +6,7 @@ The program samples each person's traits, and states the posterior that a fit sa
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from functools import singledispatch
 from itertools import chain, combinations, starmap
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def site_values(model: Model, parameters: np.ndarray, values: Values) -> Values:
     """The draws (..., size) of a model with priors, under the names of the program's sites."""
     if _obstacle(model):
         return {}
-    found = _population_values(model, values)
+    found = population_values(model, values)
     items, parameters = model.one_group, Estimates(model, parameters).of_group(0).parameters
     sites = (site for name in items.blocks for site in item_sites(items, name))
     found |= {site.name: parameters[..., site.places] for site in sites}
@@ -72,7 +73,8 @@ def site_values(model: Model, parameters: np.ndarray, values: Values) -> Values:
     return found
 
 
-def _population_values(model: Model, values: Values) -> Values:
+@singledispatch
+def population_values(model: Model, values: Values) -> Values:
     """Those of the sites that groups, a regression or a flexible shape add."""
     found = {}
     if groups := model.groups:
@@ -98,7 +100,7 @@ def _obstacle(model: Model) -> str:
 
 def model_code(model: Model, persons: int) -> str:
     """The source of a function ``model``. Every free parameter must have a prior."""
-    program = _Program(model, persons)
+    program = program_of(model, persons)
     for prior in program.objects.values():
         raise SpecError(
             f"this {prior.name} prior cannot be written as code, since numbers alone do not "
@@ -118,7 +120,7 @@ def model_function(
     if own := model.regression:
         assert covariates is not None
         given["x"] = own.means + own.sds * (covariates.T + np.array(own.centres)[group])
-    program = _Program(model, len(scores))
+    program = program_of(model, len(scores))
     namespace = {name: prior.custom for name, prior in program.objects.items()}
     exec(program.source, namespace)  # it holds numbers and our own words, and none of the user's
 
@@ -154,7 +156,14 @@ def _correlated_groups(model: Model) -> dict[str, np.ndarray] | None:
     return {f"correlation_{number}": own for number, own in enumerate(groups, 1)}
 
 
-class _Program:
+@singledispatch
+def program_of(model: Model, persons: int) -> Program:
+    return Program(model, persons)
+
+
+class Program:
+    """The source for continuous traits. `skill_program` has a subclass."""
+
     def __init__(self, model: Model, persons: int) -> None:
         if obstacle := _obstacle(model):
             raise SpecError(f"there is no NumPyro program where {obstacle}. See .parameters.")
@@ -165,9 +174,14 @@ class _Program:
         body = "\n\n".join(map("\n".join, parts))
         header = HEADER if "jax." in body else HEADER.removeprefix("import jax\n")
         top = "\n".join([header, *starmap(_array, self.constants.items())]).rstrip()
+        top = "\n\n\n".join([top, *self._definitions()])
         more = ", group" * bool(model.groups) + ", x" * bool(model.regression)
         function = SIGNATURE.format(persons=persons, more=", *" * bool(more) + more)
         self.source = f"{top}\n\n\n{function}\n{textwrap.indent(body, '    ')}\n"
+
+    def _definitions(self) -> Iterator[str]:
+        """What stands between the constants and the function."""
+        yield from ()
 
     def constant(self, name: str, array: np.ndarray) -> str:
         """Declare `array` above the function, unless it is there already; return its name."""

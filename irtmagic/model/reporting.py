@@ -1,6 +1,10 @@
-"""A model's values under the names, and in the shapes, that users see."""
+"""A model's values under the names, and in the shapes, that users see.
+
+The functions that dispatch on the model are for continuous traits here; see `skill_reporting`.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import singledispatch
 from itertools import product
 
 import numpy as np
@@ -12,9 +16,10 @@ from irtmagic.model.curves import Curves
 from irtmagic.model.model import FMP, GREEK, Model
 
 MONITORED_THETA = np.array([[-2.0, -1, 1, 2]])  # at 0 an item's curve is that of its intercepts
-OF_POPULATION = ("mean", "sd", "factor", "coefficient", "shape")
+OF_POPULATION = ("mean", "sd", "factor", "coefficient", "shape", "profiles")
 
 
+@singledispatch
 def labels(model: Model) -> dict[str, Sequence[Hashable]]:
     """The labels along each axis."""
     spec, width, k = model.spec, model.categories.max(), model.k.max()
@@ -32,6 +37,7 @@ def labels(model: Model) -> dict[str, Sequence[Hashable]]:
     )
 
 
+@singledispatch
 def axes(model: Model) -> dict[str, tuple[str, ...]]:
     """The axes of each value."""
     found = {
@@ -48,7 +54,7 @@ def axes(model: Model) -> dict[str, tuple[str, ...]]:
     return found | {"correlation": ("group",) * bool(model.groups) + ("trait", "other")}
 
 
-def _once(model: Model, values: Values) -> Values:
+def once(model: Model, values: Values) -> Values:
     """`values`, where the items have an axis of groups only if they differ by group."""
     if not model.groups or model.differs_by_group:
         return values
@@ -61,9 +67,10 @@ def _shared(model: Model, values: Values, name: str) -> np.ndarray:
     return own.take(0, axis=-1 - len(axes(model)[name])) if model.groups else own
 
 
+@singledispatch
 def whole(model: Model, values: Values) -> Values:
     """Whole arrays. An absent step is NaN, and any other absent entry has its neutral value."""
-    found = _of_items(model, _once(model, values))
+    found = _of_items(model, once(model, values))
     if model.population.pairs:
         found["correlation"] = model.population.correlation(values)
     if model.regression:
@@ -96,7 +103,7 @@ def _of_items(model: Model, values: Values) -> Values:
 
 def drawn(model: Model, values: Values) -> Values:
     """`whole`, with the Greek parameters of any polynomials."""
-    found, values = whole(model, values), _once(model, values)
+    found, values = whole(model, values), once(model, values)
     if model.flexible:
         found["shape"] = _shared(model, values, "shape")
     if "tau" in values:
@@ -106,6 +113,7 @@ def drawn(model: Model, values: Values) -> Values:
     return found
 
 
+@singledispatch
 def entries(model: Model, free_only: bool) -> dict[str, np.ndarray]:
     """Which entries of `whole` exist and have a meaning or, if `free_only`, are also estimated."""
     found = _entries_of_a_group(model, free_only)
@@ -159,7 +167,7 @@ def monitored(model: Model, values: Values) -> Values:
     """
     found = reported(model, model.rotation.applied(values) if model.rotation else values)
     if model.notation == FMP:
-        items = model.items_on_traits(_once(model, values))
+        items = model.items_on_traits(once(model, values))
         packed = items.packed()
         draws, count = packed[..., 0, 0].size, len(model.q)
         flat = items[(0,) * (packed.ndim - 2)][np.tile(np.arange(count), draws)]
@@ -236,6 +244,23 @@ def by_term(model: Model, columns: Mapping[str, Values]) -> pd.DataFrame:
     return table[np.transpose(model.regression.free).ravel()]
 
 
+@singledispatch
+def population_parameters(model: Model) -> list[tuple[str, str, float, str]]:
+    """Each one's trait and name, its value where it is fixed, and the name of its prior."""
+    own = model.spec.traits
+    kinds = [
+        (f"{own[i]}*{own[j]}", "correlation", 0.0, "correlation") for i, j in model.spec.correlated
+    ]
+    if model.groups:
+        kinds += [
+            (t, name, fixed, name) for name, fixed in (("mean", 0.0), ("sd", 1.0)) for t in own
+        ]
+    if model.regression:
+        terms, cells = model.regression.terms, np.argwhere(model.regression.free)
+        kinds += [(own[d], f"~ {terms[t]}", 0.0, "coefficient") for t, d in cells]
+    return kinds + [(own[0], f"shape{n}", 0.0, "shape") for n in labels(model).get("basis", ())]
+
+
 def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
     """The model's table at `parameters` (size,), with a row for each parameter of each item."""
     table, layout, along = model.table, model.table.layout, labels(model)
@@ -269,21 +294,10 @@ def parameter_table(model: Model, parameters: np.ndarray) -> pd.DataFrame:
         "prior": priors[item, column],
         "number": numbers[group, item, column],
     }
-    own = model.spec.traits
-    kinds = [(f"{own[i]}*{own[j]}", "correlation", 0.0) for i, j in model.spec.correlated]
-    if model.groups:
-        kinds += [(trait, *kind) for kind in (("mean", 0.0), ("sd", 1.0)) for trait in own]
-    if model.regression:
-        terms = model.regression.terms
-        kinds += [(own[d], f"~ {terms[t]}", 0.0) for t, d in np.argwhere(model.regression.free)]
-    kinds += [(own[0], f"shape{n}", 0.0) for n in along.get("basis", ())]
-    prior_of = {name: str(prior) for name, prior in model.priors.items()}
-    last = prior_of.get(model.distribution.name, "") if model.distribution else ""
-    shown_priors = {n: prior_of.get(n, "") for n in ("correlation", "mean", "sd")}
     others = [
-        [group, "", trait, name, fixed, n > 0, "", shown_priors.get(name, last) * (n > 0), n]
+        [group, "", trait, name, fixed, n > 0, "", str(model.priors.get(key, "") if n else ""), n]
         for group, places in zip(groups, of_population.tolist(), strict=True)
-        for (trait, name, fixed), n in zip(kinds, places, strict=True)
+        for (trait, name, fixed, key), n in zip(population_parameters(model), places, strict=True)
     ]
     parts = [pd.DataFrame(rows), pd.DataFrame(others, columns=list(rows))]
     frame = pd.concat([part for part in parts if len(part)], ignore_index=True)

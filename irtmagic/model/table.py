@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from irtmagic.errors import listing
 from irtmagic.model.arrays import Array, Values, namespace
+from irtmagic.model.priors import REAL, Support
 from irtmagic.spec import Modifier, Prior
 
 
@@ -28,13 +29,14 @@ class Block:
     fixed: np.ndarray | bool = False
     equal: np.ndarray | int = -1  # cells with the same number from 0 up are one parameter
     implied: np.ndarray | bool = False  # no parameters, but reported: the family derives them
+    support: Support = REAL  # of a free cell that has no prior
 
     def joined(self, other: Block, rows: np.ndarray) -> Block:
         """With the items `rows` (item,) from `other`, whose equalities stay apart from these."""
         apart = replace(
             other, equal=np.where(other.equal < 0, -1, other.equal + np.max(self.equal) + 1)
         )
-        arrays = (each.name for each in fields(self)[1:])
+        arrays = (each.name for each in fields(self)[1:-1])
         return replace(
             self,
             **{n: np.where(rows[:, None], getattr(apart, n), getattr(self, n)) for n in arrays},

@@ -31,6 +31,15 @@ class Tilt(ABC):
     def of_group(self, group: int) -> Self:
         return self.at(self.parameters[..., group : group + 1, :])
 
+    @property
+    def own_nodes(self) -> np.ndarray | None:
+        """The few values (trait, node) that discrete traits take, whose ratio is their share."""
+        return None
+
+    def loadings(self, slopes: np.ndarray) -> np.ndarray:
+        """The `slopes` (item, trait), on traits that are about independent and standard."""
+        return slopes
+
     @abstractmethod
     def log_ratio(self, nodes: Array, covariates: Array) -> Array:
         """The log density less the standard normal's, which broadcasts to (node, pattern)."""

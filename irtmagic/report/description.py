@@ -27,7 +27,7 @@ def title(model: Model) -> str:
     name = "Mixed-format" if others else _family_title(family, model)
     if traits > 1 and name.endswith("PL"):
         name = f"M{name}-Q"
-    return f"{name} model, {_counted(traits, 'trait')}"
+    return f"{name} model, {counted(traits, 'trait')}"
 
 
 def assumptions(solution: Solution) -> dict[str, str]:
@@ -40,16 +40,16 @@ def assumptions(solution: Solution) -> dict[str, str]:
             facts["Q-matrix"] += " of each draw, after sampling under the priors below"
     elif model.notation != FMP:
         sizes = zip(model.spec.traits, model.q.sum(axis=0).tolist(), strict=True)
-        facts["Q-matrix"] = ", ".join(f"{trait} ({_counted(n, 'item')})" for trait, n in sizes)
+        facts["Q-matrix"] = ", ".join(f"{trait} ({counted(n, 'item')})" for trait, n in sizes)
     if model.notation == FMP or model.k.any() or solution.chosen_by:
         counts = sorted(Counter(model.types.k).items())
-        facts["Degrees"] = ", ".join(f"k = {k} for {_counted(n, 'item')}" for k, n in counts)
+        facts["Degrees"] = ", ".join(f"k = {k} for {counted(n, 'item')}" for k, n in counts)
         if solution.chosen_by:
             facts["Degrees"] += f"; chosen by {solution.chosen_by} (see .evidence())"
     facts["Traits"] = _population(solution)
     if model.fixed:
         facts["Scale"] = (
-            f"The bank's: {_counted(model.fixed.members.sum(), 'item')} with fixed values, and "
+            f"The bank's: {counted(model.fixed.members.sum(), 'item')} with fixed values, and "
             f"{(~model.fixed.members).sum():,} new"
         )
     if model.groups and len(model.groups) > 1:
@@ -58,14 +58,14 @@ def assumptions(solution: Solution) -> dict[str, str]:
         facts["Covariates"] = _covariates(solution)
     if constraints := _constraints(model):
         facts["Constraints"] = constraints
-    return facts | {"Priors": _priors(solution)}
+    return facts | {"Priors": priors(solution)}
 
 
 def sampling(design: Design | None) -> str:
     """A line about any weights and clusters."""
     if not design:
         return ""
-    parts = [] if design.clusters is None else [_counted(design.units, "cluster")]
+    parts = [] if design.clusters is None else [counted(design.units, "cluster")]
     if (weights := design.weights) is not None:
         parts.insert(0, f"Weights of {weights.min():.2g} to {weights.max():.2g}, with a mean of 1")
     return "; ".join([*parts, "sandwich standard errors"])
@@ -106,12 +106,17 @@ def _unused_categories(solution: Solution, coding: Coding) -> list[str]:
     return [note] if cases else []
 
 
-def _groups(groups: Groups, model: Model) -> str:
+def group_heading(groups: Groups) -> str:
     first = f"{len(groups)}" + f" by {groups.column}" * bool(groups.column)
     if groups.are_forms:
         first += " forms" + (
             "" if groups.fixed else ", whose persons differ in ability on their common items"
         )
+    return first
+
+
+def _groups(groups: Groups, model: Model) -> str:
+    first = group_heading(groups)
     if not any(groups.anchors):
         return f"{first}\nNo item is an anchor, so scores cannot be compared between groups"
     scale = f"'{groups.names[0]}' sets the scale, and the others have their own mean and SD"
@@ -121,7 +126,7 @@ def _groups(groups: Groups, model: Model) -> str:
             :MOST_FORMS
         ]:
             own = np.array(model.spec.items)[taken]
-            lines.append(f"{name}: {_counted(len(own), 'item')}, from {own[0]} to {own[-1]}")
+            lines.append(f"{name}: {counted(len(own), 'item')}, from {own[0]} to {own[-1]}")
     if groups.differing.any():
         free = listing(np.array(model.spec.items)[groups.differing])
         lines.append(f"Free in each group: {free}. On other items, equal answers get equal scores")
@@ -153,8 +158,8 @@ def _is_distractor(item: ItemCoding, category: int) -> bool:
     )
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def _is_binary(family: Family, model: Model) -> bool:
@@ -199,7 +204,7 @@ def _equations(model: Model) -> list[str]:
             which = "All items" if len(model.families) == 1 else "All such items"
             own.append(f"{which} of a trait have the same slope {slope}")
         if len(model.families) > 1:
-            own[0] = f"{_family_title(family, model)}, {_counted(members.sum(), 'item')}: {own[0]}"
+            own[0] = f"{_family_title(family, model)}, {counted(members.sum(), 'item')}: {own[0]}"
         lines += own
     if model.notation == FMP:
         lines.append("m(θ) = b1·θ + b2·θ² + ..., a rising polynomial of degree 2k + 1")
@@ -237,14 +242,14 @@ def _constraints(model: Model) -> str:
     table, layout, parts = model.table, model.table.layout, []
     built_in = sum(np.sum(block.fixed) for block in model.blocks.values())
     if fixed := int((table.exists & ~layout.free).sum() - built_in):
-        parts.append(f"{_counted(fixed, 'parameter')} fixed")
+        parts.append(f"{counted(fixed, 'parameter')} fixed")
     if (equal := (table.labels != "") & layout.free & ~layout.own).any():
         sets = len(np.unique(layout.index[equal]))
-        parts.append(f"{equal.sum():,} parameters held equal in {_counted(sets, 'set')}")
+        parts.append(f"{equal.sum():,} parameters held equal in {counted(sets, 'set')}")
     return "; ".join(parts) + " (see .parameters)" if parts else ""
 
 
-def _priors(solution: Solution) -> str:
+def priors(solution: Solution) -> str:
     model, from_data = solution.model, solution.priors_from_data
     used = [n for n in model.priors if model.k.any() or n not in ("alpha", "tau")]
     parts = [f"{name} ~ {model.priors[name]}" for name in used]
@@ -252,7 +257,7 @@ def _priors(solution: Solution) -> str:
         if each.kind == "prior":
             name = f"a_{each.column}" if each.column else each.parameter
             few = len(each.items) <= MOST_NAMED
-            items = ", ".join(each.items) if few else _counted(len(each.items), "item")
+            items = ", ".join(each.items) if few else counted(len(each.items), "item")
             parts.append(f"{name}[{items}] ~ {each.value}")
     text = ", ".join(parts) or "None"
     if from_data:

@@ -44,7 +44,7 @@ def tables(
         found = [replace(items, title=title, shaded=("a",))]
     if model.k.any() or criteria is not None:
         found.append(_polynomials(model, kind, pd.concat([own, criteria], axis=1), spreads))
-    found = [_in_rows(model, _labelled(model, coding, table, metric)) for table in found]
+    found = [in_rows(model, _labelled(model, coding, table, metric)) for table in found]
     return [
         *_means(model, kind, values, errors, metric),
         *found,
@@ -131,7 +131,7 @@ def decimals_of(metric: Metric) -> int:
     return max(2 - _magnitude(metric), 0)
 
 
-def _in_rows(model: Model, table: Table) -> Table:
+def in_rows(model: Model, table: Table) -> Table:
     """Where items differ by group, each such item has its groups' rows together, and others one."""
     if not (model.groups and model.differs_by_group and table.errors is not None):
         return table

@@ -41,7 +41,8 @@ def _holds_scores(file: Path) -> bool:
                 header = [*next(csv.reader(stream), ())]
     except CalamineError, UnicodeError, csv.Error:
         return False
-    return {"answered", "flag"} <= set(header) and any(str(n).endswith("_sd") for n in header)
+    has_errors = any(str(name).endswith(("_sd", "profile_probability")) for name in header)
+    return {"answered", "flag"} <= set(header) and has_errors
 
 
 def _csv(table: pd.DataFrame, path: Path) -> None:

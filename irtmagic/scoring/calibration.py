@@ -152,7 +152,28 @@ class Calibration:
             raise DataError("this file was saved without its responses. Give the data to score.")
         persons = read_coded(new_data, self.coding, **reading)
         members = groups_of(self, persons, group, new_data)
-        return with_notes(person_table(self, persons, method, members, bounds), persons)
+        return with_notes(self.person_table(persons, method, members, bounds), persons)
+
+    def person_table(
+        self,
+        persons: Responses,
+        method: str = "eap",
+        group: np.ndarray | None = None,
+        bounds: Any = None,
+    ) -> pd.DataFrame:
+        """Scores, with any level, the number of answers, a flag and the persons' other columns."""
+        found = scores_of(self, persons.scores, method, group, bounds=bounds)
+        traits, metric, columns = self.traits, self.metric, dict[str, Any]()
+        for place, trait in enumerate(traits):
+            columns |= {
+                trait + suffix: v[:, place] for suffix, v in zip(SUFFIXES, found, strict=False)
+            }
+            if metric.cuts:
+                name = "level" if len(traits) == 1 and trait != "level" else f"{trait}_level"
+                columns[name] = level_column(metric, found.score[:, place])
+        columns["answered"] = (persons.scores >= 0).sum(axis=1)
+        table = pd.DataFrame(columns | {"flag": flag_text(self, found.flag)}, persons.index)
+        return with_other_columns(table, persons)
 
 
 def groups_of(
@@ -307,23 +328,8 @@ def level_column(metric: Metric, scores: np.ndarray) -> pd.Categorical:
     return pd.Categorical.from_codes(level_of(metric, scores), pd.Index(metric.levels), True)
 
 
-def person_table(
-    calibration: Calibration,
-    persons: Responses,
-    method: str = "eap",
-    group: np.ndarray | None = None,
-    bounds: Any = None,
-) -> pd.DataFrame:
-    """Scores, with any level, the number of answers, a flag and the persons' other columns."""
-    found = scores_of(calibration, persons.scores, method, group, bounds=bounds)
-    traits, metric, columns = calibration.traits, calibration.metric, dict[str, Any]()
-    for place, trait in enumerate(traits):
-        columns |= {trait + suffix: v[:, place] for suffix, v in zip(SUFFIXES, found, strict=False)}
-        if metric.cuts:
-            name = "level" if len(traits) == 1 and trait != "level" else f"{trait}_level"
-            columns[name] = level_column(metric, found.score[:, place])
-    columns["answered"] = (persons.scores >= 0).sum(axis=1)
-    table = pd.DataFrame(columns | {"flag": flag_text(calibration, found.flag)}, persons.index)
+def with_other_columns(table: pd.DataFrame, persons: Responses) -> pd.DataFrame:
+    """A `table` of scores, then the persons' columns that are no items."""
     if not len(persons.extra.columns):
         return table
     extra = persons.extra.rename(columns=lambda name: f"{name}_data" if name in table else name)

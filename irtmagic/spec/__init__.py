@@ -4,8 +4,8 @@
 
 `names` finds the items and traits that the text mentions, `rows` the items of a grid's rows, and
 `slips` the lines that were meant as something else. `terms` finds the ``1*`` in a list, and
-`lavaan` and `mirt` read those packages' constraints, and `regressions` lavaan's ``f ~ x``. `qspec`
-and `modifiers` hold the result.
+`lavaan` and `mirt` read those packages' constraints, `regressions` lavaan's ``f ~ x``, and
+`hierarchy` the skills that need others. `qspec` and `modifiers` hold the result.
 """
 
 from irtmagic.spec.correlations import CorrelatedLike

@@ -98,8 +98,9 @@ def read_item_priors(
             continue
         trait = scope.trait(entry.name) if entry.is_by_trait and not scope.is_fmp else None
         parameter = "a" if trait else parameter_name(entry.name, allowed)
-        if parameter == "correlation":
-            raise entry.target.error("the correlation belongs to no item. Remove the brackets.")
+        if parameter in ("correlation", "profiles"):
+            whose = "the correlation belongs" if parameter == "correlation" else "profiles belong"
+            raise entry.target.error(f"{whose} to no item. Remove the brackets.")
         if entry.items is None:
             items = scope.items.named(sorted(scope.traits[str(trait)]))
         elif entry.items:

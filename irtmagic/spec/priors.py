@@ -167,7 +167,7 @@ def read_priors(
                 f"{parameter} has a prior already, {priors[parameter]}. Keep one."
             )
         priors[parameter] = suited_prior(parameter, entry.value, entry.where)
-    if _is_paper(given):
+    if is_paper(given):
         names = ("a", "b") if "a" in allowed else ("xi", "omega", "alpha", "tau")
         priors = {name: parse_prior(PAPER_PRIORS[name]) for name in names} | priors
     return {name: priors[name] for name in allowed if name in priors}
@@ -185,7 +185,7 @@ def prior_entries(lines: Iterable[Statement], given: PriorsLike) -> list[PriorEn
             where = _place(value, f"the prior on {key}")
             entries.append(PriorEntry(target, name, items, value, where))
     elif isinstance(given, str):
-        if not _is_paper(given):
+        if not is_paper(given):
             entries += [_entry(line) for line in statements(given, "priors")]
     elif given is not None:
         raise SpecError("priors must be 'paper', text or a dict, such as {'b': 'Normal(0, 2)'}.")
@@ -200,7 +200,7 @@ def suited_prior(parameter: str, value: PriorLike, where: Token) -> Prior:
     return prior
 
 
-def _is_paper(given: PriorsLike) -> bool:
+def is_paper(given: PriorsLike) -> bool:
     return isinstance(given, str) and given.strip().casefold() == "paper"
 
 
@@ -273,6 +273,8 @@ def _unsuited(parameter: str, prior: Prior) -> str:
         return "as LKJ is for the correlation only."
     if parameter == "a":
         return "" if high > 0 else "which must be able to be positive. Try HalfNormal(2)."
+    if parameter == "effect":
+        return "" if low >= 0 else "as a skill never lowers a chance. Try HalfNormal(3)."
     if parameter in ("c", "d"):
         example = "Beta(5, 17)" if parameter == "c" else "Beta(17, 5)"
         return "" if low >= 0 and high <= 1 else f"which lies between 0 and 1. Try {example}."

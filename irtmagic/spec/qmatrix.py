@@ -16,6 +16,7 @@ from irtmagic.spec.correlations import (
     read_correlations,
 )
 from irtmagic.spec.grid import ends_in_cells, is_grid, is_row, read_frame, read_grid
+from irtmagic.spec.hierarchy import is_hierarchy, read_hierarchy
 from irtmagic.spec.item_lines import Scope, read_item_lines, read_item_priors
 from irtmagic.spec.lavaan import MARKER_NOTE, read_references, read_thresholds, with_equalities
 from irtmagic.spec.lists import read_dict, read_lists
@@ -40,7 +41,19 @@ from irtmagic.spec.source import (
 MAX_TRAITS = 100
 MOST_ENTANGLED = 30  # traits that cannot be integrated apart
 SHORTHAND = re.compile(r"one|full\s*(\d+)", re.IGNORECASE)
-PARAMETERS = ("a", "b", "correlation", "c", "d", "alpha", "tau", "scoring", "offset")
+PARAMETERS = (
+    "a",
+    "b",
+    "correlation",
+    "c",
+    "d",
+    "alpha",
+    "tau",
+    "scoring",
+    "offset",
+    "effect",
+    "profiles",
+)
 
 type QMatrixLike = str | QSpec | pd.DataFrame | pd.Series | np.ndarray | Sequence | Mapping | None
 
@@ -75,7 +88,7 @@ def q_spec(
         Prior lines, ``"paper"``, or a dict of text or NumPyro distributions under keys such as
         ``"b"`` and ``"a[E1-E5]"``.
     settings
-        Text with only priors, item lines and ``correlate:`` lines, to go with a `q` of any kind.
+        Text with only priors, item lines, ``correlate:`` and ``requires:``, to go with any `q`.
     unfinished
         Allow a trait with no item and an item with no trait, as an editor must.
 
@@ -101,8 +114,8 @@ def q_spec(
     for statement in extra:
         if not is_setting(statement):
             raise joined(statement).error(
-                "the Q-matrix is given already, so only priors, 'correlate:' and item lines such "
-                "as 'E1: c=0.2' may go here. Remove this line, or --q."
+                "the Q-matrix is given already, so only priors, 'correlate:', 'requires:' and "
+                "item lines such as 'E1: c=0.2' may go here. Remove this line, or --q."
             )
     lines += extra
     draft = _read_text(body, items) if q is None or isinstance(q, str) else _read_value(q, items)
@@ -148,6 +161,9 @@ def q_spec(
         notes,
         narrowed(modifiers, names),
         tuple(dict.fromkeys(regressions)),
+        read_hierarchy(
+            filter(is_hierarchy, lines), traits, q.requires if isinstance(q, QSpec) else ()
+        ),
         uses_all=draft.uses_all,
     )
     if bifactor:
@@ -166,7 +182,7 @@ def is_setting(statement: Statement) -> bool:
     Returns
     -------
     bool
-        True for priors, correlations, item lines, and mirt's CONSTRAIN, FIXED and START.
+        True for priors, correlations, hierarchies, item lines, and those of mirt like FIXED.
 
     Examples
     --------
@@ -177,6 +193,7 @@ def is_setting(statement: Statement) -> bool:
     return (
         is_prior
         or is_correlation(statement)
+        or is_hierarchy(statement)
         or is_mirt_setting(statement)
         or _is_item_line(statement)
     )

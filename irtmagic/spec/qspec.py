@@ -29,6 +29,7 @@ class QSpec:
     notes: tuple[str, ...] = ()  # what was assumed on the user's behalf; not part of equality
     modifiers: tuple[Modifier, ...] = ()  # in the order written
     regressions: tuple[tuple[str, str], ...] = ()  # pairs of a trait and a term
+    requires: tuple[tuple[str, str], ...] = ()  # pairs of a skill and one that it needs
     # Whether a trait would have taken in any further column of the data; not part of equality.
     uses_all: bool = field(default=False, kw_only=True)
 
@@ -46,6 +47,7 @@ class QSpec:
             priors,
             self.modifiers,
             self.regressions,
+            self.requires,
         )
 
     def __eq__(self, other: object) -> bool:
@@ -92,6 +94,9 @@ class QSpec:
         for trait in dict.fromkeys(trait for trait, _ in self.regressions):
             terms = (quote(term) for own, term in self.regressions if own == trait)
             lines.append(f"{quote(trait)} ~ {' + '.join(terms)}")
+        lines += [
+            f"requires: {quote(skill)} needs {quote(other)}" for skill, other in self.requires
+        ]
         lines += [f"{name} ~ {prior}" for name, prior in self.priors.items()]
         return "\n".join([*lines, *map(str, self.modifiers)])
 

@@ -35,7 +35,17 @@ _NUMBER_SIGN = re.compile(r"^([\s|*]*(?:item|question|q) ?)#", re.IGNORECASE)
 _ESCAPE = re.compile(r"""\\(?:(["'\\])|u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\})""")
 # Options whose values look like items, so that a line of one would pass for a trait.
 OPTIONS = ("chains", "draws", "items", "k", "missing", "reverse", "seed")
-_KEYWORDS = {"all", "none", "correlate", "correlated", "cov"}
+_KEYWORDS = {
+    "all",
+    "none",
+    "correlate",
+    "correlated",
+    "cov",
+    "needs",
+    "need",
+    "requires",
+    "require",
+}
 _MIRT_SETTINGS = ("CONSTRAIN", "FIXED", "START")
 _ITEM_SETTING = re.compile(r"family|k|[acd]|a_.*|(b|xi)\d*|omega")
 

@@ -33,6 +33,7 @@ from irtmagic.model.model import FMP, QMATRIX, Model
 from irtmagic.model.priors import constructor
 from irtmagic.model.regression import Regression
 from irtmagic.model.rotation import Rotation
+from irtmagic.model.skills import SkillModel, model_class
 from irtmagic.spec import Modifier, Prior, QSpec, parse_prior
 
 FORMAT = "irtmagic fit"
@@ -93,12 +94,19 @@ def _groups(model: Model, parameters: np.ndarray) -> list[Record]:
     populations = model.layout.split(parameters)[1]
     populations = populations if model.groups else populations[..., None, :]
     values = model.population.values(populations)
+    if isinstance(model, SkillModel):  # by profile, in the order of their numbers
+        by_node = model.population.log_shares(values) - np.log(
+            np.bincount(model.population.node_of)
+        )
+        values = {"log_shares": by_node[..., model.population.node_of]}
     for number, name in enumerate(model.groups.names if model.groups else [None]):
         own = Estimates(model, parameters).of_group(number)
         cells, correlations = own.model.layout.split(own.parameters)
         blocks = model.table.named(np.where(own.model.layout.free, cells, model.table.value))
         items = {key: blocks[key] for key, block in model.blocks.items() if block.exists.any()}
-        population = {"kind": "normal", "correlation": model.population.matrix(correlations)}
+        population: Record = {"kind": "profiles"}
+        if "log_shares" not in values:
+            population = {"kind": "normal", "correlation": model.population.matrix(correlations)}
         axis = populations.ndim - 2
         population |= {key: v.take(number, axis) for key, v in values.items() if key != "factor"}
         found.append({"name": name, "items": items, "population": population})
@@ -107,21 +115,30 @@ def _groups(model: Model, parameters: np.ndarray) -> list[Record]:
 
 def _parameters(model: Model, groups: list[Record]) -> np.ndarray:
     def parts(group: Record) -> tuple[np.ndarray, np.ndarray]:
-        population = group["population"]
-        matrix = population["correlation"]
-        cells = np.zeros((*matrix.shape[:-2], *model.table.layout.shape))
+        population = _population(model, group["population"])
+        cells = np.zeros((*population.shape[:-1], *model.table.layout.shape))
         for name, block in model.table.named(cells).items():
             if model.blocks[name].exists.any():
                 block[...] = group["items"][name].reshape(block.shape)
-        moments = [population[name] for name in ("mean", "sd") if model.groups]
-        if own := model.distribution:
-            moments.append(own.parameters(population[own.name]))
-        return cells, np.concatenate([matrix[..., *model.population.places], *moments], axis=-1)
+        return cells, population
 
     cells, populations = zip(*map(parts, groups), strict=True)
     if not model.groups:
         return model.layout.join(*cells, *populations)
     return model.layout.join(np.stack(cells, axis=-3), np.stack(populations, axis=-2))
+
+
+def _population(model: Model, record: Record) -> np.ndarray:
+    """The parameters of one group's population."""
+    if isinstance(model, SkillModel):
+        own = model.population
+        return own.of_log_shares(
+            record["log_shares"][..., own.examples] + np.log(np.bincount(own.node_of))
+        )
+    moments = [record[name] for name in ("mean", "sd") if model.groups]
+    if shape := model.distribution:
+        moments.append(shape.parameters(record[shape.name]))
+    return np.concatenate([record["correlation"][..., *model.population.places], *moments], axis=-1)
 
 
 def model_record(model: Model) -> Record:
@@ -144,6 +161,7 @@ def model_record(model: Model) -> Record:
         "groups": asdict(model.groups) if model.groups else None,
         "regression": asdict(model.regression) if model.regression else None,
         "regression_lines": spec.regressions,
+        "requires": spec.requires,
         "flexible": bool(model.flexible),
         "fixed": asdict(model.fixed) if model.fixed else None,
         "rotation": asdict(model.rotation) if model.rotation else None,
@@ -176,6 +194,7 @@ def _model_from(record: Record, data: Responses) -> Model:
         notes,
         modifiers,
         _tuples(record.get("regression_lines", ())),
+        _tuples(record.get("requires", ())),
     )
     types = ItemTypes(**{name: tuple(each) for name, each in record["item_types"].items()})
     if types.categories != tuple(data.categories):
@@ -189,7 +208,8 @@ def _model_from(record: Record, data: Responses) -> Model:
     fixed = FixedItems(**record["fixed"]) if record.get("fixed") else None
     width = slope_error(len(data.scores))
     rotation = Rotation(**_tuples(record["rotation"])) if record.get("rotation") else None
-    return Model(spec, types, notation, priors, width, groups, distribution, fixed, rotation)
+    kind = model_class(spec, types)
+    return kind(spec, types, notation, priors, width, groups, distribution, fixed, rotation)
 
 
 def _tuples(value: Any) -> Any:

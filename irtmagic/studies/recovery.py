@@ -15,12 +15,14 @@ from irtmagic.api.options import choice, sampling, whole
 from irtmagic.atomic import replacing
 from irtmagic.data import limits
 from irtmagic.errors import SpecError
+from irtmagic.model.families import SKILL_FAMILIES
+from irtmagic.model.skills import not_for_skills
 from irtmagic.progress import Progress
 from irtmagic.report.progress import progress_bar
 from irtmagic.spec import FamilyLike, KLike, PriorsLike, QMatrixLike
 from irtmagic.studies.replicates import Replicate
 from irtmagic.studies.result import Study
-from irtmagic.studies.simulation import Simulation, simulate
+from irtmagic.studies.simulation import Simulation, SkillSimulation, simulate
 from irtmagic.studies.simulation_inputs import spec_without_data
 
 MOST_REPLICATES = 100_000
@@ -98,6 +100,8 @@ def recovery_study(
     jobs: dict[Key, Replicate] = {}
     for model, given in _named(models, "model").items():
         truth = given if isinstance(given, Simulation) else simulate(given, seed=seed)
+        if isinstance(truth, SkillSimulation) or str(family).lower() in SKILL_FAMILIES:
+            raise not_for_skills("recovery_study", "Fit each of the simulation's .replicate(seed).")
         options = shared | {"family": family or truth.family}
         sizes = np.ravel(len(truth.theta) if persons is None else persons).tolist()
         for name, q in _named(truth.spec if fitted is None else fitted, "fitted").items():

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,16 @@ from irtmagic.data import limits
 from irtmagic.errors import SpecError
 from irtmagic.linking.items import NamesLike, SeedLike
 from irtmagic.model.arguments import category_counts
+from irtmagic.model.build import restated
 from irtmagic.model.curves import draw_responses
 from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
+from irtmagic.model.profiles import bits
+from irtmagic.model.skills import SkillModel
 from irtmagic.report.shown import Shown
-from irtmagic.spec import QMatrixLike, QSpec
+from irtmagic.spec import FamilyLike, QMatrixLike, QSpec
 from irtmagic.studies import simulation_inputs as inputs
+from irtmagic.studies import skill_simulation as skills
 from irtmagic.studies.simulation_inputs import Range
 
 SWEEPS = 100  # of the Gibbs sampler of slopes
@@ -77,9 +81,16 @@ class Simulation(Shown):
             family_named(self.family).link,
         )
 
+    def _new_persons(self, count: int, random: np.random.Generator) -> np.ndarray:
+        independent = random.standard_normal((count, len(self.correlation)))
+        return independent @ np.linalg.cholesky(self.correlation).T
+
+    def _answers(self, theta: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return draw_responses(self._engine_items, theta, random)
+
     def replicate(
         self, seed: SeedLike, persons: int | None = None, new_persons: bool = False
-    ) -> Simulation:
+    ) -> Self:
         """Draw new responses to the same items.
 
         Parameters
@@ -105,10 +116,11 @@ class Simulation(Shown):
         for_persons, for_responses = np.random.default_rng(seed).spawn(2)
         theta = self.theta.iloc[: 0 if new_persons else count]
         if len(theta) < count:
-            independent = for_persons.standard_normal((count - len(theta), theta.shape[1]))
-            drawn = independent @ np.linalg.cholesky(self.correlation).T
-            theta = pd.DataFrame(np.vstack([theta, drawn]), columns=theta.columns)
-        scores = draw_responses(self._engine_items, theta.to_numpy(), for_responses)
+            drawn = self._new_persons(count - len(theta), for_persons)
+            theta = pd.DataFrame(
+                np.vstack([theta, drawn]).astype(drawn.dtype), columns=theta.columns
+            )
+        scores = self._answers(theta.to_numpy(), for_responses)
         responses = pd.DataFrame(scores, theta.index, list(self.spec.items))
         return replace(self, theta=theta, responses=responses)
 
@@ -116,6 +128,35 @@ class Simulation(Shown):
         persons, items = self.responses.shape
         note = "The true item parameters. See also .responses, .theta, .correlation and .q."
         return f"Simulation: {persons:,} persons × {items:,} items", note, self.items
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SkillSimulation(Simulation):
+    """A `Simulation` of skills, whose ``theta`` is 1 where a person has a skill and otherwise 0.
+
+    The skills are normal traits with this ``correlation``, cut at thresholds, unless the profiles'
+    shares were given.
+    """
+
+    _model: SkillModel
+    _thresholds: np.ndarray
+    _shares: np.ndarray | None
+
+    @property
+    def categories(self) -> pd.Series:
+        return pd.Series(2, self.items.index)
+
+    def _new_persons(self, count: int, random: np.random.Generator) -> np.ndarray:
+        if self._shares is not None:
+            return bits(random.choice(self._model.profiles, count, p=self._shares), self.q.shape[1])
+        has = super()._new_persons(count, random) > self._thresholds
+        return skills.within_hierarchy(self._model, has).astype(int)
+
+    def _answers(self, theta: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        model, values = self._model, skills.item_values(self._model, self.items)
+        levels = model.rules.level_of(theta @ 2 ** np.arange(theta.shape[1]))
+        logits = np.take_along_axis(model.logits(values), levels, axis=1).T
+        return (random.logistic(size=logits.shape) < logits).astype(int)
 
 
 def simulate(
@@ -127,12 +168,16 @@ def simulate(
     b: Range = (-3, 3),
     mdisc: Range | None = (0.25, 1.75),
     c: Range = (0.1, 0.3),
-    family: Literal["2pl", "3pl", "4pl", "gpcm", "graded"] | None = None,
+    family: FamilyLike = None,
     categories: ByItem = 2,
     parameters: pd.DataFrame | Mapping[str, ArrayLike] | None = None,
     correlation: ArrayLike | pd.DataFrame | None = None,
     theta: ArrayLike | pd.DataFrame | None = None,
     add_global: bool = False,
+    guess: Range = (0.1, 0.3),
+    slip: Range = (0.1, 0.3),
+    mastery: ByItem = 0.5,
+    profiles: pd.Series | Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Simulate a Q-matrix model, by default with the rules of the M2PL-Q paper's studies.
@@ -150,9 +195,9 @@ def simulate(
         which may be None.
     c : (lowest, highest)
         The range of the lower asymptotes, for family "3pl".
-    family : {"2pl", "3pl", "4pl", "gpcm", "graded"}, optional
+    family : {"2pl", "3pl", "4pl", "gpcm", "graded", "dina", "dino", "additive", "lcdm"}, optional
         By default the generalised partial credit model, which for binary items is the 2PL.
-        "4pl" needs `parameters`.
+        "4pl" needs `parameters`. The last four are for skills, and can be mixed in a dict by item.
     categories : int, list or dict by item
         An ordered item has a threshold for each step, in ascending order.
     parameters : DataFrame, optional
@@ -160,9 +205,16 @@ def simulate(
     correlation : float or matrix, optional
         One number is for the pairs that `q` correlates or, if it names none, for all but "global".
     theta : DataFrame or array (person, trait), optional
-        The persons, in place of standard normal ones.
+        The persons, in place of standard normal ones. Skills are 0 or 1.
     add_global : bool
         Add a trait, "global", that every item measures.
+    guess, slip : (lowest, highest)
+        For skills: the ranges of the items' guess and slip. `parameters` may give just those two.
+    mastery : float, list or dict by skill
+        For skills: the share of persons who have each, before any hierarchy takes some away. They
+        are those who are highest on normal traits with this `correlation`.
+    profiles : Series or dict, optional
+        For skills: the profiles' shares in place of that, as in ``Fit.profiles``.
     seed : int
         The seed of the items, the persons and their responses.
 
@@ -190,20 +242,61 @@ def simulate(
         )
     spec, matrix = inputs.with_correlation(spec, correlation)
     seeds = np.random.SeedSequence(whole("seed", seed, 0, 2**64 - 1)).spawn(2)
-    asked = inputs.stated_family(spec, family, parameters is None)
-    if parameters is None:
-        ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if asked == "3pl" else {})
-        parameters = _drawn(spec, categories, ranges, np.random.default_rng(seeds[0]))
-    table = inputs.item_table(spec, parameters)
-    implied = inputs.family_of(table, asked)
-    traits = list(spec.traits)
+    traits, random = list(spec.traits), np.random.default_rng(seeds[0])
     if theta is None:
         theta = pd.DataFrame(np.empty((0, len(traits))), columns=traits)
     else:
         theta = inputs.given_theta(spec, theta)
-    correlation = pd.DataFrame(matrix, traits, traits)
-    unanswered = Simulation(spec, implied, table, correlation, theta, pd.DataFrame())
+    population = pd.DataFrame(matrix, traits, traits), theta, pd.DataFrame()
+    unanswered: Simulation
+    if model := skills.skill_model(replace(spec, correlated=()), family):
+        _refuse_changed(
+            "continuous traits",
+            a=a,
+            b=b,
+            mdisc=mdisc,
+            c=c,
+            categories=categories,
+            add_global=add_global,
+        )
+        if profiles is not None:
+            _refuse_changed(
+                "skills whose profiles are not given", mastery=mastery, correlation=correlation
+            )
+        if parameters is None:
+            table = skills.drawn_items(model, guess, slip, random)
+        else:
+            table = skills.given_items(model, parameters, random)
+        unanswered = _of_skills(model, table, population, mastery, profiles)
+    else:
+        _refuse_changed("skills", guess=guess, slip=slip, mastery=mastery, profiles=profiles)
+        asked = inputs.stated_family(spec, family, parameters is None)
+        if parameters is None:
+            ranges = {"a": a, "b": b, "mdisc": mdisc} | ({"c": c} if asked == "3pl" else {})
+            parameters = _drawn(spec, categories, ranges, random)
+        table = inputs.item_table(spec, parameters)
+        unanswered = Simulation(spec, inputs.family_of(table, asked), table, *population)
     return unanswered.replicate(seeds[1], (len(theta) or 1000) if persons is None else persons)
+
+
+def _refuse_changed(purpose: str, **options: Any) -> None:
+    for name, value in options.items():
+        if not np.array_equal(value, simulate.__kwdefaults__[name]):  # type: ignore[index]
+            raise SpecError(f"{name}= is for {purpose}, so it has no effect here. Leave it out.")
+
+
+def _of_skills(
+    model: SkillModel, items: pd.DataFrame, population: tuple, mastery: Any, profiles: Any
+) -> SkillSimulation:
+    correlation, theta, responses = population
+    has = theta.to_numpy() == 1
+    if (theta != skills.within_hierarchy(model, has)).any(axis=None):
+        raise SpecError("theta must be 0 or 1 for each skill, and keep to any hierarchy.")
+    shares = None if profiles is None else skills.profile_shares(model, profiles)
+    names = set(model.types.families)
+    given = restated(model), names.pop() if len(names) == 1 else "mixed", items
+    rest = theta.astype(int), responses, model, skills.thresholds(model, mastery), shares
+    return SkillSimulation(*given, correlation, *rest)
 
 
 def _drawn(

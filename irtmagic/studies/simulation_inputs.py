@@ -84,33 +84,43 @@ def steps(table: pd.DataFrame) -> list[str]:
     return [f"b{step}" for step in range(1, limits.CATEGORIES) if f"b{step}" in table] or ["b"]
 
 
-def item_table(spec: QSpec, parameters: Any) -> pd.DataFrame:
-    """`parameters` checked, in the order of `spec`, and with all the columns of ``Fit.items``."""
+def in_order(spec: QSpec, parameters: Any) -> pd.DataFrame:
+    """`parameters` with a row for each item of `spec`, in its order."""
     given = pd.DataFrame(parameters).rename(index=str, columns=str)
     if set(spec.items) <= set(given.index) and given.index.is_unique:
-        given = given.loc[list(spec.items)]
-    elif len(given) != len(spec.items) or set(spec.items) & set(given.index):
+        return given.loc[list(spec.items)]
+    if len(given) != len(spec.items) or set(spec.items) & set(given.index):
         raise SpecError(f"parameters needs one row for each of {listing(spec.items)}.")
-    slopes, thresholds = [f"a_{trait}" for trait in spec.traits], steps(given)
-    if absent := [name for name in slopes + thresholds if name not in given]:
+    return given.set_axis(list(spec.items))
+
+
+def columns_of(parameters: pd.DataFrame, names: list[str]) -> np.ndarray:
+    if absent := [name for name in names if name not in parameters]:
         raise SpecError(f"parameters has no column {listing(absent)}.")
+    return numbers(parameters[names], "parameters")
+
+
+def item_table(spec: QSpec, parameters: Any) -> pd.DataFrame:
+    """`parameters` checked, in the order of `spec`, and with all the columns of ``Fit.items``."""
+    given = in_order(spec, parameters)
+    slopes, thresholds = [f"a_{trait}" for trait in spec.traits], steps(given)
     if len(given.filter(regex=r"^scoring\d+$").columns):
         raise SpecError("nominal items cannot be simulated. Draw their answers from fit.model.")
     others = list(given.filter(regex=r"^(c|d|m\d+)$"))
     columns, index = slopes + thresholds + others, pd.Index(spec.items, name="item")
-    table = pd.DataFrame(numbers(given[columns], "parameters"), index, columns)
+    table = pd.DataFrame(columns_of(given, columns), index, columns)
     a, b = table[slopes].mask(table[slopes].isna() & ~spec.matrix, 0), table[thresholds]
     rest = table[others].fillna({"d": 1}).fillna(0)
     gaps = b.notna() != (np.arange(b.shape[1]) < np.maximum(b.count(axis=1), 1).to_numpy()[:, None])
     unusable = np.c_[a.isna(), gaps, np.isinf(table)]
-    _refuse(unusable.any(axis=1), index, "a missing or infinite value")
-    _refuse(((a != 0) & ~spec.matrix).any(axis=1), index, "a slope where the Q-matrix is 0")
+    refuse(unusable.any(axis=1), index, "a missing or infinite value")
+    refuse(((a != 0) & ~spec.matrix).any(axis=1), index, "a slope where the Q-matrix is 0")
     table = a.assign(b=b.mean(axis=1)).join(b if b.shape[1] > 1 else [])
     mdisc = np.linalg.norm(a, axis=1)
     return table.assign(MDISC=mdisc, MDIFF=table["b"] / mdisc).join(rest)
 
 
-def stated_family(spec: QSpec, family: str | None, random: bool) -> str | None:
+def stated_family(spec: QSpec, family: Any, random: bool) -> str | None:
     """The one family that the keyword or else the spec asks for, where it makes a difference."""
     by_item = {item: m.value for m in spec.modifiers if m.kind == "family" for item in m.items}
     stated = {by_item.get(item) for item in spec.items}
@@ -135,17 +145,17 @@ def family_of(table: pd.DataFrame, family: str | None) -> str:
             "family '3pl', and no other, has a column 'c' in its parameters; '4pl' has 'd' too."
         )
     lower, upper = (pd.Series(table.get(name, end), names) for end, name in enumerate("cd"))
-    _refuse(~lower.between(0, 1, "left"), names, "a c that is not from 0 to below 1")
-    _refuse((upper <= lower) | (upper > 1), names, "a d that is not above c and up to 1")
-    _refuse(ordered & (upper - lower < 1), names, "a c or d and more than two categories")
+    refuse(~lower.between(0, 1, "left"), names, "a c that is not from 0 to below 1")
+    refuse((upper <= lower) | (upper > 1), names, "a d that is not above c and up to 1")
+    refuse(ordered & (upper - lower < 1), names, "a c or d and more than two categories")
     if family == "2pl":
-        _refuse(ordered, names, "family '2pl' and more than two categories")
+        refuse(ordered, names, "family '2pl' and more than two categories")
     if family == "graded":
-        _refuse((thresholds.diff(axis=1) < 0).any(axis=1), names, "graded steps that descend")
+        refuse((thresholds.diff(axis=1) < 0).any(axis=1), names, "graded steps that descend")
     return family
 
 
-def _refuse(bad: Any, names: pd.Index, fault: str) -> None:
+def refuse(bad: Any, names: pd.Index, fault: str) -> None:
     if bad.any():
         raise SpecError(f"there is {fault}, for {listing(names[bad])}.")
 

@@ -15,9 +15,12 @@ from irtmagic.api.fitting import FitOptions, fit_qmatrix
 from irtmagic.api.fixed_items import fixed_bank
 from irtmagic.api.options import choice
 from irtmagic.api.reading import opened, read_model, regressed_on
+from irtmagic.api.skill_fit import SkillFit
 from irtmagic.data import DataLike, Responses
 from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError, UserError
+from irtmagic.model.families import SKILL_FAMILIES, family_named
+from irtmagic.model.skill_reporting import skill_gains
 from irtmagic.spec import MAX_TRAITS, CorrelatedLike, KLike, QMatrixLike, QSpec
 from irtmagic.widgets import assets, qstate
 from irtmagic.widgets.base import State
@@ -45,6 +48,8 @@ class EditorOptions(FitOptions, total=False):
 
 class QMatrixEditor(FitWidget):
     """Edit a Q-matrix with the mouse, and see the fit follow.
+
+    A switch makes the traits continuous, or skills that a person has or lacks.
 
     Parameters
     ----------
@@ -89,10 +94,15 @@ class QMatrixEditor(FitWidget):
         table = fixed_bank(keywords.get("fixed"), table, coding)[1]  # which knows its coding
         self._responses, spec, state = _opening(table, q, coding, model)
         keywords = matched(keywords, self._responses, data)
+        state = qstate.with_family(state, keywords.get("family"), self._responses)
+        if state["family"]:  # which the switch now holds
+            keywords.pop("family", None)
+            line = line.without(["family"])
         stated, line = body_priors(spec.priors, model.get("priors"), line)
         self._flagged = {name: prior for name, prior in spec.priors.items() if name not in stated}
         line = line.without({"q", "method", *IN_THE_SPEC} - {"priors"})
         setup = {"items": list(spec.items), "method": "ml", "most_traits": MAX_TRAITS}
+        setup["families"] = [[name, family_named(name).title] for name in SKILL_FAMILIES]
         state["priors"] = {name: str(prior) for name, prior in stated.items()}
         state["method"] = choice("method", method, ("ml", "nuts"))
         super().__init__(setup | {"notes": spec.notes}, state, line, keywords)
@@ -119,16 +129,27 @@ class QMatrixEditor(FitWidget):
     def cell(self) -> str:
         """The ``%%qmatrix`` cell that gives the same fit."""
         spec = qstate.spec_of(self.state, self.setup["items"], {})
-        return self._line.cell("qmatrix", self.state["method"], spec)
+        line, family = self._line, self.state["family"]
+        if family:
+            line = line.without(["family"])
+            line = replace(line, flags={"family": f"--family {family}"} | line.flags)
+        return line.cell("qmatrix", self.state["method"], spec)
 
     def _fitted(self, state: State, **options: Any) -> Fit:
         spec = qstate.spec_of(state, self.setup["items"], self._flagged)
+        options |= {"family": state["family"]} if state["family"] else {}
         return fit_qmatrix(self._responses, spec, **options)
 
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
-        slopes = fit.items[[f"a_{trait}" for trait in fit.traits]].where(fit.spec.matrix)
+        if isinstance(fit, SkillFit):
+            model = fit._model
+            chances = np.atleast_2d(fit.solution.estimates.means()["probability"])[0]
+            known = fit.mastery.mask(model.population.undetermined.any(axis=0))
+            return {"slopes": _plain(skill_gains(model, chances)), "mastery": _plain(known)}
         return {
-            "slopes": json.loads(slopes.to_json(orient="values", double_precision=6)),
+            "slopes": _plain(
+                fit.items[[f"a_{trait}" for trait in fit.traits]].where(fit.spec.matrix)
+            ),
             "correlations": [
                 [fit.traits[i], fit.traits[j], float(fit.correlation.iloc[i, j])]
                 for i, j in fit.spec.correlated
@@ -144,7 +165,12 @@ class QMatrixEditor(FitWidget):
             return self._headline("Q-matrix"), self.q
         slopes = np.char.mod("%.2f", np.array(fit["slopes"], dtype=float))
         table = pd.DataFrame(np.where(self.q, slopes, ""), self.q.index, self.q.columns)
-        return self._headline("Slopes where Q is 1"), table
+        title = (
+            "The most that a skill adds to the chance"
+            if self.state["family"]
+            else "Slopes where Q is 1"
+        )
+        return self._headline(title), table
 
     def _respond(self) -> None:
         self.notice = ""
@@ -209,6 +235,11 @@ class QMatrixEditor(FitWidget):
                 "summary": f"Suggested {count} trait{'' if count == 1 else 's'}.{reason}",
                 "notes": ["Read each trait's items and name it. Confirm it on other persons."],
             }
+
+
+def _plain(values: Any) -> list:
+    """Numbers for the browser, with None for NaN."""
+    return np.where(np.isnan(values), None, np.round(values, 6)).tolist()
 
 
 def _opening(

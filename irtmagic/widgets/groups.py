@@ -12,10 +12,12 @@ from irtmagic.api.fitting import FitOptions, fit_fmp, fit_qmatrix
 from irtmagic.api.grouping import anchor_items
 from irtmagic.api.options import choice
 from irtmagic.api.reading import is_path, opened
+from irtmagic.api.skill_fit import SkillFit
 from irtmagic.data import DataLike, ItemsLike
 from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.invariance import expected_scores
 from irtmagic.errors import SpecError
+from irtmagic.model.skills import not_for_skills
 from irtmagic.spec import KLike, QMatrixLike
 from irtmagic.widgets import assets
 from irtmagic.widgets.base import State
@@ -135,6 +137,8 @@ class GroupEditor(FitWidget):
         return FITS[self._magic](self._data, anchors=self._named(state) or "none", **options)
 
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
+        if isinstance(fit, SkillFit):
+            raise not_for_skills("this widget", "Fit with group= and anchors=, and see .dif().")
         groups, table = fit.solution.model.groups, fit.groups
         scores = expected_scores(fit.solution.estimates, THETA).round(3).swapaxes(0, 1)
         curves = [[None if np.isnan(c[0]) else c.tolist() for c in own] for own in scores]

@@ -3,7 +3,8 @@
 A state has ``traits`` (names), ``q`` (a row of 0 and 1 per item), ``method``, ``priors`` (text by
 parameter), ``modifiers`` (each as a dict), ``regressions`` (pairs of a trait and a term), and
 ``correlated``: false, true for every pair that leaves out a trait named "global", or a list of
-pairs of indices.
+pairs of indices. Its ``family`` is one of skills, or "" for continuous traits, and ``requires`` has
+the pairs of a hierarchy. What suits only the other kind of trait rests until it is chosen.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -17,7 +18,9 @@ import numpy as np
 from irtmagic.api.fitting import families_of
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError, listing
-from irtmagic.model.families import FAMILIES, family_named
+from irtmagic.model.families import FAMILIES, SKILL_FAMILIES, family_named
+from irtmagic.model.skills import SKILL_PRIORS
+from irtmagic.report.description import counted
 from irtmagic.spec import (
     MAX_TRAITS,
     FamilyLike,
@@ -45,7 +48,42 @@ def blank_state(items: Sequence[str]) -> State:
 
 def state_of(spec: QSpec) -> State:
     state = _state(spec.traits, spec.matrix, spec.correlated, spec.priors, spec.modifiers)
-    return state | {"regressions": list(map(list, spec.regressions))}
+    pairs = {"regressions": spec.regressions, "requires": spec.requires}
+    return state | {name: list(map(list, own)) for name, own in pairs.items()}
+
+
+def with_family(state: State, family: FamilyLike, responses: Responses) -> State:
+    """`state`, switched to skills if the option `family` or any of its own lines asks for them."""
+    by_item, default = families_of(family, responses)
+    lines = [*_state((), np.zeros(0), (), {}, by_item)["modifiers"], *state["modifiers"]]
+    named = [each["value"] for each in lines if _is_of_skills(each) and each["kind"] == "family"]
+    chosen = str(default or state["family"] or next(iter(named), "")).lower()
+    if chosen not in SKILL_FAMILIES:
+        if state["requires"]:
+            raise SpecError("'requires:' is for skills. Choose a family of skills, such as DINA.")
+        return state
+    if not (default or state["family"]):  # so that no item's family is made up
+        given = {item for each in lines if each["kind"] == "family" for item in each["items"]}
+        if rest := [item for item in responses.items if item not in given]:
+            raise SpecError(
+                f"some items measure skills, so give {listing(rest, 4)} such a family too."
+            )
+    return state | {"family": chosen, "modifiers": lines}
+
+
+def _is_of_skills(modifier: dict[str, Any]) -> bool:
+    value = str(modifier["value"]).lower()
+    return (
+        value in SKILL_FAMILIES
+        if modifier["kind"] == "family"
+        else modifier["parameter"] == "effect"
+    )
+
+
+def _in_use(state: State, priors: Mapping[str, Any]) -> dict[str, Any]:
+    """The `priors` that suit the kind of trait."""
+    of_skills = bool(state["family"])
+    return {n: p for n, p in priors.items() if n == "b" or (n in SKILL_PRIORS) == of_skills}
 
 
 def read_unfinished(q: Any, responses: Responses) -> QSpec:
@@ -94,7 +132,11 @@ def replaced(state: State, q: Any, responses: Responses) -> tuple[State, tuple[s
     new["modifiers"] = [each for each in earlier if each["items"]] + new["modifiers"]
     if not (new["regressions"] or isinstance(q, QSpec)):
         new["regressions"] = [pair for pair in state["regressions"] if pair[0] in new["traits"]]
-    return new | {"priors": state["priors"] | new["priors"]}, spec.notes
+    if not (new["requires"] or isinstance(q, QSpec)):
+        new["requires"] = [pair for pair in state["requires"] if {*pair} <= {*new["traits"]}]
+    new |= {"priors": state["priors"] | new["priors"], "family": state["family"]}
+    asks = spec.requires or any(map(_is_of_skills, state_of(spec)["modifiers"]))
+    return with_family(new, None, responses) if asks else new, spec.notes
 
 
 def spec_of(state: State, items: Sequence[str], priors: dict[str, Prior]) -> QSpec:
@@ -108,16 +150,18 @@ def spec_of(state: State, items: Sequence[str], priors: dict[str, Prior]) -> QSp
     # With an item left out the data would differ, and AIC and BIC could not be compared.
     if lone := [item for item, row in zip(items, matrix, strict=True) if not row.any()]:
         raise SpecError(f"every item needs a trait, and there is none for {listing(lone)}.")
-    pairs = state["correlated"]
+    pairs, requires = (False, state["requires"]) if state["family"] else (state["correlated"], ())
     pairs = _every_pair(traits) if pairs is True else tuple(map(tuple, pairs or ()))
-    spec = QSpec(tuple(items), traits, matrix, pairs, priors, (), tuple(_modifiers(state, items)))
+    modifiers = tuple(_modifiers(state, items))
+    spec = QSpec(tuple(items), traits, matrix, pairs, _in_use(state, priors), (), modifiers)
     if gone := {trait for trait, _ in state["regressions"]} - set(traits):
         raise SpecError(
             f"the model regresses {listing(sorted(gone))} on covariates, and that trait is gone. "
             "Bring its name back, or paste the model as you now want it."
         )
-    spec = replace(spec, regressions=tuple(map(tuple, state["regressions"])))
-    return q_spec(spec, items, priors=state["priors"])
+    requires = tuple(tuple(pair) for pair in requires if {*pair} <= {*traits})
+    spec = replace(spec, regressions=tuple(map(tuple, state["regressions"])), requires=requires)
+    return q_spec(spec, items, priors=_in_use(state, state["priors"]))
 
 
 def _modifiers(state: State, items: Sequence[str]) -> Iterator[Modifier]:
@@ -125,6 +169,8 @@ def _modifiers(state: State, items: Sequence[str]) -> Iterator[Modifier]:
     rows = dict(zip(items, state["q"], strict=True))
     for each in state["modifiers"]:
         names, column = each["items"], each["column"]
+        if _is_of_skills(each) != bool(state["family"]):
+            continue
         if _lost_trait(each, state["traits"]):
             raise SpecError(
                 f"the model has constraints or priors on the trait '{column}', which is gone. "
@@ -142,7 +188,8 @@ def exploring_families(state: State, family: FamilyLike, responses: Responses) -
     by_item, default = families_of(family, responses)
     named = {item: str(each.value) for each in by_item for item in each.items}
     for each in state["modifiers"]:
-        named |= dict.fromkeys(each["items"] if each["kind"] == "family" else (), each["value"])
+        if each["kind"] == "family" and not _is_of_skills(each):
+            named |= dict.fromkeys(each["items"], each["value"])
 
     def freed(name: str) -> str:
         own = family_named(name.lower()) if name.lower() in FAMILIES else None
@@ -160,6 +207,13 @@ def _lost_trait(modifier: dict[str, Any], traits: Sequence[str]) -> bool:
 def change(state: State, before: State | None, items: Sequence[str]) -> str:
     """What `state` is, or if that is briefer, how it differs from the one `before`."""
     traits, q = state["traits"], np.array(state["q"])
+    title = family_named(state["family"]).title if state["family"] else ""
+    if before and before["family"] != state["family"]:
+        if before["q"] == state["q"]:
+            return f"mastery, {title}" if title else "continuous traits"
+        before = None
+    if before and before["requires"] != state["requires"] and before["q"] == state["q"]:
+        return "another hierarchy"
     if before and before["modifiers"] != state["modifiers"] and before["q"] == state["q"]:
         return "other settings by item"
     if before and before["regressions"] != state["regressions"] and before["q"] == state["q"]:
@@ -179,6 +233,8 @@ def change(state: State, before: State | None, items: Sequence[str]) -> str:
             return "traits correlated" if state["correlated"] else "traits independent"
         if not switched and 0 < len(flipped) < 3:
             return ", ".join(f"{items[j]} {'−+'[q[j, d]]} {traits[d]}" for j, d in flipped)
+    if title:
+        return f"{title}, {counted(len(traits), 'skill')}"
     kind = "trait" if len(traits) == 1 else "correlated " * bool(state["correlated"]) + "traits"
     return f"{len(traits)} {kind}, {q.sum()} slopes"
 
@@ -206,5 +262,7 @@ def _state(
             for m in writable(modifiers)
         ],
         "regressions": [],
+        "family": "",
+        "requires": [],
         "method": "ml",
     }

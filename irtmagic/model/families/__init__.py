@@ -20,8 +20,14 @@ FAMILIES = {
     "rating": "rating:RatingScale",
     "nominal": "nominal:Nominal",
 }
+SKILL_FAMILIES = {  # whose traits are skills that a person has or lacks
+    "dina": "skills:Dina",
+    "dino": "skills:Dino",
+    "additive": "skills:Additive",
+    "lcdm": "skills:LogLinear",
+}
 
 
 @cache
 def family_named(name: str) -> "Family":
-    return resolve_name(f"{__name__}.{FAMILIES[name]}")()
+    return resolve_name(f"{__name__}.{(FAMILIES | SKILL_FAMILIES)[name]}")()

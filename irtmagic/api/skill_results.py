@@ -1,0 +1,192 @@
+"""What a fit of skills tells, with or without its persons."""
+
+from typing import Any, NoReturn, cast
+
+import numpy as np
+import pandas as pd
+
+from irtmagic.api.results import Results
+from irtmagic.data import Coding
+from irtmagic.errors import SpecError
+from irtmagic.model.profiles import bits
+from irtmagic.model.reporting import in_rows_of
+from irtmagic.model.skill_reporting import by_rows, probability_table, profile_names, skill_names
+from irtmagic.model.skills import SkillModel, not_for_skills
+from irtmagic.report import estimation, skills
+from irtmagic.report.display import Display
+from irtmagic.scoring.mastery import SkillCalibration
+
+SCORES = "See .scores() and .classification()."
+ITEMS = "See .item_table() and .item_probabilities()."
+
+
+def refused(wanted: str, remedy: str) -> Any:
+    """A method that has no meaning for skills, and says so."""
+
+    def method(self: object, *arguments: object, **options: object) -> NoReturn:
+        raise not_for_skills(wanted, remedy)
+
+    method.__doc__ = f"This is for continuous traits. {remedy}"
+    return method if wanted.endswith(")") else property(method)
+
+
+class SkillResults(Results):
+    """The members of `Results` that differ where the traits are skills."""
+
+    scaled = refused("scaled()", SCORES)
+    with_cuts = refused("with_cuts()", SCORES)
+    loadings = refused("'.loadings'", ITEMS)
+    loading_table = refused("loading_table()", ITEMS)
+    bifactor_indices = refused("bifactor_indices()", ITEMS)
+    regression = refused("'.regression'", "To compare persons' skills, fit with group=.")
+    distribution = refused("'.distribution'", "See .mastery and .profiles.")
+
+    def _bank(self, wanted: str) -> NoReturn:
+        raise not_for_skills(wanted, "To score others later, use fit.save(path, responses=False).")
+
+    @property
+    def _model(self) -> SkillModel:
+        return cast(SkillModel, self.solution.model)
+
+    @property
+    def _skills(self) -> SkillCalibration:
+        return cast(SkillCalibration, self.calibration)
+
+    @property
+    def _columns(self) -> dict[str, dict[str, np.ndarray]]:
+        """The statistics that a table shows of each value."""
+        found = self._statistics
+        return {"share": found["estimate"], "se": self._errors} | {
+            n: found[n] for n in ("lower", "upper")
+        }
+
+    @property
+    def mastery(self) -> pd.Series:
+        shares = self._skills.shares @ self._model.population.has
+        return pd.Series(shares, pd.Index(self._model.spec.traits, name="skill"), name="mastery")
+
+    @property
+    def profiles(self) -> pd.Series:
+        population = self._model.population
+        shares = np.bincount(population.classes[population.examples], self._skills.shares)
+        return pd.Series(shares, pd.Index(profile_names(self._model), name="profile"), name="share")
+
+    def mastery_table(self) -> pd.DataFrame:
+        model, columns = self._model, self._columns
+        index = pd.Index(model.spec.traits, name="skill")
+        if model.groups:
+            index = pd.MultiIndex.from_product(
+                [model.groups.names, index], names=["group", "skill"]
+            )
+        table = pd.DataFrame({name: v["mastery"].ravel() for name, v in columns.items()}, index)
+        if "mastery_least" not in columns["share"]:
+            return table
+        table = table.assign(
+            **{end: columns["share"][f"mastery_{end}"].ravel() for end in ("least", "most")}
+        )
+        ends = np.c_[
+            np.full(len(table), np.nan),
+            columns["lower"]["mastery_least"].ravel(),
+            columns["upper"]["mastery_most"].ravel(),
+        ]
+        unknown = table["least"].notna().to_numpy()
+        table.loc[unknown, ["se", "lower", "upper"]] = ends[unknown]
+        return table
+
+    def profile_table(self) -> pd.DataFrame:
+        model, table = self._model, self.profiles.to_frame()
+        population, columns = model.population, self._columns
+        table.insert(0, "skills", skills.skills_had(model))
+        for name in "se", "lower", "upper":
+            table[name] = np.nan if model.groups else columns[name].get("share", np.nan)
+        if model.groups and population.is_free:
+            for group, shares in zip(model.groups.names, columns["share"]["share"], strict=True):
+                table[f"share_{group}"] = shares
+        digits = bits(model.profiles, population.traits).astype("U1").view(f"U{population.traits}")
+        members = pd.Series(digits[:, 0]).groupby(population.classes).agg(" ".join)
+        return table.assign(profiles=members.to_numpy())
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """By group: its ``persons``, and each skill's ``mastery_<skill>`` with its ``_se``."""
+        groups, table = self._groups("'.groups'"), self.mastery_table()
+        columns: dict[str, Any] = {"persons": groups.persons}
+        for skill in self._model.spec.traits:
+            own = table.xs(skill, level="skill")
+            columns |= {
+                f"mastery_{skill}": own["share"].to_numpy(),
+                f"mastery_{skill}_se": own["se"].to_numpy(),
+            }
+        return pd.DataFrame(columns, pd.Index(groups.names, name="group"))
+
+    def item_table(self) -> pd.DataFrame:
+        """List the items as journals print them.
+
+        Returns
+        -------
+        DataFrame
+            By item: its ``family`` and ``skills``; ``guess``, the chance of a right answer with
+            none of them; ``slip``, that of a wrong one with all; and each one's error, as ``_se``.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml").item_table()
+        """
+        model, index = self._model, pd.Index(self._model.spec.items, name="item")
+        kinds = ("", self._statistics["estimate"]), ("_se", self._errors)
+        values = {name + end: own[name] for name in ("guess", "slip") for end, own in kinds}
+        table = by_rows(model, lambda own: pd.DataFrame(own, index), values)
+        named = [skill_names(model, item.skills, ", ") for item in model.rules.each]
+        table.insert(0, "skills", in_rows_of(table, model, named))
+        table.insert(0, "family", in_rows_of(table, model, model.types.families))
+        return table
+
+    def item_probabilities(self) -> pd.DataFrame:
+        table = probability_table(self._model, self._columns)
+        return table.rename(columns={"share": "probability"})
+
+    def classification(self, cuts: Any = None, method: Any = "eap") -> pd.DataFrame:
+        """Tell how well the test finds who has each skill.
+
+        Parameters
+        ----------
+        cuts, method
+            These are for continuous traits, and must be left out.
+
+        Returns
+        -------
+        DataFrame
+            A row for each skill, and one for the whole ``profile``. ``accuracy`` is the share of
+            persons who are classified rightly, ``consistency`` the share who get the same result
+            twice, and ``kappa`` that beyond chance. ``false_positive`` and ``false_negative`` are
+            shares of all persons.
+
+        Examples
+        --------
+        >>> irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml").classification()
+        """
+        if cuts is not None or method != "eap":
+            raise SpecError("skills are had or lacked, so call classification() without arguments.")
+        self._shared("classification()")
+        return self._skills.accuracy(self._answered)
+
+    @property
+    def _answered(self) -> np.ndarray | None:
+        """Which items (person, item) the persons answered, if that is known."""
+        return None
+
+    def _described(self, coding: Coding, data: str, sampling: str) -> Display:
+        solution, model, classes = self.solution, self._model, self.profile_table()
+        facts = {"Data": data} | ({"Sampling": sampling} if sampling else {})
+        facts |= skills.assumptions(solution)
+        facts |= estimation.facts(solution.result, model.penalised, solution.seed)
+        del facts["Integration"]  # which is exact
+        kind = "posterior mean (SD)" if self.method == "nuts" else "estimate (standard error)"
+        shown = self.mastery_table(), classes, self.item_table(), self.item_probabilities()
+        return Display(
+            skills.title(model),
+            estimation.problems(solution.result, model.spec.items),
+            facts,
+            skills.notes(model, self._statistics["estimate"], classes),
+            skills.tables(model, kind, *shown),
+        )

@@ -132,7 +132,7 @@ class CoordinateMap:
         return cells
 
     def _width(self, name: str) -> float:
-        return self.model.slope_error if name == "a" else 1.0
+        return self.model.slope_error if name in ("a", "effect") else 1.0
 
     def _bounded(self, name: str, cells: Array) -> tuple[Array, Array]:
         """A block's values within their supports, and the log-Jacobian by item."""

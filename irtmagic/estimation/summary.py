@@ -45,8 +45,7 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
         return _posterior(solution.estimates, solution.result)
     centre = solution.estimates.means()
     if isinstance(solution.model, SkillModel):
-        errors = _standard_errors(off_the_bounds(solution), solution.result, SINGULAR_PRODUCTS)
-        errors |= {n: np.where(errors[n] > 0.5, np.nan, errors[n]) for n in SHARES & {*errors}}
+        errors = _errors_of_skills(solution, solution.result)
     else:
         errors = _standard_errors(solution, solution.result, SINGULAR)
     tail, design = (1 + PROBABILITY) / 2, solution.design
@@ -72,6 +71,15 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
             ours, theirs = found[column]["correlation"], inside[column]["correlation"]
             ours[at_bound] = join(ours, theirs)[at_bound]
     return found
+
+
+def _errors_of_skills(solution: Solution, estimate: Maximum) -> Values:
+    """The inverse of a cross-product is too large by the share of persons that profiles use up."""
+    layout = solution.model.layout
+    left = max(1 - (layout.size - layout.item_size) / solution.patterns.persons, 0.5) ** 0.5
+    errors = _standard_errors(off_the_bounds(solution), estimate, SINGULAR_PRODUCTS)
+    # No share can vary by more than 0.5.
+    return {n: np.where((v > 0.5) & (n in SHARES), np.nan, left * v) for n, v in errors.items()}
 
 
 def _wilson(share: np.ndarray, error: np.ndarray, z: float) -> np.ndarray:

@@ -58,7 +58,7 @@ class ProfileShares(Tilt):
 
     @property
     def shares(self) -> Array:
-        return namespace(self.parameters).exp(self.log_ratio(self.nodes, None)[:, 0])
+        return namespace(self.parameters).exp(normalised(self.parameters[0] @ self.design.T))
 
     def log_ratio(self, nodes: Array, covariates: Array) -> Array:
         return normalised(self.parameters[0] @ self.design.T)[:, None].astype(nodes.dtype)

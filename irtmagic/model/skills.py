@@ -150,7 +150,8 @@ class SkillModel(Model):
     @cached_property
     def _key(self) -> tuple:
         layout, priors = self.layout.index.tobytes(), tuple(sorted(self.priors.items()))
-        return self.types, self.q.tobytes(), self.hierarchy, priors, layout, self.spec.modifiers
+        structure = self.types, self.q.tobytes(), self.hierarchy, layout
+        return structure, priors, self.spec.modifiers, self.slope_error
 
     @cached_property
     def hierarchy(self) -> tuple[tuple[int, int], ...]:

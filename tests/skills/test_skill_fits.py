@@ -146,7 +146,7 @@ def test_a_skill_never_lowers_a_chance_even_on_a_reversed_item(ecpe):
     fit = ml(ecpe.responses.assign(E3=1 - ecpe.responses["E3"]), ecpe.q, "lcdm")
     chances = dict(zip(fit.profiles.index, chances_of(fit), strict=True))
     for low, high in combinations(sorted(chances), 2):
-        if all(map(str.__le__, low, high)):
+        if all(map(str.__le__, low, high, strict=True)):
             assert (chances[low] <= chances[high] + 1e-9).all()
     assert "The skills do not help on 'E3'" in repr(fit)
 

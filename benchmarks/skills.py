@@ -1,4 +1,7 @@
-"""Skill models on simulated tests: python benchmarks/skills.py intervals|tests|maxima|q [replicates]"""
+"""Skill models on simulated tests, in any of the DESIGNS by number.
+
+python benchmarks/skills.py intervals|sampled|tests|maxima|q REPLICATES [DESIGN ...]
+"""
 
 import sys
 from collections import defaultdict

@@ -224,7 +224,7 @@ class Fitted(Results):
 
     def _scored(self, method: str, bounds: ArrayLike | None) -> pd.DataFrame:
         group = group_of(self.solution.patterns) if self.solution.model.differs_by_group else None
-        return self.calibration.person_table(self.data, method, group, bounds)
+        return self.calibration._person_table(self.data, method, group, bounds)
 
     @cached_property
     def _own_scores(self) -> pd.DataFrame:
@@ -277,7 +277,7 @@ class Fitted(Results):
         if new_data is not None:
             persons = read_coded(new_data, self.data.coding, **reading)
             members = groups_of(self.calibration, persons, group, new_data)
-            table = self.calibration.person_table(persons, method, members, bounds)
+            table = self.calibration._person_table(persons, method, members, bounds)
             return with_notes(table, persons, self.data.source_notes)
         if given := [*reading, *["group"] * (group is not None)]:
             raise SpecError(

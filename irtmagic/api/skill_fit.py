@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.q_check import QCheck, cell_table
@@ -40,15 +41,15 @@ class SkillFit(SkillResults, Fit):
     >>> skills.mastery
     """
 
-    curves = refused("curves()", ITEMS)
-    evidence = refused("evidence()", "To compare families, use irt.compare.")
+    curves = refused(Fit.curves, ITEMS)
+    evidence = refused(Fit.evidence, "To compare families, use irt.compare.")
     plausible_values = refused(
-        "plausible_values()", "To describe a population, see .mastery and .profiles."
+        Fit.plausible_values, "To describe a population, see .mastery and .profiles."
     )
-    reliability = refused("reliability()", SCORES)
-    person_fit = refused("person_fit()", "See profile_probability in .scores().")
-    parallel_analysis = refused("parallel_analysis()", FIT)
-    report = refused("report()", "Export the notebook, or the scores with .export_scores().")
+    reliability = refused(Fit.reliability, SCORES)
+    person_fit = refused(Fit.person_fit, "See profile_probability in .scores().")
+    parallel_analysis = refused(Fit.parallel_analysis, FIT)
+    report = refused(Fit.report, "Export the notebook, or the scores with .export_scores().")
     _prior_notes: Any = ()
     _without_errors = "the data do not determine those estimates"
 
@@ -78,7 +79,11 @@ class SkillFit(SkillResults, Fit):
         return super().dif(anchors=anchors)
 
     def plot(
-        self, kind: Any = None, items: ItemsLike | None = None, *, persons: Any = None
+        self,
+        kind: str | None = None,
+        items: ItemsLike | None = None,
+        *,
+        persons: ArrayLike | pd.DataFrame | None = None,
     ) -> "Figure":
         """Draw who has which skills, or some of the items.
 

@@ -1,9 +1,12 @@
 """What a fit of skills tells, with or without its persons."""
 
+from functools import wraps
+from inspect import getdoc
 from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from irtmagic.api.results import Results
 from irtmagic.data import Coding
@@ -20,26 +23,29 @@ SCORES = "See .scores() and .classification()."
 ITEMS = "See .item_table() and .item_probabilities()."
 
 
-def refused(wanted: str, remedy: str) -> Any:
-    """A method that has no meaning for skills, and says so."""
+def refused(member: Any, remedy: str) -> Any:
+    """In place of a method or a property, one that says that it is not for skills."""
+    original = getattr(member, "fget", member)
+    wanted = f"{original.__name__}()" if original is member else f"'.{original.__name__}'"
 
-    def method(self: object, *arguments: object, **options: object) -> NoReturn:
+    @wraps(original)
+    def method(*arguments: object, **options: object) -> NoReturn:
         raise not_for_skills(wanted, remedy)
 
-    method.__doc__ = f"This is for continuous traits. {remedy}"
-    return method if wanted.endswith(")") else property(method)
+    method.__doc__ = f"Not for skills. {remedy}\n\n{getdoc(original)}"
+    return method if original is member else property(method)
 
 
 class SkillResults(Results):
     """The members of `Results` that differ where the traits are skills."""
 
-    scaled = refused("scaled()", SCORES)
-    with_cuts = refused("with_cuts()", SCORES)
-    loadings = refused("'.loadings'", ITEMS)
-    loading_table = refused("loading_table()", ITEMS)
-    bifactor_indices = refused("bifactor_indices()", ITEMS)
-    regression = refused("'.regression'", "To compare persons' skills, fit with group=.")
-    distribution = refused("'.distribution'", "See .mastery and .profiles.")
+    scaled = refused(Results.scaled, SCORES)
+    with_cuts = refused(Results.with_cuts, SCORES)
+    loadings = refused(Results.loadings, ITEMS)
+    loading_table = refused(Results.loading_table, ITEMS)
+    bifactor_indices = refused(Results.bifactor_indices, ITEMS)
+    regression = refused(Results.regression, "To compare persons' skills, fit with group=.")
+    distribution = refused(Results.distribution, "See .mastery and .profiles.")
 
     def _bank(self, wanted: str) -> NoReturn:
         raise not_for_skills(wanted, "To score others later, use fit.save(path, responses=False).")
@@ -145,7 +151,7 @@ class SkillResults(Results):
         table = probability_table(self._model, self._columns)
         return table.rename(columns={"share": "probability"})
 
-    def classification(self, cuts: Any = None, method: Any = "eap") -> pd.DataFrame:
+    def classification(self, cuts: ArrayLike | None = None, method: str = "eap") -> pd.DataFrame:
         """Tell how well the test finds who has each skill.
 
         Parameters

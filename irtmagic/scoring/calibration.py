@@ -152,9 +152,9 @@ class Calibration:
             raise DataError("this file was saved without its responses. Give the data to score.")
         persons = read_coded(new_data, self.coding, **reading)
         members = groups_of(self, persons, group, new_data)
-        return with_notes(self.person_table(persons, method, members, bounds), persons)
+        return with_notes(self._person_table(persons, method, members, bounds), persons)
 
-    def person_table(
+    def _person_table(
         self,
         persons: Responses,
         method: str = "eap",

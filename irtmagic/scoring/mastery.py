@@ -128,7 +128,7 @@ class SkillCalibration(Calibration):
         found = zip(*parallel(work, patterns.blocks(len(classes), False)), strict=True)
         return Diagnosis._make(np.concatenate(each)[patterns.of_person] for each in found)
 
-    def person_table(
+    def _person_table(
         self,
         persons: Responses,
         method: str = "eap",

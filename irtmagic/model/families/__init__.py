@@ -20,7 +20,7 @@ FAMILIES = {
     "rating": "rating:RatingScale",
     "nominal": "nominal:Nominal",
 }
-SKILL_FAMILIES = {  # whose traits are skills that a person has or lacks
+SKILL_FAMILIES: dict[str, str] = {  # whose traits are skills that a person has or lacks
     "dina": "skills:Dina",
     "dino": "skills:Dino",
     "additive": "skills:Additive",

@@ -22,19 +22,30 @@ RUNAWAY_SLOPE = 10.0  # an item this steep is a step: its likelihood is flat or 
 
 
 def approach(
-    chain: ChainRule[CoordinateMap], patterns: AnyPatterns, start: np.ndarray, tick: Tick
+    chain: ChainRule[CoordinateMap],
+    patterns: AnyPatterns,
+    start: np.ndarray,
+    tick: Tick,
+    close: bool = False,
 ) -> np.ndarray:
-    """A point nearer the mode, from a few steps on a coarse quadrature and a sample."""
-    sample = patterns.thinned(ROUGH_ANSWERS)
+    """A point nearer the mode, from a few steps on a coarse quadrature and a sample.
+
+    A `close` start was fitted to all persons already, and a sample would only lead away from it.
+    """
+    sample = patterns if close else patterns.thinned(ROUGH_ANSWERS)
     quadrature = choose_quadratures(chain.mapping.items(start), sample, -1)
     return _maximize_on(quadrature, chain, sample, start, 1.0, 12, tick).coordinates
 
 
 def rough_mode(
-    chain: ChainRule[CoordinateMap], patterns: AnyPatterns, start: np.ndarray, tick: Tick
+    chain: ChainRule[CoordinateMap],
+    patterns: AnyPatterns,
+    start: np.ndarray,
+    tick: Tick,
+    close: bool = False,
 ) -> np.ndarray:
     """A point near the mode, on an unchecked quadrature."""
-    start = approach(chain, patterns, start, tick)
+    start = approach(chain, patterns, start, tick, close)
     quadrature = choose_quadratures(chain.mapping.items(start), patterns, 0)
     return _maximize_on(quadrature, chain, patterns, start, 0.2, 40, tick).coordinates
 

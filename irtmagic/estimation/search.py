@@ -102,7 +102,8 @@ class Search:
             state, higher = self._settled(state).signed(), np.minimum(state.model.k + 1, k)
             # An item that is not scored stays as it is, unless a prior pulls at it.
             among = EVERY if state.model.penalised else higher > state.model.k
-            state = self._settled(self._best(state, higher, self._separable(state, among))[0])
+            state = self._best(state, higher, self._separable(state, among))[0]
+            state = self._settled(state, close=True)
         return state
 
     def alternatives(self, state: State, most: int) -> Alternatives:
@@ -131,7 +132,7 @@ class Search:
             k = np.where(open_items, scores.argmax(axis=1), state.model.k)
             if (k == state.model.k).all() or not rounds_left:
                 break
-            state = self._settled(found.taken(state, k))
+            state = self._settled(found.taken(state, k), close=True)
         return state, estimate, found
 
     def finished(self, state: State) -> tuple[State, Maximum]:
@@ -161,7 +162,7 @@ class Search:
     def _separable(self, state: State, among: np.ndarray | slice = EVERY) -> Separable:
         return self.known_traits or OthersHeldByGroup(state.items, self.patterns, among)
 
-    def _settled(self, state: State) -> State:
+    def _settled(self, state: State, close: bool = False) -> State:
         mapping, start = state.mapping, state.coordinates
         if state.is_near_mode:
             return state
@@ -172,7 +173,7 @@ class Search:
                 True,
             )
         chain = ChainRule(mapping, jacobian=bool(mapping.model.supports["a"]))
-        return State(mapping, rough_mode(chain, self.patterns, start, self.tick), True)
+        return State(mapping, rough_mode(chain, self.patterns, start, self.tick, close), True)
 
     def _maximized(
         self,
@@ -203,7 +204,7 @@ class Search:
         if not mapping.model.polynomials.greek:  # the lower k itself, so that no item can lose
             found.append(mapping.carried(state.mapping, state.coordinates, 1e-3 * found[0]))
         points = [mapping.at(coordinates) for coordinates in found]
-        values = np.array([objective.by_item(point.items)[0] for point in points])
+        values = np.array([objective.values(point.items) for point in points])
         priors = [point.log_prior.reshape(-1, len(k)).sum(axis=0) for point in points]
         best = np.argmax(values + priors, axis=0)
         result = State(mapping, found[0])

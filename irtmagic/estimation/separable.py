@@ -17,13 +17,20 @@ from irtmagic.threads import add_up, parallel
 
 FAINT = 1e-18  # the least weight or ratio, so that their products stay within single precision
 EVERY = slice(None)
+POOLS = 32, 128  # of persons: the fewest and the most
+POOLED_NUMBERS = 2**21
+CHUNK = 256  # patterns
 LINE = np.linspace(-5, 5, 61)  # the nodes along an item's direction, among several traits
 
 
 class Separable(ABC):
     @abstractmethod
     def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's log-likelihood, and the gradient for the packed items."""
+        """What a search climbs: each item's log-likelihood, and the packed items' gradient."""
+
+    def values(self, items: Items) -> np.ndarray:
+        """Each item's log-likelihood, without any approximation that `by_item` makes."""
+        return self.by_item(items)[0]
 
     def __call__(self, items: Items) -> tuple[float, np.ndarray]:
         values, gradient = self.by_item(items)
@@ -53,52 +60,97 @@ class OthersHeld(Separable):
     """The marginal log-likelihood gained if one item changes and the others stay as `items` are.
 
     A person's likelihood then changes by the posterior mean of the ratio of the new probability
-    of their response to the old, so one matrix product scores every item's change exactly.
+    of their response to the old, so one matrix product gives every item's `values` exactly.
+    A search needs many steps, so `by_item` pools those who gave the same response and have nearly
+    the same posterior mean. Its cost does not grow with the persons.
+
     Only the items `among` are scored; the others' gain and gradient are zero. With several traits,
     an item keeps the direction that it measures, and needs only the posterior along that.
     """
 
     def __init__(self, items: Items, patterns: Patterns, among: np.ndarray | slice = EVERY) -> None:
-        scored = np.arange(len(items.slopes))[among]
+        self.patterns, self.scored = patterns, np.arange(len(items.slopes))[among]
         self.stiffness = patterns.answers[:, None] / 5
         if items.dimensions == 1:
             grid = line_grid(items, patterns, 0)
             self.nodes, self.directions = grid.nodes, np.ones_like(items.slopes)
-            each = grid.each(
-                items, patterns, lambda c: _terms(patterns, c.rows, c.weights.T, scored)
-            )
-            self.groups = [(scored, list(each))]
+            each = grid.each(items, patterns, lambda chunk: _as_float32(chunk.weights))
+            posteriors, kind = [np.vstack(list(each))], 0 * self.scored
         else:
             lengths = np.linalg.norm(items.slopes, axis=1, keepdims=True)
-            self.nodes, self.directions = (
-                _line(items, patterns)[None],
-                items.slopes / np.maximum(lengths, 1e-300),
+            self.nodes = _line(items, patterns)[None]
+            self.directions = items.slopes / np.maximum(lengths, 1e-300)
+            lines, kind = np.unique(
+                self.directions[self.scored].round(6), axis=0, return_inverse=True
             )
-            lines, kind = np.unique(self.directions[scored].round(6), axis=0, return_inverse=True)
-            chunks, self.groups = patterns.chunks(len(LINE)), []
-            for number, weights in enumerate(_projected(items, patterns, lines)):
-                own = scored[kind == number]
-                self.groups.append((own, [_terms(patterns, r, weights[r].T, own) for r in chunks]))
+            posteriors = list(_projected(items, patterns, lines))
         self.old = self._curves(items).log_probabilities
+        self.lines = [(kind == number, weights) for number, weights in enumerate(posteriors)]
+        count = np.clip(POOLED_NUMBERS // self.old[:, self.scored].size, *POOLS)
+        self.pools = np.zeros((patterns.width, len(kind), count, self.nodes.size), np.float32)
+        for own, weights in self.lines:
+            self._pool(own, weights)
+        self.persons = self.pools.sum(axis=-1, dtype=float)
+        self.pools /= np.maximum(self.persons, FAINT)[..., None]
+
+    def _given(self, rows: slice | np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Which responses (category, item, pattern) were given to these of the scored items."""
+        scores = self.patterns.scores[rows][:, self.scored[own]].T
+        return scores == np.arange(self.patterns.width, dtype=np.int8)[:, None, None]
+
+    def _pool(self, own: np.ndarray, weights: np.ndarray) -> None:
+        """Sum the posterior `weights` (pattern, node) by response and by interval of their mean."""
+        means = weights @ self.nodes[0].astype(np.float32)
+        edges = np.linspace(means.min(), means.max(), self.pools.shape[2] + 1)
+        pool = np.digitize(means, edges[1:-1])
+
+        def add(number: int) -> None:
+            members = np.flatnonzero(pool == number)
+            for start in range(0, len(members), CHUNK):
+                rows = members[start : start + CHUNK]
+                persons = weights[rows] * self.patterns.counts[rows, None].astype(np.float32)
+                self.pools[:, own, number] += self._given(rows, own).astype(np.float32) @ persons
+
+        list(parallel(add, np.unique(pool)))
 
     def _curves(self, items: Items) -> Curves:
         lengths = (items.slopes * self.directions).sum(axis=1, keepdims=True)
         return Curves(replace(items, slopes=lengths), self.nodes)
 
-    def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
-        curves, most = self._curves(items), -np.log(FAINT)
-        ratios = np.exp(np.clip(curves.log_probabilities - self.old, -most, most))
-        values, counts = np.zeros(ratios.shape[1]), np.zeros(ratios.shape)
-        for own, chunks in self.groups:
-            table = ratios[:, own].reshape(-1, ratios.shape[-1]).astype(np.float32)
-            gains, sums = add_up(parallel(partial(_gains, table), chunks), (0.0, np.zeros(1)))
-            values[own] = gains.reshape(len(ratios), -1).sum(axis=0)
-            counts[:, own] = sums.reshape(len(ratios), -1, ratios.shape[-1])
-        length, others = np.split(curves.gradient(counts * ratios), [1], axis=1)
-        # Nothing else would tell a search to leave the direction alone.
+    def _ratios(self, curves: Curves) -> np.ndarray:
+        """Of the scored items' new probabilities to their old, as (category, item, node)."""
+        changes = (curves.log_probabilities - self.old)[:, self.scored]
+        return np.exp(changes.clip(np.log(FAINT), -np.log(FAINT))).astype(np.float32)
+
+    def _aside(self, items: Items, curves: Curves) -> tuple[np.ndarray, np.ndarray]:
+        """A penalty that has a search leave the items' directions alone, and its gradient."""
         aside = items.slopes - curves.items.slopes * self.directions
-        values -= (self.stiffness * aside**2).sum(axis=1) / 2
-        return values, np.hstack([length * self.directions - self.stiffness * aside, others])
+        return -(self.stiffness * aside**2).sum(axis=1) / 2, -self.stiffness * aside
+
+    def values(self, items: Items) -> np.ndarray:
+        curves = self._curves(items)
+        ratios, values = self._ratios(curves), self._aside(items, curves)[0]
+
+        def gains(own: np.ndarray, weights: np.ndarray, rows: slice) -> np.ndarray:
+            means = ratios[:, own] @ weights[rows].T
+            means *= (given := self._given(rows, own))
+            return np.log(means.sum(axis=0) + ~given.any(axis=0)) @ self.patterns.counts[rows]
+
+        for line in self.lines:
+            each = parallel(partial(gains, *line), self.patterns.chunks(1, CHUNK))
+            values[self.scored[line[0]]] += sum(each)
+        return values
+
+    def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
+        curves = self._curves(items)
+        ratios, (values, aside) = self._ratios(curves), self._aside(items, curves)
+        means = np.where(self.persons > 0, np.matvec(self.pools, ratios), 1)
+        values[self.scored] += (self.persons * np.log(means)).sum(axis=(0, 2))
+        counts = np.zeros(self.old.shape)
+        counts[:, self.scored] = np.vecmat((self.persons / means).astype(np.float32), self.pools)
+        counts[:, self.scored] *= ratios
+        length, others = np.split(curves.gradient(counts), [1], axis=1)
+        return values, np.hstack([length * self.directions + aside, others])
 
 
 class OthersHeldByGroup(Separable):
@@ -113,6 +165,12 @@ class OthersHeldByGroup(Separable):
             if self.scored[part.items].any()
         ]
 
+    def values(self, items: Items) -> np.ndarray:
+        values = np.zeros(len(self.scored))
+        for part, held in self.parts:
+            values[part.items] += held.values(part.own(items))
+        return values
+
     def by_item(self, items: Items) -> tuple[np.ndarray, np.ndarray]:
         values, gradient = np.zeros(len(self.scored)), np.zeros(items.packed().shape)
         for part, held in self.parts:
@@ -122,29 +180,8 @@ class OthersHeldByGroup(Separable):
         return values, gradient
 
 
-def _terms(
-    patterns: Patterns, rows: slice, weights: np.ndarray, items: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """What `_gains` needs of the posterior `weights` (node, pattern) and the answers to `items`."""
-    weights = np.where(weights > FAINT, weights, 0).astype(np.float32, order="C")
-    one_hot = (
-        np.arange(patterns.width, dtype=np.int8)[:, None, None] == patterns.scores[rows, items].T
-    )
-    given = np.flatnonzero(one_hot).astype(np.int32)
-    row, pattern = np.divmod(given, weights.shape[1])
-    persons = patterns.counts[rows].astype(np.float32)[pattern]
-    return weights, given, persons, *np.unique(row, return_index=True)
-
-
-def _gains(table: np.ndarray, terms: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """For a `table` (category x item, node) of ratios: each row's gain, and its derivatives."""
-    weights, given, persons, rows, starts = terms
-    means = table @ weights
-    theirs, gains = means.take(given), np.zeros(len(table))
-    gains[rows] = np.add.reduceat(persons * np.log(theirs), starts, dtype=float)
-    means[:] = 0
-    means.ravel()[given] = persons / theirs
-    return gains, means @ weights.T
+def _as_float32(weights: np.ndarray) -> np.ndarray:
+    return np.where(weights > FAINT, weights, 0).astype(np.float32, order="C")
 
 
 def _line(items: Items, patterns: Patterns) -> np.ndarray:
@@ -164,6 +201,6 @@ def _projected(items: Items, patterns: Patterns, directions: np.ndarray) -> np.n
             lower.ravel(), (chunk.weights[:, None] - share).ravel(), first.size * size
         )
         total += np.bincount(lower.ravel() + 1, share.ravel(), first.size * size)
-        return total.reshape(count, -1, size).swapaxes(0, 1).astype(np.float32)
+        return _as_float32(total.reshape(count, -1, size).swapaxes(0, 1))
 
     return np.hstack(list(person_quadrature(items, patterns).each(items, patterns, work)))

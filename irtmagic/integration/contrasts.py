@@ -8,6 +8,10 @@ from scipy.sparse import issparse
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.tilt import Tilt
 
+PROBES = 8  # the patterns of a chunk whose posteriors mark out its band of nodes
+IN_BAND = 1e-13  # of a probe's largest weight
+AT_EDGE = 1e-4  # the most persons that a band's last node may hold
+
 
 class Contrasts:
     """The shortest table of log-probabilities from which all patterns' likelihoods follow.
@@ -122,6 +126,23 @@ class Product(NamedTuple):
         projected = indicators[:odds] @ (basis @ weights * share).T @ basis
         rest = _weighted(indicators[odds:], share, weights)
         return log_likelihood, namespace(rest).concat([projected, rest]), *of_tilt
+
+    def banded_sums(self, indicators: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """As `sums` with no basis, for patterns that lie close together on one trait.
+
+        On a long test their posteriors cover a few neighbouring nodes, and only those are
+        multiplied. Should anyone reach the edge of that band, all nodes are.
+        """
+        probes = self.posterior(indicators[:, :: -(-len(counts) // PROBES)])[0]
+        first, last = np.flatnonzero(probes.max(axis=1) > IN_BAND)[[0, -1]]
+        band, sums = slice(first, last + 1), np.zeros_like(self.rows)
+        log_likelihood, sums[:, band] = Product(self.rows[:, band], None).sums(indicators, counts)
+        persons = sums[-1]
+        if (first and persons[first] > AT_EDGE) or (
+            band.stop < len(persons) and persons[last] > AT_EDGE
+        ):
+            return self.sums(indicators, counts)
+        return log_likelihood, sums
 
 
 def _weighted(indicators: Array, share: Array, weights: Array) -> Array:

@@ -20,6 +20,7 @@ from irtmagic.threads import add_up, parallel
 ROUNDING = 2e-7  # the most that single precision adds to a log-likelihood, for each response
 SPARSE = 0.05  # the share of indicators set, below which a sparse product is the faster
 FACTORED_FROM = 200_000  # complete patterns times nodes; below this, factoring saves nothing
+BANDED_FROM = 60, 4000  # rows of contrasts and patterns; with fewer, a band of nodes saves nothing
 
 
 @dataclass(frozen=True)
@@ -55,17 +56,15 @@ class Grid:
         """This grid in single precision, if that leaves the log-likelihood as it is."""
         return replace(self, single=bool(ROUNDING * patterns.answers.sum() < 0.05))
 
-    def _product(
-        self, items: Items, patterns: Patterns
-    ) -> tuple[Curves, Product, list[tuple[slice, Any]]]:
+    def _product(self, items: Items, patterns: Patterns) -> tuple[Curves, Product, bool]:
+        """The curves, their table, and whether it is best multiplied with sparse indicators."""
         dtype, contrasts = items.thresholds.dtype, patterns.contrasts
         curves = Curves(items, self.fixed(items).nodes.astype(dtype))
         table = contrasts.table(curves.log_probabilities, self.log_weights.astype(dtype))
         dense_rows = contrasts.size - contrasts.odds * items.is_linear
         sparse = 2 * patterns.answers.sum() < SPARSE * dense_rows * patterns.counts.sum()
         basis = self._basis if items.is_linear and not sparse else None
-        product = Product.of(contrasts, table, basis)
-        return curves, product, patterns.blocks(table.shape[1], sparse)
+        return curves, Product.of(contrasts, table, basis), sparse
 
     @cached_property
     def _basis(self) -> np.ndarray:
@@ -104,7 +103,7 @@ class Grid:
     def each[Result](
         self, items: Items, patterns: Patterns, work: Callable[[Posterior], Result]
     ) -> Iterator[Result]:
-        curves, product, blocks = self._product(items, patterns)
+        curves, product, sparse = self._product(items, patterns)
         dtype = np.float32 if self.single else items.thresholds.dtype
         product = product.astype(dtype)
 
@@ -118,7 +117,7 @@ class Grid:
                 log_likelihood = log_likelihood + np.log(weights.sum(axis=0, dtype=float))
             return work(Posterior(block[0], curves, weights.T, log_likelihood))
 
-        return parallel(chunk, blocks)
+        return parallel(chunk, patterns.blocks(self.log_weights.size, sparse))
 
     def expected_counts(
         self, items: Items, patterns: Patterns, dtype: type = float
@@ -127,15 +126,25 @@ class Grid:
 
         The gradient for any tilt follows.
         """
-        curves, product, blocks = self._product(items, patterns)
+        curves, product, sparse = self._product(items, patterns)
         product = product.astype(dtype)
+        suits = items.dimensions == 1 and not (sparse or items.tilt or items.is_linear)
+        if (
+            banded := suits
+            and np.greater_equal((len(product.rows), len(patterns)), BANDED_FROM).all()
+        ):
+            patterns = patterns.by_score
 
         def chunk(block: tuple[slice, Any]) -> tuple:
             indicators, counts = block[1].astype(dtype, copy=False), patterns.counts[block[0]]
-            tilted = _tilted(curves, patterns, block[0], dtype)
-            log_likelihood, *sums = product.sums(indicators, counts.astype(dtype), tilted)
+            if banded:
+                log_likelihood, *sums = product.banded_sums(indicators, counts.astype(dtype))
+            else:
+                tilted = _tilted(curves, patterns, block[0], dtype)
+                log_likelihood, *sums = product.sums(indicators, counts.astype(dtype), tilted)
             return log_likelihood @ counts, *sums
 
+        blocks = patterns.blocks(self.log_weights.size, sparse)
         zeros = [np.zeros(1)] * (2 if items.tilt else 1)
         value, sums, *of_tilt = add_up(parallel(chunk, blocks), (0.0, *zeros))
         return value, curves, patterns.contrasts.counts(sums), *of_tilt

@@ -15,6 +15,7 @@ MOST_CORRELATED = 20_000  # patterns; enough for start values and checks of the 
 PERSONS_A_COPY = 2
 MOST_COPIES = 2000
 FEW_GAPS = 0.05  # the share of responses that can be missing without a design behind it
+SPARSE = 0.6  # of the items; if nobody answered more, work is by response and not by item
 
 
 class Correlations(NamedTuple):
@@ -156,6 +157,11 @@ class Patterns:
         """The most items that anyone answered, and at least 1."""
         return int(self._lengths.max(initial=1))
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether everyone left out a good part of the items."""
+        return self.longest < SPARSE * self.scores.shape[1]
+
     @cached_property
     def complete(self) -> np.ndarray:
         """Which patterns have a response to every item."""
@@ -165,6 +171,15 @@ class Patterns:
     def by_completeness(self) -> tuple[Patterns, Patterns | None]:
         """The complete patterns, of which there must be some, and any others."""
         return self.part(self.complete), None if self.complete.all() else self.part(~self.complete)
+
+    @cached_property
+    def by_score(self) -> Patterns:
+        """These patterns in the order of their mean score, with each item's own mean taken off."""
+        means = np.arange(self.width) @ self.totals / np.maximum(self.answers, 1)
+        expected = np.einsum("pj,j->p", self.scores >= 0, means.astype(np.float32))
+        totals = self.scores.clip(0).sum(axis=1, dtype=np.int32)
+        order = np.argsort((totals - expected) / np.maximum(self._lengths, 1), kind="stable")
+        return self._taken(order, self.counts[order])
 
     @cached_property
     def passed(self) -> np.ndarray:

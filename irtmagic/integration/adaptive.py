@@ -3,30 +3,33 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import roots_genlaguerre
 
 from irtmagic.integration.contrasts import exponentiate
-from irtmagic.integration.lookup import Answers, Lookup, read
-from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
+from irtmagic.integration.lookup import Logistic, Lookup, read
+from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Expectation, Posterior
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
 from irtmagic.threads import add_up, parallel
 
 NEAR_THE_MODE = 0.01  # the squared length of a step, in posterior SDs, after which none follows
+WIDENING = 1.05  # posteriors have longer tails than their curvature at the mode suggests
 
 
 @dataclass(frozen=True)
 class AdaptiveQuadrature:
-    """Each pattern's nodes are its `mode + factor @ offsets`.
+    """Each pattern's nodes are its `mode + shift + factor @ offsets`.
 
     Attributes
     ----------
-    modes : (pattern, trait)
+    modes, shifts : (pattern, trait)
+        The posterior's mode, and the way from there to about its mean.
     factors : (pattern, trait, trait)
-        A square root of the posterior covariance.
+        A square root of the posterior covariance, a little widened.
     volumes : (pattern,)
         Its log determinant.
     offsets, log_weights : (trait, node) and (node,)
@@ -34,6 +37,7 @@ class AdaptiveQuadrature:
     """
 
     modes: np.ndarray
+    shifts: np.ndarray
     factors: np.ndarray
     volumes: np.ndarray
     offsets: np.ndarray
@@ -55,9 +59,9 @@ class AdaptiveQuadrature:
 
     def log_likelihoods(self, items: Items, patterns: Patterns) -> np.ndarray:
         quadrature, copies, source = self._for_copies(patterns)
-        values = np.concatenate(
-            list(quadrature.each(items, copies, lambda chunk: chunk.log_likelihood))
-        )
+        kernel = self._kernel(items, patterns)
+        each = quadrature.looked_up(kernel, copies, lambda chunk, *_: chunk.log_likelihood)
+        values = np.concatenate(list(each))
         return np.bincount(source, values) / np.bincount(source)
 
     def _for_copies(self, patterns: Patterns) -> tuple[AdaptiveQuadrature, Patterns, np.ndarray]:
@@ -70,27 +74,24 @@ class AdaptiveQuadrature:
         if copies is patterns:
             return self, patterns, source
         factors = self.factors[source] @ _rotations(len(source), self.modes.shape[1], 1)
-        quadrature = replace(
-            self, modes=self.modes[source], factors=factors, volumes=self.volumes[source]
-        )
-        return quadrature, copies, source
+        own = {name: getattr(self, name)[source] for name in ("modes", "shifts", "volumes")}
+        return replace(self, factors=factors, **own), copies, source
 
     def looked_up[Result](
         self,
-        lookup: Lookup,
+        kernel: Logistic | Lookup,
         patterns: Patterns,
-        work: Callable[[Posterior, Answers, np.ndarray], Result],
+        work: Callable[..., Result],
     ) -> Iterator[Result]:
-        """Like `each`; `work` also gets the chunk's responses, and their places in the tables."""
-        items, table = lookup.items, lookup.log_probabilities
+        """Like `each`; `work` also gets what `kernel.at` returns beside the log-likelihoods."""
+        items = kernel.items
         common = self.log_weights + (self.offsets**2).sum(axis=0) / 2
-        offsets = self.offsets.astype(np.float32)
+        offsets = np.insert(self.offsets, 0, 1, axis=0).astype(np.float32)
 
         def chunk(rows: slice) -> Result:
-            nodes = self.modes[rows, :, None] + self.factors[rows] @ offsets
-            responses = lookup.responses(patterns.scores[rows])
-            places = lookup.places(responses, nodes.swapaxes(1, 2))
-            joint = np.einsum("pnr->pn", read(table, places))
+            affine = np.dstack([self.modes[rows] + self.shifts[rows], self.factors[rows]])
+            nodes = np.tensordot(affine.swapaxes(0, 1), offsets, 1).swapaxes(0, 1)
+            joint, *found = kernel.at(patterns.scores[rows], nodes)
             joint -= np.einsum("pdn,pdn->pn", nodes, nodes) / 2
             if items.tilt:
                 joint += items.tilt.log_ratio(nodes, patterns.covariates[:, rows]).T
@@ -99,25 +100,31 @@ class AdaptiveQuadrature:
             posterior = Posterior(
                 rows, Curves(items, nodes), weights, log_likelihood + self.volumes[rows]
             )
-            return work(posterior, responses, places)
+            return work(posterior, *found)
 
-        return parallel(chunk, patterns.chunks(patterns.longest * len(common), 2 * CACHED_NUMBERS))
+        return parallel(chunk, patterns.chunks(patterns.longest * len(common), kernel.held_numbers))
 
     def expectation(self, items: Items, patterns: Patterns) -> Expectation:
         """The nodes follow `items`: a sharp posterior soon leaves nodes that stay behind."""
-        lookup = Lookup(items, patterns, self.level)
-        scores = lookup.scores
-        quadrature = adaptive_quadrature(items, patterns, self.level, start=self.modes)
+        kernel = self._kernel(items, patterns)
+        quadrature = adaptive_quadrature(
+            items, patterns, self.level, start=self.modes, shifts=self.shifts
+        )
         quadrature, copies, _ = quadrature._for_copies(patterns)
 
-        def work(chunk: Posterior, responses: Answers, places: np.ndarray) -> tuple:
+        def work(chunk: Posterior, *found: Any) -> tuple:
             persons = copies.counts[chunk.rows]
-            sums = lookup.sums(scores, responses, places, moments(chunk, persons))
+            sums = kernel.score_sums(moments(chunk, persons), *found)
             of_tilt = [items.tilt.gradient(*at_nodes(chunk, copies))[None]] if items.tilt else []
             return chunk.log_likelihood @ persons, sums, *of_tilt
 
-        value, sums, *of_tilt = add_up(quadrature.looked_up(lookup, copies, work))
+        value, sums, *of_tilt = add_up(quadrature.looked_up(kernel, copies, work))
         return value, packed_gradient(sums), *of_tilt
+
+    def _kernel(self, items: Items, patterns: Patterns) -> Logistic | Lookup:
+        if Logistic.suits(items, patterns):
+            return Logistic(items)
+        return Lookup(items, patterns, self.level)
 
 
 def at_nodes(chunk: Posterior, patterns: Patterns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -133,8 +140,11 @@ def packed_gradient(sums: np.ndarray) -> np.ndarray:
 
 def moments(chunk: Posterior, persons: np.ndarray) -> np.ndarray:
     """The persons at each node, and those times each trait: (pattern, 1 + trait, node)."""
-    weights = (chunk.weights * persons[:, None]).astype(np.float32)[:, None]
-    return np.concatenate([weights, weights * chunk.curves.nodes], axis=1)
+    nodes = chunk.curves.nodes.swapaxes(0, 1)
+    found = np.empty((1 + len(nodes), *nodes.shape[1:]), np.float32)
+    found[0] = chunk.weights * persons[:, None]
+    np.multiply(found[0], nodes, out=found[1:])
+    return found.swapaxes(0, 1)
 
 
 def adaptive_quadrature(
@@ -143,22 +153,27 @@ def adaptive_quadrature(
     level: int,
     *,
     start: np.ndarray | None = None,
+    shifts: np.ndarray | None = None,
     seed: int = 0,
     turned: bool = True,
 ) -> AdaptiveQuadrature:
     """About ``32 * 2**level`` nodes a pattern for these items, with the modes sought from `start`.
 
     Unless `turned` is false each pattern's nodes are rotated at random, so that the patterns'
-    errors cancel in the total; without it a pattern's result is the same in any company.
+    errors cancel in the total; without it a pattern's result is the same in any company. The
+    `shifts` of similar items will serve.
     """
     modes, factors = laplace(items, patterns, start)
+    if shifts is None:
+        shifts = _skew_shifts(items, patterns, modes, factors)
+    factors *= WIDENING
     volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1, dtype=float)
     if turned:
         factors = factors @ _rotations(len(patterns), items.dimensions, seed)
     # The errors are random, so like standard errors they grow with the root of the persons.
     tolerance = round(max(patterns.persons / 5000, 1) ** 0.5, 1)
     quadrature = _normal_rule(items.dimensions, level, seed)
-    return AdaptiveQuadrature(modes, factors, volumes, *quadrature, level, tolerance)
+    return AdaptiveQuadrature(modes, shifts, factors, volumes, *quadrature, level, tolerance)
 
 
 def laplace(
@@ -175,13 +190,11 @@ def laplace(
 
     def seek(rows: slice) -> None:
         active = np.arange(len(patterns))[rows]
-        responses = lookup.responses(patterns.scores[rows])
         for iteration in range(50):
-            found = read(table, lookup.places(responses, modes[active, None]))[:, 0]
-            directions = responses.directions
-            precision = (directions * found[:, None, :, 1]) @ directions.mT
+            responses = lookup.responses(patterns.scores[active])
+            found = read(table, lookup.places(responses, modes[active, :, None]))[:, :, 0]
+            gradient, precision = responses.on_traits(found[..., 0], found[..., 1])
             factors[active] = factor = _inverse_root(precision + np.eye(traits, dtype=np.float32))
-            gradient = np.einsum("pr,pdr->pd", found[..., 0], directions)
             gradient -= modes[active] - means[active]
             scaled = np.einsum("pd,pde->pe", gradient, factor)
             step = np.einsum("pde,pe->pd", factor, scaled)
@@ -192,10 +205,33 @@ def laplace(
             far = np.einsum("pe,pe->p", scaled, scaled) > NEAR_THE_MODE
             if not far.any():
                 break
-            active, responses = active[far], Answers(*(part[far] for part in responses))
+            active = active[far]
 
     list(parallel(seek, patterns.chunks(patterns.longest * 2)))
     return modes, factors
+
+
+def _skew_shifts(
+    items: Items, patterns: Patterns, modes: np.ndarray, factors: np.ndarray
+) -> np.ndarray:
+    """From each mode to the posterior mean, by the third derivatives (Lindley, 1980).
+
+    Nodes around the mean have half the error variance of nodes around the mode.
+    """
+    lookup = Lookup(items, patterns)
+    table = lookup.information_slopes
+
+    def shifts(rows: slice) -> np.ndarray:
+        responses, roots = lookup.responses(patterns.scores[rows]), factors[rows]
+        slopes = read(table, lookup.places(responses, modes[rows, :, None]))[..., 0]
+        whitened = responses.directions @ roots
+        variances = np.einsum("prd,prd->pr", whitened, whitened)
+        scaled = np.einsum("pr,prd->pd", slopes * variances / -2, whitened)
+        scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), 1)  # one SD at most
+        return np.einsum("pde,pe->pd", roots, scaled)
+
+    chunks = patterns.chunks(patterns.longest * 2)
+    return np.concatenate([modes[:0], *parallel(shifts, chunks)])
 
 
 def _inverse_root(precisions: np.ndarray) -> np.ndarray:
@@ -213,8 +249,12 @@ def _inverse_root(precisions: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _rotations(count: int, traits: int, seed: int) -> np.ndarray:
-    normal = np.random.default_rng(seed).standard_normal((count, traits, traits), np.float32)
-    return np.linalg.qr(normal).Q
+    """Uniformly random ones, by Gram-Schmidt with the patterns last, as in `_inverse_root`."""
+    axes = np.random.default_rng(seed).standard_normal((traits, traits, count))
+    for d, axis in enumerate(axes):
+        axis -= np.einsum("ap,adp->dp", np.einsum("adp,dp->ap", axes[:d], axis), axes[:d])
+        axis /= np.linalg.norm(axis, axis=0)
+    return np.ascontiguousarray(axes.T, np.float32)
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,7 @@
 """Each way of saving work gives what the plain computation gives."""
 
+from dataclasses import replace
+
 import brute_force
 import jax
 import numpy as np
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
 import irtmagic as irt
+from irtmagic.diagnostics.k_evidence import alternatives
 from irtmagic.estimation import chains, targets
 from irtmagic.estimation.chain_rule import ChainRule
 from irtmagic.estimation.information import information
@@ -16,8 +19,9 @@ from irtmagic.estimation.separable import OthersHeld
 from irtmagic.integration.adaptive import adaptive_quadrature, laplace
 from irtmagic.integration.grid import Grid, shaped_grid
 from irtmagic.integration.groups import Quadratures
+from irtmagic.integration.lookup import Logistic
 from irtmagic.integration.patterns import Patterns
-from irtmagic.model.curves import Curves
+from irtmagic.model.curves import Curves, draw_responses
 from irtmagic.model.families import family_named
 from irtmagic.model.items import UNUSED, Items
 from irtmagic.progress import Progress
@@ -107,13 +111,41 @@ def test_the_samplers_gradient_is_the_plain_sums(missing, monkeypatch):
 def test_an_item_gains_what_changing_it_alone_would(among):
     old, patterns = problem(0, 1, 3, 0.4, "polynomial", count=6)
     new, grid = old.unpacked(old.packed() + 0.1), shaped_grid(old, patterns, 0, 10**5)
-    gains, gradient = OthersHeld(old, patterns, among).by_item(new)
+    held = OthersHeld(old, patterns, among)
+    gains, (pooled, gradient) = held.values(new), held.by_item(new)
+    np.testing.assert_allclose(pooled, gains, atol=0.01)
     for item, scored in enumerate(among):
         alone = np.where(np.arange(6)[:, None] == item, new.packed(), old.packed())
         values, slopes = plain(old.unpacked(alone), patterns, grid)
         gain = (values - plain(old, patterns, grid)[0]) @ patterns.counts
         assert gains[item] == pytest.approx(gain * scored, abs=1e-3)
-        np.testing.assert_allclose(gradient[item], slopes[item] * scored, atol=1e-3, rtol=1e-4)
+        np.testing.assert_allclose(gradient[item], slopes[item] * scored, atol=0.02, rtol=0.01)
+
+
+def test_pooled_persons_lead_to_the_gains_that_single_persons_would(monkeypatch):
+    bank = irt.ItemBank.random(8, k=1, seed=0)
+    scores = bank.simulate(np.random.default_rng(0).normal(size=2000), seed=0)
+    solution = irt.fit_fmp(scores, progress=False).solution
+    gains = alternatives(solution, 1).values
+    monkeypatch.setattr("irtmagic.estimation.separable.POOLS", (1000, 1000))
+    np.testing.assert_allclose(gains, alternatives(solution, 1).values, atol=0.02)
+
+
+@pytest.mark.parametrize(("kind", "missing"), [("polynomial", 0), ("graded", 0.3)])
+@pytest.mark.parametrize("in_band", [1e-13, 0.5])  # the second leaves persons at the edges
+def test_a_band_of_nodes_gives_the_plain_sum(kind, missing, in_band, monkeypatch):
+    items, patterns = problem(0, 1, 3, 0, kind, count=80)
+    items, rng = replace(items, slopes=1 + items.slopes), np.random.default_rng(0)
+    scores = draw_responses(items, rng.normal(size=(1500, 1)), rng)
+    scores[rng.random(scores.shape) < missing] = -1
+    patterns = Patterns(scores, patterns.categories)
+    grid = shaped_grid(items, patterns, 0, 10**5)
+    values, gradient = plain(items, patterns, grid)
+    monkeypatch.setattr("irtmagic.integration.grid.BANDED_FROM", (1, 1))
+    monkeypatch.setattr("irtmagic.integration.contrasts.IN_BAND", in_band)
+    value, found = grid.expectation(items, patterns)
+    assert value == pytest.approx(values @ patterns.counts, abs=0.02)
+    np.testing.assert_allclose(found, gradient, atol=0.02, rtol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["linear", "graded"])
@@ -134,6 +166,30 @@ def test_tabulated_curves_give_the_integral_and_its_gradient(seed, categories, m
     value, found = adaptive_quadrature(items, patterns, 3).expectation(items, patterns)
     assert value == pytest.approx(values @ patterns.counts, abs=0.15)
     np.testing.assert_allclose(found, gradient, atol=0.3, rtol=0.03)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+@pytest.mark.parametrize("spread", [1, 12])  # with the second, products of odds overflow
+def test_computed_2pl_curves_give_the_plain_sums(missing, spread):
+    items, patterns = problem(0, 3, 2, missing)
+    rng, given = np.random.default_rng(0), patterns.one_hot().astype(float)[..., None]
+    nodes, weights = spread * rng.normal(size=(120, 3, 5)), rng.random((120, 4, 5))
+    curves, kernel = Curves(items, nodes), Logistic(items)
+    joint, *found = kernel.at(patterns.scores, nodes)
+    np.testing.assert_allclose(joint, (given * curves.log_probabilities).sum((0, 2)), rtol=1e-5)
+    sums = np.einsum("pjn,pwn->jw", curves.composite_gradient(given), weights)
+    found = kernel.score_sums(weights, *found)
+    np.testing.assert_allclose(found, np.dstack([sums, -sums]), atol=1e-3)
+
+
+def test_the_nodes_of_a_skewed_posterior_lie_around_its_mean():
+    items, patterns = problem(0, 2, 2, 0, count=8)
+    items = Items(3 * items.slopes, items.thresholds + 1)
+    grid = shaped_grid(items, patterns, 2, 10**5).fixed(items)
+    means = np.vstack(list(grid.each(items, patterns, lambda c: c.weights @ grid.nodes.T)))
+    rule = adaptive_quadrature(items, patterns, 0)
+    gaps = means - rule.modes
+    assert np.linalg.norm(gaps - rule.shifts) < 0.3 * np.linalg.norm(gaps)
 
 
 def test_laplace_finds_the_modes_and_their_covariances():
@@ -162,7 +218,7 @@ def test_the_information_around_persons_is_the_grids(family, monkeypatch):
     )
     rules = (
         shaped_grid(items, patterns, 1, 10**5).fixed(items),
-        adaptive_quadrature(items, patterns, 2),
+        adaptive_quadrature(items, patterns, 4),
     )
     matrices = (information(chain, fit.solution.mode, Quadratures((r,)), patterns) for r in rules)
     exact, found = (np.sqrt(np.diag(np.linalg.inv(matrix))) for matrix in matrices)

@@ -33,15 +33,15 @@ def slider() -> Calls:
         widget.k = {item: 1}
         return widget.fit
 
-    def marks() -> Any:
-        fit = widget.fit
-        while "items" not in widget.view["fit"]:
+    def arrival(part: str) -> Any:
+        while part not in widget.view["fit"].get("items", [{}])[0]:
             time.sleep(0.02)
-        return fit
+        return widget.fit
 
-    yield from [("opening fit", lambda: widget.fit), ("then its marks", marks)]
-    for item in "item0", "item1":
-        yield from [(f"refit of {item}", partial(edit, item)), ("then its marks", marks)]
+    for item in None, "item0", "item1":
+        yield (f"refit of {item}", partial(edit, item)) if item else ("opening", lambda: widget.fit)
+        yield "  then marks", partial(arrival, "bic")
+        yield "  then circles", partial(arrival, "observed")
 
 
 def traits(correlated: bool, crossing: bool) -> Calls:

@@ -9,16 +9,19 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from operator import add
 
 from threadpoolctl import ThreadpoolController
 
+from irtmagic.progress import Tick
+
 CORES = os.process_cpu_count() or 1
 _lock = threading.Lock()
 _limit = ExitStack()
 _users = 0
+_checkpoint: ContextVar[Tick | None] = ContextVar("checkpoint", default=None)
 
 
 @cache
@@ -51,15 +54,28 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(CORES, 8), thread_name_prefix="irtmagic-core")
 
 
+@contextmanager
+def cancelled_by(check: Tick) -> Iterator[None]:
+    """Have `parallel` call `check` before each task, so that unwanted work frees the cores."""
+    with _checkpoint.set(check):
+        yield
+
+
 def parallel[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task]
 ) -> Iterator[Result]:
     """Like ``map``. Results keep their order, so sums do not depend on the number of cores."""
-    tasks = list(tasks)
+    tasks, check = list(tasks), _checkpoint.get()
+
+    def run(task: Task) -> Result:
+        if check:
+            check()
+        return work(task)
+
     if len(tasks) < 3 or CORES == 1 or threading.current_thread().name.startswith("irtmagic-core"):
-        return map(work, tasks)
+        return map(run, tasks)
     context = copy_context()  # which holds the caller's np.errstate
-    return _pool(os.getpid()).map(lambda task: context.copy().run(work, task), tasks)
+    return _pool(os.getpid()).map(lambda task: context.copy().run(run, task), tasks)
 
 
 def add_up(results: Iterable[tuple], *start: tuple) -> tuple:

@@ -47,8 +47,10 @@ function thumbnail(curve) {
 
 function render({ model, el }) {
   const setup = model.get("setup");
-  // The last fit's curves stay on show during a refit: they hold every item at every k.
-  let [chosen, fitted] = [0, null];
+  // What earlier fits brought stays on show until it is replaced: on large data a fit comes first,
+  // then every item's curves and marks at every k, and last the observed proportions.
+  let [chosen, fitted, observed] = [0, null, null];
+  let curves = setup.items.map(() => []);
   const setK = (k) => setState(model, { k, method: setup.method });
   const choose = (index) => {
     chosen = index;
@@ -76,7 +78,7 @@ function render({ model, el }) {
 
   function drawTile(tile, j) {
     const [k, values] = [model.get("state").k[j], fitted?.[j][criterion.value]];
-    const [curve, better] = [fitted?.[j].curves[k], values && lowest(values)];
+    const [curve, better] = [curves[j][k], values && lowest(values)];
     const hint = values && better !== k ? `${better > k ? "▲" : "▽"}${better}` : "";
     tile.ariaPressed = j === chosen;
     if (tile.curve === curve && tile.drawn === `${k}${hint}`) return;
@@ -94,24 +96,26 @@ function render({ model, el }) {
 
   function draw() {
     const { fit, error } = currentView(model);
-    fitted = fit?.items ?? fitted;
-    const [k, item] = [model.get("state").k[chosen], fitted?.[chosen]];
+    const [ks, complete] = [model.get("state").k, Boolean(fit?.items?.[0].observed)];
+    if (fit?.items) [fitted, curves] = [fit.items, fit.items.map((item) => [...item.curves])];
+    else fit?.curves.forEach((curve, j) => (curves[j][ks[j]] = curve));
+    if (complete) observed = fit.items.map((item) => item.observed);
+    const [k, own] = [ks[chosen], curves[chosen]];
     picker.selectedIndex = chosen;
-    kSlider.show(k, Math.max(k, (item?.curves.length ?? 1) - 1));
+    kSlider.show(k, Math.max(k, setup.max_k, own.length - 1));
     best.disabled = !fitted;
     tiles.forEach(drawTile);
-    if (!item?.curves[k]) {
+    if (!own[k]) {
       refill(
         main,
         html("div", { class: "irt-waiting irt-muted" }, error ? "" : "The curves follow the fit."),
       );
       return refill(lower);
     }
-    const [curve, reference, labels] = [
-      item.curves[k],
-      k > 0 && item.curves[0],
-      setup.labels[chosen],
-    ];
+    const [curve, reference, labels] = [own[k], k > 0 && own[0], setup.labels[chosen]];
+    const groups = (observed?.[chosen] ?? [])
+      .map((group) => ({ ...group, expected: group.expected[k] }))
+      .filter((group) => group.expected);
     const title = `${setup.items[chosen]}: probability of ${labels.length > 2 ? "each answer" : labels[1]}`;
     refill(
       main,
@@ -120,16 +124,24 @@ function render({ model, el }) {
         size: [560, 250],
         item: curve,
         labels,
-        observed: item.observed.map((group) => ({ ...group, expected: group.expected[k] })),
+        observed: groups,
         reference,
       }),
     );
     refill(
       lower,
       informationChart({ size: [360, 130], item: curve, reference }),
-      evidenceTable(item, k),
+      fitted && evidenceTable(fitted[chosen], k),
     );
-    caption.textContent = `Circles are observed proportions, and crosses what this k expects of them. ${k ? "Dashes are k = 0. " : ""}${fit ? "" : "Preview, with the other items held."}`;
+    const pending = fit?.items ? "the observed proportions" : "the items' marks";
+    caption.textContent = [
+      groups.length && "Circles are observed proportions, and crosses what this k expects of them.",
+      reference && "Dashes are k = 0.",
+      !fit && "Preview, with the other items held.",
+      fit && !complete && !error && `${observed ? "Updating" : "Working out"} ${pending}…`,
+    ]
+      .filter(Boolean)
+      .join(" ");
   }
 
   mount(

@@ -8,11 +8,12 @@ from irtmagic.estimation.search import Alternatives, Search, State
 from irtmagic.estimation.separable import KnownTraits
 from irtmagic.estimation.solution import Solution
 from irtmagic.integration.groups import pooled
+from irtmagic.progress import Tick
 
 
-def alternatives(solution: Solution, most: int) -> Alternatives:
+def alternatives(solution: Solution, most: int, tick: Tick = lambda: None) -> Alternatives:
     """Every item refitted at every k up to `most` or its own, with the other items as they are."""
-    search = Search(solution.patterns, solution.theta, lambda: None)
+    search = Search(solution.patterns, solution.theta, tick)
     return search.alternatives(
         State(solution.mapping, solution.mode).signed(), max(most, solution.model.k.max())
     )

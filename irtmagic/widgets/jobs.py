@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any
 
 from irtmagic.progress import Progress
+from irtmagic.threads import cancelled_by, one_blas_thread
 
 SETTLE = 0.01  # seconds in which a burst of edits replaces a job before it has cost anything
 REPORT_EVERY = 0.25
@@ -27,7 +28,7 @@ class Job(Progress):
 
     def _run(self, work: Callable[[Job], None]) -> None:
         try:
-            with suppress(Cancelled):
+            with suppress(Cancelled), cancelled_by(self.check), one_blas_thread():
                 if not self.cancelled.wait(SETTLE):
                     work(self)
         finally:

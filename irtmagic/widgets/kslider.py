@@ -1,5 +1,6 @@
 """The k sliders."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -25,6 +26,8 @@ from irtmagic.widgets.base import State
 from irtmagic.widgets.jobs import Job
 from irtmagic.widgets.lines import Line, body_priors, writable
 from irtmagic.widgets.refitting import FitWidget, matched, named_columns, take_reading
+
+SLOW_MARKS = 500_000  # responses; from so many on, the fit is shown before the items' marks
 
 
 class SliderOptions(FitOptions, total=False):
@@ -102,6 +105,7 @@ class KSlider(FitWidget):
             "labels": [list(map(str, labels)) for labels in responses.labels],
             "method": self._quick,
             "criterion": self._criterion,
+            "max_k": self._max_k,
         }
         state = {"k": self._settled(spec.without(responses.dropped)), "method": method}
         line = line.without(["k", "text", "method", "max_k", "criterion"])
@@ -135,31 +139,38 @@ class KSlider(FitWidget):
         return fit_fmp(self._responses, text=text, priors=self._priors, **options)
 
     def _details(self, fit: Any, job: Job) -> dict[str, Any]:
-        job.stage("trying each item at each k")
         solution = fit.solution
         if solution.model.groups:
             raise SpecError(
                 "the persons of these forms differ in ability, and the sliders fit one population. "
                 "Use %fmp without --interactive, where k=auto chooses each k."
             )
-        own = self._curves(solution.items, solution.model)  # which refuses what cannot be drawn
-        found = alternatives(solution, self._max_k)
-        job.tick()
+        details = {"curves": self._curves(solution.items, solution.model)}
+        if solution.patterns.answers.sum() < SLOW_MARKS:
+            *_, marks = self._later(fit, details, job)
+            details |= marks
+        return details
+
+    def _later(self, fit: Any, details: dict[str, Any], job: Job) -> Iterator[dict[str, Any]]:
+        """Each item's curves and criteria at every k; and then those with what was observed."""
+        if "observed" in details.get("items", [{}])[0]:
+            return
+        solution, own = fit.solution, details["curves"]
+        found = alternatives(solution, self._max_k, job.tick)
         evidence = k_evidence(solution, found.values)[["AIC", "BIC"]]
         evidence -= evidence.groupby("item").transform("first")  # against k = 0
         curves = [self._curves(each.items, each.model) for each in found.fits]
+        items = [
+            {
+                "curves": [own[j] if k == chosen else at[j] for k, at in enumerate(curves)],
+                "aic": evidence["AIC"][name].tolist(),
+                "bic": evidence["BIC"][name].tolist(),
+            }
+            for j, (name, chosen) in enumerate(fit.k.items())
+        ]
+        yield {"items": items}
         observed = _observed(fit, [each.items for each in found.fits])
-        return {
-            "items": [
-                {
-                    "curves": [own[j] if k == chosen else at[j] for k, at in enumerate(curves)],
-                    "aic": evidence["AIC"][name].tolist(),
-                    "bic": evidence["BIC"][name].tolist(),
-                    "observed": observed[j],
-                }
-                for j, (name, chosen) in enumerate(fit.k.items())
-            ]
-        }
+        yield {"items": [each | {"observed": observed[j]} for j, each in enumerate(items)]}
 
     def _curves(self, items: Items, model: Model) -> list[dict[str, Any]]:
         """Each item in the form that the browser draws."""
@@ -187,7 +198,7 @@ class KSlider(FitWidget):
 
     def _summary(self) -> tuple[str, pd.DataFrame]:
         table, name = self.k.to_frame(), self._criterion
-        if not (fit := self.view.get("fit")):
+        if "items" not in (fit := self.view.get("fit", {})):
             return self._headline("k by item"), table
         gains = -pd.DataFrame([item[name] for item in fit["items"]], table.index)
         gains = gains.drop(columns=0).add_prefix("gain at k = ")

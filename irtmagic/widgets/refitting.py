@@ -1,7 +1,7 @@
 """A widget whose every state is fitted in the background. The latest state wins."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from inspect import signature
 from typing import Any
 
@@ -116,6 +116,10 @@ class FitWidget(Widget):
         """What the browser draws of `fit`."""
         raise NotImplementedError
 
+    def _later(self, fit: Any, details: dict[str, Any], job: Job) -> Iterator[dict[str, Any]]:
+        """What these `details` lack, in parts that are too slow for the fit to wait for."""
+        return iter(())
+
     def _label(self, state: State, before: State | None) -> str:
         """A few words for the history, on `state` as it follows the one `before`."""
         raise NotImplementedError
@@ -172,6 +176,21 @@ class FitWidget(Widget):
             self._show(cell=self.view["cell"], fit=details, entry=self._shown)
             self._outcome = fit
         self._fit_start(job)
+        self._complete(state, fit, details, job)
+
+    def _complete(self, state: State, fit: Fit, details: dict[str, Any], job: Job) -> None:
+        """Show the later details as they come. The fit stands whatever becomes of them."""
+        try:
+            for more in self._later(fit, details, job):
+                with self._lock:
+                    job.check()
+                    details, self.progress = details | more, {}
+                    self._fits[_key(state)] = fit, details
+                    self._show(**self.view | {"fit": details})
+        except Exception as error:
+            with self._lock:
+                job.check()
+                self._show(**self.view | {"error": explained(error)})
 
     def _fit_start(self, job: Job) -> None:
         """Fit the starting model if an early edit overtook it: the others are measured by it."""
@@ -186,8 +205,7 @@ class FitWidget(Widget):
                 self._record(self._start, details)
 
     def _known(self, state: State, job: Job) -> tuple[Fit, dict[str, Any]]:
-        key = json.dumps(state, sort_keys=True)
-        if not (known := self._fits.get(key)):
+        if not (known := self._fits.get(key := _key(state))):
             options = self._options | {"method": state["method"], "progress": job}
             if state["method"] != "nuts":
                 options.pop("cache", None)  # not a file for every click
@@ -218,6 +236,10 @@ class FitWidget(Widget):
             return f"{title}. {self.view.get('error', 'Not fitted yet.')}"
         figures = f"AIC {fit['aic']:.1f}, BIC {fit['bic']:.1f}"
         return " ".join([f"{title}. Method {fit['method']}: {figures}.", *fit["problems"]])
+
+
+def _key(state: State) -> str:
+    return json.dumps(state, sort_keys=True)
 
 
 def _figures(fit: Fit) -> dict[str, Any]:

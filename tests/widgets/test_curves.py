@@ -4,12 +4,15 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import irtmagic as irt
+from irtmagic.threads import parallel
+from irtmagic.widgets import kslider
 
 
 @pytest.mark.parametrize(
@@ -61,6 +64,43 @@ def test_observed_proportions_stay_put_while_k_slides(scores):
     assert list(groups[0]["theta"]) == pytest.approx(list(groups[1]["theta"]), abs=0.03)
     preview, refitted = (np.array(list(each["expected"]))[:, 1] for each in groups)
     assert preview == pytest.approx(refitted, abs=0.01)
+
+
+def test_slow_marks_follow_the_fit_and_give_way_to_the_next_edit(scores, monkeypatch):
+    whole = irt.KSlider(scores, {"E3": 1}, max_k=1)
+    assert whole.fit
+    began, release, done, observed = Event(), Event(), [], kslider._observed
+
+    def slow_at_first(*arguments):
+        if not began.is_set():
+            began.set()
+            release.wait()
+            list(parallel(done.append, range(9)))
+        return observed(*arguments)
+
+    monkeypatch.setattr(kslider, "SLOW_MARKS", 0)
+    monkeypatch.setattr(kslider, "_observed", slow_at_first)
+    slider = irt.KSlider(scores, max_k=1)
+    assert began.wait(60)
+    assert slider.view["fit"]["bic"] == slider.fit.bic
+    assert slider.view["fit"]["items"][0].keys() == {"curves", "aic", "bic"}
+    overtaken, slider.k = slider._job, {"E3": 1}
+    assert slider._job.finished.wait(60)
+    release.set()
+    assert overtaken.finished.wait(60)
+    assert (slider.view["fit"], done) == (whole.view["fit"], [])
+    slider.k = 0  # a fit that was kept, whose marks were not finished
+    assert slider._job.finished.wait(60)
+    assert "observed" in slider.view["fit"]["items"][0]
+
+
+def test_the_fit_stands_if_its_marks_fail(scores, monkeypatch):
+    monkeypatch.setattr(kslider, "SLOW_MARKS", 0)
+    monkeypatch.setattr(kslider, "alternatives", lambda *arguments: 1 / 0)
+    slider = irt.KSlider(scores)
+    assert slider._job.finished.wait(60)
+    assert slider.view["error"].startswith("ZeroDivisionError")
+    assert f"BIC {slider.fit.bic:.1f}" in slider._summary()[0]
 
 
 @pytest.mark.parametrize(("k", "categories"), [(0, 2), (2, 4)])

@@ -90,6 +90,8 @@ def members(owner):
     ours = [
         base for base in getattr(owner, "__mro__", ()) if base.__module__.startswith("irtmagic")
     ]
+    if owner is not irt.Fit and irt.Fit in ours:  # what it inherits is on Fit's page
+        ours = [base for base in ours if base not in irt.Fit.__mro__]
     return sorted(
         {
             name

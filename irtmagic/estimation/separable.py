@@ -103,15 +103,12 @@ class OthersHeld(Separable):
         means = weights @ self.nodes[0].astype(np.float32)
         edges = np.linspace(means.min(), means.max(), self.pools.shape[2] + 1)
         pool = np.digitize(means, edges[1:-1])
-
-        def add(number: int) -> None:
+        for number in np.unique(pool):
             members = np.flatnonzero(pool == number)
             for start in range(0, len(members), CHUNK):
                 rows = members[start : start + CHUNK]
                 persons = weights[rows] * self.patterns.counts[rows, None].astype(np.float32)
                 self.pools[:, own, number] += self._given(rows, own).astype(np.float32) @ persons
-
-        list(parallel(add, np.unique(pool)))
 
     def _curves(self, items: Items) -> Curves:
         lengths = (items.slopes * self.directions).sum(axis=1, keepdims=True)

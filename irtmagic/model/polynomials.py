@@ -152,9 +152,9 @@ class MonotonePolynomials:
 def _product(left: Array, right: Array) -> Array:
     """The product of two polynomials whose coefficients start at the constant."""
     xp, width = namespace(left), right.shape[-1]
-    leading = [(0, 0)] * (left.ndim - 1)
+    zeros = xp.zeros((*left.shape[:-1], width - 1), left.dtype)  # NumPy's `pad` is slow
     return sum(
-        xp.pad(left, [*leading, (shift, width - 1 - shift)]) * right[..., shift : shift + 1]
+        xp.concat([zeros[..., :shift], left, zeros[..., shift:]], axis=-1) * right[..., shift, None]
         for shift in range(width)
     )
 

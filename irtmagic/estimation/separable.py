@@ -18,7 +18,7 @@ from irtmagic.threads import add_up, parallel
 FAINT = 1e-18  # the least weight or ratio, so that their products stay within single precision
 EVERY = slice(None)
 POOLS = 32, 128  # of persons: the fewest and the most
-POOLED_NUMBERS = 2**21
+POOLED_NUMBERS = 2**21  # which each step of a search reads
 CHUNK = 256  # patterns
 LINE = np.linspace(-5, 5, 61)  # the nodes along an item's direction, among several traits
 

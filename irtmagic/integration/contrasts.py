@@ -134,13 +134,12 @@ class Product(NamedTuple):
         multiplied. Should anyone reach the edge of that band, all nodes are.
         """
         probes = self.posterior(indicators[:, :: -(-len(counts) // PROBES)])[0]
-        first, last = np.flatnonzero(probes.max(axis=1) > IN_BAND)[[0, -1]]
+        outside = probes.max(axis=1) < IN_BAND  # none, if a trial step has overflowed
+        first, last = np.flatnonzero(~outside)[[0, -1]]
         band, sums = slice(first, last + 1), np.zeros_like(self.rows)
         log_likelihood, sums[:, band] = Product(self.rows[:, band], None).sums(indicators, counts)
-        persons = sums[-1]
-        if (first and persons[first] > AT_EDGE) or (
-            band.stop < len(persons) and persons[last] > AT_EDGE
-        ):
+        edges = [node for node in (first, last) if 0 < node < len(outside) - 1]
+        if (sums[-1, edges] > AT_EDGE).any():  # the last row counts everyone
             return self.sums(indicators, counts)
         return log_likelihood, sums
 

@@ -129,10 +129,8 @@ class Grid:
         curves, product, sparse = self._product(items, patterns)
         product = product.astype(dtype)
         suits = items.dimensions == 1 and not (sparse or items.tilt or items.is_linear)
-        if (
-            banded := suits
-            and np.greater_equal((len(product.rows), len(patterns)), BANDED_FROM).all()
-        ):
+        sizes = len(product.rows), len(patterns)
+        if banded := suits and np.greater_equal(sizes, BANDED_FROM).all():
             patterns = patterns.by_score
 
         def chunk(block: tuple[slice, Any]) -> tuple:

@@ -15,7 +15,7 @@ MOST_CORRELATED = 20_000  # patterns; enough for start values and checks of the 
 PERSONS_A_COPY = 2
 MOST_COPIES = 2000
 FEW_GAPS = 0.05  # the share of responses that can be missing without a design behind it
-SPARSE = 0.6  # of the items; if nobody answered more, work is by response and not by item
+SPARSE = 0.4  # the share of responses given, below which work is by response and not by item
 
 
 class Correlations(NamedTuple):
@@ -157,10 +157,10 @@ class Patterns:
         """The most items that anyone answered, and at least 1."""
         return int(self._lengths.max(initial=1))
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
-        """Whether everyone left out a good part of the items."""
-        return self.longest < SPARSE * self.scores.shape[1]
+        """Whether most responses are missing."""
+        return bool(self._lengths.sum() < SPARSE * self.scores.size)
 
     @cached_property
     def complete(self) -> np.ndarray:

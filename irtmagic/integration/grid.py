@@ -9,7 +9,7 @@ import numpy as np
 
 from irtmagic.integration.contrasts import Product, Tilted, linear_basis
 from irtmagic.integration.factored import LOG_FLOOR, Factored, Factors
-from irtmagic.integration.patterns import Patterns
+from irtmagic.integration.patterns import CACHED_NUMBERS, Patterns
 from irtmagic.integration.posterior import Expectation, Posterior
 from irtmagic.model.arrays import Array, namespace
 from irtmagic.model.curves import Curves
@@ -20,6 +20,7 @@ from irtmagic.threads import add_up, parallel
 ROUNDING = 2e-7  # the most that single precision adds to a log-likelihood, for each response
 SPARSE = 0.05  # the share of indicators set, below which a sparse product is the faster
 FACTORED_FROM = 200_000  # complete patterns times nodes; below this, factoring saves nothing
+BANDS = 24
 BANDED_FROM = 60, 4000  # rows of contrasts and patterns; with fewer, a band of nodes saves nothing
 
 
@@ -142,7 +143,9 @@ class Grid:
                 log_likelihood, *sums = product.sums(indicators, counts.astype(dtype), tilted)
             return log_likelihood @ counts, *sums
 
-        blocks = patterns.blocks(self.log_weights.size, sparse)
+        # Long chunks repay the search for their band, if there are enough to keep it narrow.
+        fewest = min(len(patterns) // BANDS, 8 * CACHED_NUMBERS // len(product.rows))
+        blocks = patterns.blocks(self.log_weights.size, sparse, fewest if banded else 0)
         zeros = [np.zeros(1)] * (2 if items.tilt else 1)
         value, sums, *of_tilt = add_up(parallel(chunk, blocks), (0.0, *zeros))
         return value, curves, patterns.contrasts.counts(sums), *of_tilt

@@ -205,10 +205,10 @@ class Patterns:
         complete = self.scores.min(axis=0, initial=0) >= 0
         return Contrasts(tuple(self.categories.tolist()), tuple(complete.tolist()))
 
-    def blocks(self, nodes: int, sparse: bool) -> list[tuple[slice, Any]]:
-        """Chunks for a grid of so many `nodes`, each with its indicators."""
+    def blocks(self, nodes: int, sparse: bool, fewest: int = 0) -> list[tuple[slice, Any]]:
+        """Chunks for a grid of so many `nodes`, each with its indicators and `fewest` patterns."""
         width = max(nodes, 2 * self.longest if sparse else self.contrasts.size)
-        length = max(CACHED_NUMBERS >> width.bit_length() - 1, FEWEST_IN_A_CHUNK)
+        length = max(CACHED_NUMBERS >> width.bit_length() - 1, FEWEST_IN_A_CHUNK, fewest)
 
         def block(rows: slice) -> tuple[slice, Any]:
             indicators = self.contrasts.indicators(self.scores[rows])

@@ -31,6 +31,10 @@ STEP = 1e-7
 HELD_NUMBERS = 2**23
 COSTLY = 1e8  # responses times nodes
 ENOUGH = 12_000  # patterns, with the fewest nodes
+MANY_PARAMETERS = 700  # from which a person's principal components cost less than they save
+NEGLIGIBLE_VARIANCE = 1e-6  # of a principal component, as a share of the first
+MOST_PAIRED = 1000  # nodes, for a matrix of node by node
+ROWS = 1024  # enough for a fast matrix product
 
 
 def information(
@@ -90,20 +94,60 @@ def _on_grid(
     _, curves, counts, *_ = grid.expected_counts(items, patterns)
     # Scores as (node, item, category, parameter), with zeros for a last, missing category.
     scores = curves.category_scores().transpose(3, 1, 0, 2)
-    table = np.pad(scores, [(0, 0), (0, 0), (0, 1), (0, 0)]).astype(np.float32, order="C")
-    _, count, categories, width = table.shape
+    table = np.pad(scores.astype(np.float32, order="C"), [(0, 0), (0, 0), (0, 1), (0, 0)])
+    nodes, count, categories, width = table.shape
+    rest: Patterns | None = patterns
+    found = []
+    suits = items.is_linear and not items.tilt and means is None
+    if suits and nodes <= min(MOST_PAIRED, len(used) ** 2, patterns.complete.sum()):
+        whole, rest = patterns.by_completeness
+        found.append((_of_complete_patterns(grid, curves, whole, scores[:, :, 0], used),))
 
     def work(chunk: Posterior) -> tuple[np.ndarray, ...]:
-        places = np.arange(count) * categories + patterns.scores[chunk.rows] % categories
+        assert rest
+        places = np.arange(count) * categories + rest.scores[chunk.rows] % categories
 
         def at(pattern: np.ndarray, node: np.ndarray) -> np.ndarray:
             flat = node[:, None] * (count * categories) + places[pattern]
             return table.reshape(-1, width).take(flat, axis=0)
 
-        return _score_covariance(chunk, patterns, at, used, means)
+        return _score_covariance(chunk, rest, at, used, means)
 
-    sums = add_up(grid.each(items, patterns, work))
+    sums = add_up(grid.each(items, rest, work), *found) if rest else found[0]
     return _derivatives(items, lambda at: Curves(at, curves.nodes).gradient(counts)), *sums
+
+
+def _of_complete_patterns(
+    grid: Grid, curves: Curves, patterns: Patterns, lowest: np.ndarray, used: np.ndarray
+) -> np.ndarray:
+    """The missing information of linear items, from sums over the patterns that have no gaps.
+
+    But for a constant, a response's scores are those of the `lowest` category (node, item,
+    parameter), plus the response times the traits for the slopes. So only the posterior's own
+    covariances are needed, and no pattern's scores are ever formed.
+    """
+    nodes, traits = curves.nodes, curves.items.dimensions
+
+    def work(chunk: Posterior) -> tuple[np.ndarray, ...]:
+        root = np.sqrt(patterns.counts[chunk.rows])
+        given, weights = patterns.scores[chunk.rows].T * root, chunk.weights.T
+        weights = weights * (weights > 1e-30)  # subnormal products are slow
+        deviations = weights * (nodes[..., None] - (nodes @ weights)[:, None])
+        weights *= root
+        of_nodes = np.diag(weights @ root) - weights @ weights.T
+        of_traits = nodes @ deviations  # (trait, trait, pattern)
+        return of_nodes, given * root @ deviations.mT, given * of_traits[:, :, None] @ given.T
+
+    of_nodes, mixed, of_slopes = add_up(grid.each(curves.items, patterns, work))
+    item, column = np.divmod(used, lowest.shape[2])
+    lowest, slopes = lowest[:, item, column], np.flatnonzero(column < traits)
+    item, trait = item[slopes], column[slopes]
+    half = of_nodes @ lowest / 2
+    half[:, slopes] += mixed[trait, item].T
+    total = lowest.T @ half
+    total += total.T
+    total[np.ix_(slopes, slopes)] += of_slopes[trait[:, None], trait, item[:, None], item]
+    return total
 
 
 def _around_persons(
@@ -314,8 +358,9 @@ def _covariance(
 ) -> np.ndarray:
     """The core of that, for a `posterior` (pattern, node) whose means go into `means[places]`."""
     kept, total = posterior > NEGLIGIBLE_WEIGHT, np.zeros((size, size))
-    # Batches of about equal work: enough rows for a fast product, few enough to stay in cache.
-    batch = np.cumsum(kept.sum(axis=1)) // max(1024, 2**18 // max(size, 1))
+    # Batches of about equal work, small enough to stay in cache.
+    batch = np.cumsum(kept.sum(axis=1)) // max(2**18 // max(size, 1), 1)
+    waiting: list[np.ndarray] = []
     for rows in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(batch)) + 1):
         within, node = np.nonzero(kept[rows])
         pattern = rows[within]
@@ -324,7 +369,26 @@ def _covariance(
         centres = csr_array((weights, np.arange(len(node)), starts)) @ scores
         if means is not None:
             means[places][rows] = centres
-        scores -= centres[within]
+        scores -= centres.repeat(np.diff(starts), axis=0)
         scores *= np.sqrt(weights * counts[pattern].astype(np.float32))[:, None]
-        total += scores.T @ scores
+        if size < MANY_PARAMETERS:
+            waiting.append(scores)
+        else:
+            waiting += map(_principal_components, np.split(scores, starts[1:-1]))
+        if sum(map(len, waiting)) >= ROWS or len(kept) - 1 in rows[-1:]:
+            scores = np.vstack(waiting) if waiting[1:] else waiting[0]
+            total += scores.T @ scores
+            waiting.clear()
     return total
+
+
+def _principal_components(scores: np.ndarray) -> np.ndarray:
+    """Fewer rows with the same cross-product as one pattern's `scores` (node, parameter).
+
+    A long test's posterior is so narrow that the scores are nearly linear over it, and two or three
+    components stand for all its nodes.
+    """
+    if not 3 < len(scores) < scores.shape[1] / 15:  # the decomposition would cost more
+        return scores
+    variances, axes = np.linalg.eigh(scores @ scores.T)
+    return axes[:, variances > NEGLIGIBLE_VARIANCE * variances[-1]].T @ scores

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from irtmagic.estimation.chain_rule import ChainRule
@@ -25,6 +27,7 @@ from irtmagic.model.reporting import reported, whole
 from irtmagic.model.skill_reporting import SHARES
 from irtmagic.model.skills import SkillModel
 from irtmagic.spec import parse_prior
+from irtmagic.threads import add_up, parallel
 
 Statistics = dict[str, Values]
 """By column ("estimate", "sd", "lower", ...), then by parameter; NaN where nothing is estimated.
@@ -37,6 +40,7 @@ SINGULAR = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal
 SINGULAR_PRODUCTS = 1e-11  # the same for a cross-product, which has no error of integration
 FLAT = 1e-3  # a value loses its error if it would double were a singular eigenvalue this large
 AT_BOUND = 0.995  # a correlation
+HELD_NUMBERS = 2**17
 OFF_THE_BOUND = parse_prior("LKJ(2)")
 
 
@@ -146,6 +150,19 @@ def observed_information(solution: Solution, estimate: Maximum) -> np.ndarray:
     return information(chain, solution.mode, quadrature, patterns)
 
 
+def _inverse_root(matrix: np.ndarray, singular: float) -> tuple[np.ndarray, np.ndarray]:
+    """Rows whose cross-product is the inverse, and which of them are not along a `singular` axis.
+
+    Cholesky's factor is ten times as fast as the eigenvectors, which only a singular matrix needs.
+    """
+    try:
+        cholesky(matrix - singular * np.eye(len(matrix)), overwrite_a=True)
+    except np.linalg.LinAlgError:
+        sizes, axes = np.linalg.eigh(matrix)
+        return (axes / np.sqrt(np.where(sizes > singular, sizes, FLAT))).T, sizes > singular
+    return dtrtri(cholesky(matrix), overwrite_c=True)[0].T, np.ones(len(matrix), dtype=bool)
+
+
 def _standard_errors(solution: Solution, estimate: Maximum, singular: float) -> Values:
     """By the delta method; NaN on an edge, and along a direction without information."""
     model = solution.model
@@ -157,31 +174,34 @@ def _standard_errors(solution: Solution, estimate: Maximum, singular: float) -> 
     scaled = matrix * unit * unit[:, None]
     if model.rotation:
         basis = np.linalg.qr(solution.free_directions / unit[:, None]).Q
-        sizes, axes = np.linalg.eigh(basis.T @ scaled @ basis)
-        axes = basis @ axes
+        steps, is_regular = _inverse_root(basis.T @ scaled @ basis, singular)
+        steps = steps @ basis.T
     else:
-        sizes, axes = np.linalg.eigh(scaled)
-    steps = (unit[:, None] * axes / np.sqrt(np.where(sizes > singular, sizes, FLAT))).T
+        steps, is_regular = _inverse_root(scaled, singular)
+    steps *= unit
     if solution.design:
-        regular = steps[sizes > singular]
+        regular = steps[is_regular]
         spreads, turn = np.linalg.eigh(regular @ meat @ regular.T)
-        steps[sizes > singular] = (turn * np.sqrt(np.maximum(spreads, 0))).T @ regular
+        steps[is_regular] = (turn * np.sqrt(np.maximum(spreads, 0))).T @ regular
     nudge = 1e-6 / np.maximum(np.abs(steps).max(axis=1), 1)
 
     def derived(coordinates: np.ndarray) -> Values:
         values = solution.mapping.values(coordinates)
         return reported(model, values) | _of_traits(model, values)
 
-    def variances(chosen: np.ndarray) -> Values:
-        total = {name: 0 * value for name, value in derived(solution.mode).items()}
-        for part in np.array_split(np.flatnonzero(chosen), 1 + model.size // 200):
-            shift = steps[part] * nudge[part, None]
-            up, down = derived(solution.mode + shift), derived(solution.mode - shift)
-            for name in total:
-                total[name] += (((up[name] - down[name]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T
-        return total
+    def squares(part: np.ndarray) -> tuple[np.ndarray, ...]:
+        shift = steps[part] * nudge[part, None]
+        up, down = derived(solution.mode + shift), derived(solution.mode - shift)
+        return tuple((((up[n] - down[n]).T / (2 * nudge[part])) ** 2).sum(axis=-1).T for n in zeros)
 
-    known, unknown = variances(sizes > singular), variances(sizes <= singular)
+    def variances(chosen: np.ndarray) -> Values:
+        parts = np.array_split(
+            np.flatnonzero(chosen), 1 + chosen.sum() * model.size // HELD_NUMBERS
+        )
+        return dict(zip(zeros, add_up(parallel(squares, parts), (*zeros.values(),)), strict=True))
+
+    zeros = {name: 0 * value for name, value in derived(solution.mode).items()}
+    known, unknown = variances(is_regular), variances(~is_regular)
     edge, name = {}, model.notation.polynomial
     if name in model.blocks:  # where coefficients are free, a slope can touch zero
         coefficients = whole(model, model.values(estimate.parameters))[name]

@@ -21,6 +21,7 @@ from irtmagic.errors import SpecError
 from irtmagic.integration.patterns import Patterns
 from irtmagic.model.curves import Curves
 from irtmagic.model.items import Items
+from irtmagic.threads import parallel
 
 FEWEST_IN_A_GROUP = 10  # answers to the item; a group with fewer sits that item out
 MOST_CELLS = 4000  # items x groups; the information matrix is then 512 MB
@@ -45,15 +46,14 @@ def dif(
             f"DIF on {len(names):,} items allows {MOST_CELLS // len(names)} groups, and there are "
             f"{len(labels)}. Give some groups' persons NaN to leave them out."
         )
-    scores = patterns.scores[patterns.of_person]
-    answers = np.stack([(scores[groups == g] >= 0).sum(axis=0) for g in range(len(labels))], axis=1)
+    parts = [_of_persons(patterns, groups == group) for group in range(len(labels))]
+    answers = np.stack([part.answers for part in parts], axis=1).astype(int)
     present = answers >= FEWEST_IN_A_GROUP
     tested, kept = present.sum(axis=1) > 1, np.flatnonzero(present.any(axis=0))
     table = pd.DataFrame({"n": (answers * present).sum(axis=1)}, pd.Index(names, name="item"))
     table = table.assign(**dict.fromkeys(FIGURES, np.nan), favours="", anchor=False)
     if tested.any():
-        parts = [Patterns(scores[groups == group], patterns.categories) for group in kept]
-        model = MultipleGroups(items, parts, present[:, kept])
+        model = MultipleGroups(items, [parts[group] for group in kept], present[:, kept])
         table.loc[tested, [*FIGURES, "favours", "anchor"]] = _tests(
             model, present[:, kept], anchors, np.array(labels, dtype=object)[kept]
         ).set_axis(table.index)[tested]
@@ -61,6 +61,13 @@ def dif(
     table["flag"] = _flags(table)
     table.attrs["anchors"] = names[table["anchor"].to_numpy()].tolist()
     return table
+
+
+def _of_persons(patterns: Patterns, persons: np.ndarray) -> Patterns:
+    """The patterns of the `persons` marked true, which are distinct already and need no sorting."""
+    counts = np.bincount(patterns.of_person[persons])
+    rows = np.flatnonzero(counts)
+    return patterns._taken(rows, counts[rows].astype(float))
 
 
 class Sweep(NamedTuple):
@@ -150,19 +157,24 @@ def _tests(
     model: MultipleGroups, present: np.ndarray, given: np.ndarray | None, labels: np.ndarray
 ) -> pd.DataFrame:
     others = np.maximum(present.sum(axis=1) - 1, 1)
-    near = model.quadratic(np.zeros(len(model.precision)))
     anchors = np.ones(len(present), dtype=bool) if given is None else given
-    # The choice rests on a quadratic, so choosing and refitting alternate until it stands.
-    for rounds_left in reversed(range(MOST_ROUNDS)):
-        near = model.maximize(near, anchors)
+
+    def choice(near: Quadratic) -> np.ndarray:
+        if given is not None:
+            return given
         sweep = Sweep.of(near, model.differences)
-        chosen = anchors
-        if given is None:
-            chosen = chosen_anchors(sweep, model.contrasts, chdtri(2 * others, LEVEL))
-        if (chosen == anchors).all() or not rounds_left:
+        return chosen_anchors(sweep, model.contrasts, chdtri(2 * others, LEVEL))
+
+    near = model.maximize(model.quadratic(np.zeros(len(model.precision))), anchors)
+    # The choice rests on a quadratic, so choosing and refitting alternate until it stands.
+    for _ in range(MOST_ROUNDS - 1):
+        chosen = choice(near)
+        if (chosen == anchors).all() and not near.exact:
+            chosen = choice(near := model.exact(near))
+        if (chosen == anchors).all():
             break
-        anchors = chosen
-    sweep = sweep.toggled(~anchors)
+        near, anchors = model.maximize(near, chosen), chosen
+    sweep = Sweep.of(model.exact(near), model.differences).toggled(~anchors)
     total = sweep.statistics()
     shifts, uniform = _uniform_shifts(*sweep.estimates(), model.contrasts)
     highest = np.where(present, shifts, -np.inf)
@@ -178,18 +190,26 @@ def _r2_gain(
     model: MultipleGroups, point: np.ndarray, chi2: np.ndarray, anchors: np.ndarray
 ) -> np.ndarray:
     """What `chi2` adds to Nagelkerke's R² of each item's answers, given the trait estimates."""
-    fitted = np.zeros(len(chi2))
-    for items, patterns in zip(model.items(point), model.groups, strict=True):
-        theta = trait_estimates(items, patterns)
-        for rows in patterns.chunks(len(chi2) * patterns.width):
-            logs = Curves(items, theta[rows].T).log_probabilities.swapaxes(1, 2)
-            fitted += patterns.counts[rows] @ np.where(patterns.one_hot(rows), logs, 0).sum(axis=0)
+    fitted = sum(map(_at_trait_estimates, model.items(point), model.groups, strict=True))
     totals = np.sum([patterns.totals for patterns in model.groups], axis=0)
     persons = np.maximum(totals.sum(axis=0), 1)
     empty = xlogy(totals, totals / persons).sum(axis=0)
     without = fitted - np.where(anchors, 0, chi2 / 2)
     gain = -np.exp(2 * np.minimum(empty - without, 0) / persons) * np.expm1(-chi2 / persons)
     return np.minimum(ratio(gain, -np.expm1(2 * empty / persons)), 1)
+
+
+def _at_trait_estimates(items: Items, patterns: Patterns) -> np.ndarray:
+    """Each item's log-likelihood, with the persons' traits held at their estimates."""
+    theta = trait_estimates(items, patterns)
+
+    def work(rows: slice) -> np.ndarray:
+        logs = Curves(items, theta[rows].T).log_probabilities
+        given = patterns.one_hot(rows).swapaxes(1, 2)
+        return np.einsum("cjp,cjp->jp", given, logs) @ patterns.counts[rows]
+
+    chunks = patterns.chunks(len(items.slopes) * patterns.width)
+    return sum(parallel(work, chunks), np.zeros(1))
 
 
 def _flags(table: pd.DataFrame) -> np.ndarray:

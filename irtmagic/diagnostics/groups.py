@@ -6,6 +6,7 @@ spacing of its thresholds, its scoring, asymptotes and polynomial) stays as in t
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ CONTRAST_SD = np.array([1.5, 0.35])
 POPULATION_SD = 1.0
 MOST_ROUNDS = 5
 SETTLED = 0.02  # in standard errors of one parameter, or in log-likelihood
+STEERING_ANSWERS = 8000  # to each item in a group, for the information that guides the search
 STALE = 1.0  # after a larger gain in log-likelihood, the quadrature may no longer suit
 
 
@@ -87,6 +89,7 @@ class Quadratic(NamedTuple):
     point: np.ndarray
     gradient: np.ndarray
     information: np.ndarray
+    exact: bool  # whether the information is of all persons, as the gradient always is
 
 
 class MultipleGroups:
@@ -111,6 +114,7 @@ class MultipleGroups:
             np.full(len(groups) * self.model.shared, POPULATION_SD),
         ]
         self.precision = np.concatenate(spreads) ** -2.0
+        self._samples = [patterns.thinned(STEERING_ANSWERS) for patterns in groups]
         self._maps = [self._map(group) for group in range(len(groups))]
 
     def _map(self, group: int) -> scipy.sparse.csr_array:
@@ -126,8 +130,8 @@ class MultipleGroups:
         """Each group's items at `point`."""
         return [self.model.items(own @ point) for own in self._maps]
 
-    def _quadratures(self, point: np.ndarray) -> list[Quadratures]:
-        pairs = zip(self.items(point), self.groups, strict=True)
+    def _quadratures(self, point: np.ndarray, groups: Sequence[Patterns]) -> list[Quadratures]:
+        pairs = zip(self.items(point), groups, strict=True)
         return [choose_quadratures(items, patterns, 0) for items, patterns in pairs]
 
     def _log_posterior(
@@ -142,13 +146,26 @@ class MultipleGroups:
         return value, gradient
 
     def quadratic(self, point: np.ndarray) -> Quadratic:
-        """The gradient and the observed information at `point`."""
-        quadratures, total = self._quadratures(point), np.diag(self.precision)
-        for own, patterns, quadrature in zip(self._maps, self.groups, quadratures, strict=True):
-            sizes, axes = np.linalg.eigh(information(self.chain, own @ point, quadrature, patterns))
+        """The gradient at `point` and the observed information, from a sample of a large group."""
+        gradient = self._log_posterior(point, self._quadratures(point, self.groups))[1]
+        exact = all(map(is_, self._samples, self.groups, strict=True))
+        return Quadratic(point, gradient, self._information(point, self._samples), exact)
+
+    def exact(self, near: Quadratic) -> Quadratic:
+        """With the information of all persons, on which the tests rest."""
+        if near.exact:
+            return near
+        return near._replace(information=self._information(near.point, self.groups), exact=True)
+
+    def _information(self, point: np.ndarray, samples: Sequence[Patterns]) -> np.ndarray:
+        total, quadratures = np.diag(self.precision), self._quadratures(point, samples)
+        groups = zip(self._maps, self.groups, samples, quadratures, strict=True)
+        for own, patterns, sample, quadrature in groups:
+            sizes, axes = np.linalg.eigh(information(self.chain, own @ point, quadrature, sample))
             # In a small group, or far from the maximum, some directions curve the wrong way.
-            total += own.T @ (own.T @ ((axes * np.abs(sizes)) @ axes.T)).T
-        return Quadratic(point, self._log_posterior(point, quadratures)[1], total)
+            sizes = np.abs(sizes) * patterns.counts.sum() / sample.counts.sum()
+            total += own.T @ (own.T @ ((axes * sizes) @ axes.T)).T
+        return total
 
     def maximize(self, near: Quadratic, anchors: np.ndarray) -> Quadratic:
         """The mode at which the `anchors` (item,) are equal in all groups, from a point `near`."""
@@ -165,25 +182,40 @@ class MultipleGroups:
         return near
 
     def _ascend(self, near: Quadratic, free: np.ndarray) -> tuple[np.ndarray, float]:
-        """L-BFGS in units of standard errors, on a fixed quadrature: the end, and the gain."""
+        """The maximum on a fixed quadrature, and the gain. Steps are in standard errors.
+
+        Newton's steps come first, for as long as each halves the slope. They need no values, whose
+        rounding would mislead a line search among very many persons. L-BFGS does any rest.
+        """
         root = scipy.linalg.cholesky(near.information[np.ix_(free, free)])
-        start, values = near.point * free, []
-        quadratures = self._quadratures(start)
+        start = near.point * free
+        quadratures = self._quadratures(start, self.groups)
 
         def at(step: np.ndarray) -> np.ndarray:
             point = start.copy()
             point[free] += scipy.linalg.solve_triangular(root, step)
             return point
 
+        def in_units(gradient: np.ndarray) -> np.ndarray:
+            return scipy.linalg.solve_triangular(root, gradient[free], trans="T")
+
         def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = self._log_posterior(at(step), quadratures)
             values.append(value)
-            slope = scipy.linalg.solve_triangular(root, gradient[free], trans="T")
-            return values[0] - value, -slope
+            return values[0] - value, -in_units(gradient)
 
-        options = {"maxiter": 30, "gtol": SETTLED, "ftol": 1e-5, "maxls": 6}
-        with np.errstate(all="ignore"):  # a trial step may overflow; the line search backs off
-            found = minimize(
-                loss, np.zeros(len(root)), jac=True, method="L-BFGS-B", options=options
-            )
-        return at(found.x), -found.fun
+        values: list[float] = []
+        step, gain = np.zeros(len(root)), 0.0
+        slope = in_units(near.gradient) if (start == near.point).all() else -loss(step)[1]
+        with np.errstate(all="ignore"):  # a trial step may overflow, and is then not taken
+            while np.abs(slope).max() > SETTLED:
+                after = -loss(step + slope)[1]
+                if not np.linalg.norm(after) < np.linalg.norm(slope) / 2:
+                    break
+                step, gain, slope = step + slope, gain + slope @ (slope + after) / 2, after
+            else:
+                return at(step), gain
+            values.clear()
+            options = {"maxiter": 30, "gtol": SETTLED, "ftol": 1e-5, "maxls": 6}
+            found = minimize(loss, step, jac=True, method="L-BFGS-B", options=options)
+        return at(found.x), gain - found.fun

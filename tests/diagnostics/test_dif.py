@@ -148,3 +148,14 @@ def test_booklets_that_differ_by_group_are_not_dif(design):
     table = true.fit(scores).dif(groups)
     assert table["p"].count() == 10 and table["chi2"].mean() < 3.5  # 2 is expected
     assert set(table["flag"]) == {"", "too few answers in the groups to test"}
+
+
+def test_steering_by_a_sample_of_persons_leaves_the_tests_as_they_are(design, monkeypatch):
+    true = design(persons=6000, items=18, shift=0.8)
+    scores, groups = true.simulate(0)
+    fit = true.fit(scores)
+    plain = fit.dif(groups)
+    monkeypatch.setattr("irtmagic.diagnostics.groups.STEERING_ANSWERS", 500)
+    steered = fit.dif(groups)
+    assert (steered["chi2"] != plain["chi2"]).any()
+    pd.testing.assert_frame_equal(steered, plain, atol=0.02, rtol=0.005)

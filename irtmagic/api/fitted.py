@@ -1,9 +1,10 @@
 """A fit's estimates, criteria and scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from os import PathLike
-from typing import Literal, Self, Unpack
+from typing import Any, Literal, Self, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,16 @@ from irtmagic.errors import SpecError, listing
 from irtmagic.estimation.solution import Solution
 from irtmagic.estimation.summary import Statistics, statistics
 from irtmagic.integration.groups import group_of
+from irtmagic.interrupts import Interrupted, interruptible
 from irtmagic.model.build import restated
 from irtmagic.model.metric import THETA, Metric
 from irtmagic.model.program import site_values
 from irtmagic.model.reporting import drawn
+from irtmagic.progress import Progress
 from irtmagic.report.description import sampling
 from irtmagic.report.display import Display
 from irtmagic.report.estimation import prior_note
+from irtmagic.report.progress import progress_bar
 from irtmagic.scoring.calibration import METHODS, Calibration, Method, groups_of
 from irtmagic.scoring.plausible import plausible_values
 from irtmagic.spec import QSpec
@@ -48,6 +52,7 @@ class Fitted(Results):
     data: Responses
     solution: Solution
     metric: Metric = THETA
+    _shows_progress: bool = False  # of what is only computed when it is first needed
     _without_errors = "the information matrix is singular there, or a curve's slope touches zero"
 
     def _on(self, metric: Metric) -> Self:
@@ -157,10 +162,20 @@ class Fitted(Results):
         """The Bayesian information criterion; lower is better."""
         return self.solution.bic
 
-    @cached_property
     @one_blas_thread()
+    def _deferred[Result](self, stage: str, work: Callable[[], Result]) -> Result:
+        """Do `work` that the fit left until it was needed, under a progress bar of its own."""
+        try:
+            with progress_bar(self._shows_progress) as bar:
+                bar.stage(stage)
+                return interruptible(work)
+        except KeyboardInterrupt:
+            raise Interrupted(f"{stage} was stopped. The fit itself is complete.") from None
+
+    @cached_property
     def _statistics(self) -> Statistics:
-        return statistics(self.solution)
+        stage = "summarising the draws" if self.method == "nuts" else "computing standard errors"
+        return self._deferred(stage, lambda: statistics(self.solution))
 
     @cached_property
     def _item_criteria(self) -> pd.DataFrame | None:
@@ -355,9 +370,9 @@ class Fitted(Results):
         write_archive(path, record)
 
     @cached_property
-    @one_blas_thread()
     def _prior_notes(self) -> list[str]:
-        moved = prior_influence(self.solution, self._statistics)
+        found = self._statistics
+        moved = self._deferred("checking the priors", lambda: prior_influence(self.solution, found))
         return [prior_note(*moved)] if moved else []
 
     def _display(self) -> Display:
@@ -379,3 +394,16 @@ class Fitted(Results):
             )
         notes = [*shown.notes, *notes, *self._prior_notes, *self.data.notes]
         return replace(shown, facts=shown.facts | {"Fit": figures}, notes=notes)
+
+
+def with_progress_bar[Function: Callable[..., Fitted]](fit_function: Function) -> Function:
+    """Extend a fit function's bar back to the reading of the data, and on to the errors."""
+
+    @wraps(fit_function)
+    def fitting(*arguments: Any, progress: bool | Progress = True, **keywords: Any) -> Fitted:
+        with progress_bar(progress) as bar:
+            bar.stage("reading the data")
+            fit = fit_function(*arguments, progress=bar, **keywords)
+        return replace(fit, _shows_progress=progress is True)
+
+    return cast("Function", fitting)

@@ -15,6 +15,7 @@ from irtmagic.integration.grid import Grid
 from irtmagic.integration.groups import AnyPatterns, parts_of
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import FINEST_LEVEL, Rule, choose_quadratures, shared_rule
+from irtmagic.interrupts import interruptible
 from irtmagic.model.estimates import thinned
 from irtmagic.model.items import Items
 from irtmagic.model.model import Model
@@ -51,9 +52,8 @@ def sample_posterior(
     chain = ChainRule(mapping := CoordinateMap(model), jacobian=True)
     items, level = mapping.items(centre), -1.25
     rng, *generators = np.random.default_rng(seed).spawn(chains + 1)
-    scale = first_scale(
-        information(chain, centre, choose_quadratures(items, patterns, 0), patterns)
-    )
+    quadratures = choose_quadratures(items, patterns, 0)
+    scale = interruptible(lambda: first_scale(information(chain, centre, quadratures, patterns)))
     starts = centre + rng.normal(size=(chains, model.size)) @ scale
     # Every seed gets the same grid, and so shares its compiled code.
     probes = centre + np.random.default_rng(0).normal(size=(12, model.size)) @ scale

@@ -6,15 +6,9 @@ from importlib import import_module
 from typing import Any
 
 from irtmagic.errors import DataError, SpecError
+from irtmagic.interrupts import Interrupted
 from irtmagic.magics.flags import as_flags
 from irtmagic.magics.parse import Call, parse_line
-
-
-class FitInterrupted(KeyboardInterrupt):
-    """Still an error, so that Run All stops, but shown without the sampler's traceback."""
-
-    def _render_traceback_(self) -> list[str]:
-        return ["Interrupted: the fit was stopped, and nothing was stored."]
 
 
 def run(
@@ -36,9 +30,10 @@ def run(
             return _widget(magic, call, keywords, user)
         else:
             fit_function = getattr(import_module("irtmagic.api.fitting"), f"fit_{magic}")
-            fit = fit_function(call.data, **keywords)
+            with_bar = import_module("irtmagic.api.fitted").with_progress_bar(fit_function)
+            fit = with_bar(call.data, **keywords)
     except KeyboardInterrupt:
-        raise FitInterrupted from None
+        raise Interrupted("the fit was stopped, and nothing was stored.") from None
     except DataError as error:
         raise DataError(as_flags(magic, str(error))) from None
     if call.output:

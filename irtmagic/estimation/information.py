@@ -76,16 +76,16 @@ def _affordable(quadrature: Quadrature, items: Items, patterns: Patterns) -> Qua
 
     They move a standard error by up to about 1%.
     """
-    nodes, level = (
-        quadrature.log_weights.size,
-        max(int(np.ceil(np.log2(ENOUGH / len(patterns)))), 0),
-    )
-    # Of a grid, only about a quarter counts for any one person.
-    fewer = 40 * 2**level < nodes / 4 if isinstance(quadrature, Grid) else level < quadrature.level
-    fewer &= not isinstance(quadrature, TwoTier | Enumeration)
-    if items.dimensions > 1 and fewer and patterns.scores.size * nodes > COSTLY:
-        return adaptive_quadrature(items, patterns, level)
-    return quadrature
+    level = max(int(np.ceil(np.log2(ENOUGH / len(patterns)))), 0)
+    costly = items.dimensions > 1 and patterns.scores.size * quadrature.log_weights.size > COSTLY
+    if not costly or isinstance(quadrature, TwoTier | Enumeration):
+        return quadrature
+    fewer = level < quadrature.level
+    if isinstance(quadrature, Grid):  # of which the longer the test, the less counts for a person
+        some = patterns.part(slice(None, None, 1 + len(patterns) // 100))
+        kept = quadrature.each(items, some, lambda chunk: (chunk.weights > NEGLIGIBLE_WEIGHT).sum())
+        fewer = 40 * 2**level < sum(kept) / len(some)
+    return adaptive_quadrature(items, patterns, level) if fewer else quadrature
 
 
 def _on_grid(

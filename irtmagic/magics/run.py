@@ -30,8 +30,7 @@ def run(
             return _widget(magic, call, keywords, user)
         else:
             fit_function = getattr(import_module("irtmagic.api.fitting"), f"fit_{magic}")
-            with_bar = import_module("irtmagic.api.fitted").with_progress_bar(fit_function)
-            fit = with_bar(call.data, **keywords)
+            fit = fit_function(call.data, **keywords)
     except KeyboardInterrupt:
         raise Interrupted("the fit was stopped, and nothing was stored.") from None
     except DataError as error:

@@ -39,15 +39,33 @@ class Draws(NamedTuple):
     diverging: np.ndarray
 
 
-def split_integrator(energy: Callable[[Array], Array]) -> Callable[..., tuple]:
+class Trajectories(NamedTuple):
+    """How far the chains move in one transition. The period of a standard normal is 2 pi."""
+
+    longest: float  # after which a trajectory is not doubled again
+    pace: float  # of the persons' traits, relative to the items
+
+
+# A trajectory of about a whole period can hide its U-turn and circle on. Among many persons no
+# direction is much slower than the others, and the limit can be tighter.
+MARGINAL, LONG = Trajectories(12, 1), Trajectories(4.5, 1)
+# If the posterior is near normal, half a period only mirrors a draw, which does nothing for R-hat
+# of the spread; a quarter gives an independent one. Slower persons, whose sheer number sets the
+# step size, let the items cover that in fewer steps.
+SHORT = Trajectories(2.3, 0.7)
+
+
+def split_integrator(energy: Callable[[Array], Array], pace: Array = 1.0) -> Callable[..., tuple]:
     """One step of a leapfrog that follows a standard normal exactly, for ``build_tree``.
 
     The normal's flow is a rotation, and only the rest of the `energy` kicks the momentum (Shahbaba,
     Lan, Johnson and Neal, 2014). The nearer a posterior is to normal, the longer the steps can be.
+    Each coordinate's step is multiplied by its `pace`, as if it were heavier.
     """
 
     def update(step: Array, _: Array, state: tuple) -> tuple:
         position, momentum, _, gradient = state
+        step = step * pace
         momentum -= step / 2 * (gradient - position)
         cosine, sine = jnp.cos(step), jnp.sin(step)
         position, momentum = (
@@ -70,20 +88,19 @@ def _with_arguments(model: Model, arguments: dict[str, dict[str, Array]]) -> Mod
 def _transitions(model: Model, likelihood: Likelihood, dtype: type) -> Any:
     # JAX remembers the precision in which it first met an array, so each `dtype` gets its own.
     model, likelihood = deepcopy((model, likelihood))
-    size, longest = model.size, 4.5 if likelihood.samples_traits else 12
+    size = model.size
 
     def transitions(state: Any, log_step: Array, count: Array, plan: Any, arguments: Any) -> Any:
         """Make `count` transitions, and give their records: a row each, as in `Draws`."""
-        momenta, keys, gains, acceptance = plan
+        momenta, keys, gains, acceptance, (longest, pace) = plan
         values, *others = arguments
         integrator = split_integrator(
-            potential(_with_arguments(model, values), likelihood, *others)
+            potential(_with_arguments(model, values), likelihood, *others),
+            jnp.where(jnp.arange(len(state[0])) < size, 1, pace),
         )
 
         def transition(number: Array, carried: Any) -> Any:
             (position, energy, gradient), log_step, records = carried
-            # A trajectory of about a whole period can hide its U-turn and circle on. A period is
-            # 2 pi here, and among many persons no direction is much slower than that.
             step = jnp.exp(log_step)
             depth = jnp.where(step, jnp.log2(longest / step + 1), 1).clip(1, DEEPEST_TREE)
             tree = hmc_util.build_tree(
@@ -131,6 +148,7 @@ class Chains:
         self._compiled = _transitions(
             _with_arguments(model, blanks), target.likelihood, target.dtype
         )
+        self.trajectories = SHORT if target.likelihood.samples_traits else MARGINAL
         self.step = min(2 * (model.size + target.latent) ** -0.25, LONGEST_STEP)
         numbers = sum(array.size for array in jax.tree.leaves(target.data))
         self._batch = int(np.clip(BATCH_NUMBERS // numbers, 1, BATCH))
@@ -153,6 +171,11 @@ class Chains:
                 return self._move(chain, state, -np.inf, np.zeros(1), 0)[0]
 
         self._states = self._side_by_side(settle)
+
+    def lengthen(self) -> None:
+        """Give up `SHORT` trajectories, for a posterior that is not near normal."""
+        if self.trajectories == SHORT:
+            self.trajectories, self.step = LONG, self.step * SHORT.pace
 
     def run(self, length: int, acceptance: float | None = None) -> Draws:
         """Make `length` transitions, tuning the step size to `acceptance` if that is given."""
@@ -192,6 +215,7 @@ class Chains:
             rng.integers(2**32, size=(batch, 1), dtype=np.uint32),
             np.resize(gains, batch).astype(dtype),
             dtype(acceptance),
+            np.array(self.trajectories, dtype),
         )
         state, records = self._compiled(state, dtype(log_step), len(gains), plan, self._arguments)
         return state, np.asarray(records)[: len(gains)]

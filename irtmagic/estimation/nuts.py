@@ -162,6 +162,7 @@ def _warm_up(sampler: Chains, progress: Progress) -> int:
         settled = stretch < (1.5 if sampler.target.latent else 1.3)  # persons add noise
         if settled and made == WARM_UP[0]:
             return made
+        sampler.lengthen()
         scale = sampler.scale @ change
         if settled or made == sum(WARM_UP):
             scale = scale @ stretching_slow_directions(stage.coordinates[:, 10:], scale)

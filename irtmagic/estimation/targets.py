@@ -4,8 +4,9 @@ Each log-likelihood comes with its gradient in closed form, which compiles and r
 a derived one. They are mostly summed in single precision, so each person's is first centred.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -146,13 +147,15 @@ def reduced_target(items: Items, patterns: Patterns, rule: TwoTier) -> Target:
 class Persons(NamedTuple):
     """The persons' posteriors at the reference items, and how they move with the items."""
 
-    given: Array  # (category, item, person)
+    scores: Array  # (item, person), with -1 for missing
+    passed: Array  # (item, threshold), the number of scores above it
     reference: Array  # the packed items
     modes: Array  # (trait, person)
     covariances: Array  # (trait, trait, person)
     factors: Array  # their triangular roots
     residuals: Array  # (item, person), the composites' gradient at the modes
-    d_residuals: Array  # (packed parameter, item, person)
+    d_residuals: Array  # (item, person), their derivative for the composites
+    equivalents: Array  # (item, packed parameter, trait + 1): see `_equivalents`
     weights: Array  # (item,), the mean information about the composite
     root: Array  # (trait, trait), the Cholesky factor of the mean precision
     centre: Array  # (person,)
@@ -173,9 +176,8 @@ class Joint:
         packed = items.packed()
         change = FOLLOWED * jnp.tanh((packed - data.reference) / FOLLOWED)
         followed = items.unpacked(data.reference + change)
-        residuals = data.residuals + sum(
-            d * c for d, c in zip(data.d_residuals, change.T[..., None], strict=True)
-        )
+        line = (change[..., None] * data.equivalents).sum(axis=1)
+        residuals = data.residuals + data.d_residuals * (line @ _with_ones(data.modes))
         pull = followed.slopes.T @ residuals - data.modes
         if items.tilt:
             pull += items.tilt.means(data.covariates)
@@ -186,13 +188,40 @@ class Joint:
         volume = theta.shape[1] * jnp.log(jnp.diag(narrowing)).sum()
 
         still, nodes = items.unpacked(stop_gradient(packed)), stop_gradient(theta)
-        curves = Curves(still, nodes)
-        chosen: Array = sum(map(jnp.multiply, data.given, curves.log_probabilities, strict=True))
-        each = chosen.sum(axis=0) - (nodes**2).sum(axis=0) / 2
-        each += _log_ratio(items, theta, data.covariates)
-        d_theta = still.slopes.T @ curves.composite_gradient(data.given) - nodes
-        slopes = _slope(packed, curves.gradient(data.given)) + _slope(theta, d_theta)
+        given_traits = _of_linear_items if items.is_linear else _of_any_items
+        each, d_composite, gradient = given_traits(Curves(still, nodes), data)
+        each += _log_ratio(items, theta, data.covariates) - (nodes**2).sum(axis=0) / 2
+        slopes = _slope(packed, gradient) + _slope(theta, still.slopes.T @ d_composite - nodes)
         return (each - data.centre).sum() + volume + slopes
+
+
+def _of_any_items(curves: Curves, data: Persons) -> tuple[Array, Array, Array]:
+    """Each person's log-likelihood, and its gradient for the composites and the packed items."""
+    given = jnp.stack([data.scores == x for x in range(len(curves.log_probabilities))])
+    given = given.astype(data.scores.dtype)
+    chosen: Array = sum(map(jnp.multiply, given, curves.log_probabilities, strict=True))
+    return chosen.sum(axis=0), curves.composite_gradient(given), curves.gradient(given)
+
+
+def _of_linear_items(curves: Curves, data: Persons) -> tuple[Array, Array, Array]:
+    """The same for 2PL and partial credit items, in far fewer passes over the responses."""
+    composite, scores, answered = curves.composite, data.scores, data.scores >= 0
+    intercepts = -jnp.cumsum(curves.items.thresholds, axis=1).T[..., None]
+    log_odds = [x * composite + each for x, each in enumerate(intercepts, 1)]
+    largest = reduce(lambda a, b: jnp.where(a > b, a, b), log_odds, jnp.zeros_like(composite))
+    log_total = largest + jnp.log(sum(jnp.exp(each - largest) for each in [0, *log_odds]))
+    chosen = sum(jnp.where(scores == x, each, 0) for x, each in enumerate(log_odds, 1))
+    by_person = jnp.where(answered, chosen - log_total, 0).sum(axis=0)
+    # The log-odds again, since XLA does not vectorise a function of stacked rows.
+    higher = jnp.arange(1, len(intercepts) + 1, dtype=composite.dtype)[:, None, None]
+    expected = jnp.where(answered, jnp.exp(higher * composite + intercepts - log_total), 0)
+    d_composite = scores.clip(0) - sum(x * each for x, each in enumerate(expected, 1))
+    d_thresholds = jax.lax.cumsum(expected.sum(axis=-1), reverse=True).T - data.passed
+    return by_person, d_composite, jnp.hstack([d_composite @ curves.nodes.T, d_thresholds])
+
+
+def _with_ones(theta: Array) -> Array:
+    return namespace(theta).vstack([theta, np.ones(theta.shape[1], theta.dtype)])
 
 
 def _log_ratio(items: Items, theta: Array, covariates: Array) -> Array:
@@ -341,24 +370,42 @@ def joint_target(items: Items, patterns: Patterns) -> Target:
     centre -= ((theta**2).sum(axis=0) + items.dimensions) / 2
     centre += _log_ratio(items, theta, covariates := patterns.covariates[:, persons])
     residuals = curves.composite_gradient(given)
+    moved = Curves(items, theta)
+    moved.composite = curves.composite + step
+    d_residuals = (moved.composite_gradient(given) - residuals) / step
     shifted = (items.unpacked(packed + shift) for shift in step * np.eye(packed.shape[1]))
-    d_residuals = [(Curves(s, theta).composite_gradient(given) - residuals) / step for s in shifted]
+    changes = ((Curves(s, theta).composite_gradient(given) - residuals) / step for s in shifted)
     weights = (curves.information() * given.any(axis=0)).mean(axis=1)
     root = _precision_root(items, weights)
     data = Persons(
-        given.astype(np.float32),
+        patterns.scores[persons].T.astype(np.float32),
+        patterns.passed,
         packed,
         theta,
         covariances,
         factors,
         residuals,
-        np.stack(d_residuals),
+        d_residuals,
+        _equivalents(changes, d_residuals, _with_ones(theta)),
         weights,
         root,
         centre,
         covariates,
     )
     return Target(Joint(), on_device(data), theta.size)
+
+
+def _equivalents(
+    changes: Iterable[np.ndarray], d_residuals: np.ndarray, terms: np.ndarray
+) -> np.ndarray:
+    """For each parameter, the line in the `terms` whose addition to the composite acts most alike.
+
+    It is fitted by least squares to the parameter's `changes` (item, person) of the residuals. That
+    is exact for slopes and for a binary item's threshold, and spares a pass for each parameter.
+    """
+    products = np.stack([(terms * own**2) @ terms.T for own in d_residuals])
+    sums = np.stack([(change * d_residuals) @ terms.T for change in changes], axis=1)
+    return sums @ np.linalg.pinv(products, hermitian=True)
 
 
 def on_device(arrays: Any, dtype: type = np.float32) -> Any:

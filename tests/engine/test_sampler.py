@@ -1,5 +1,6 @@
 """The sampler's integrator, and what it assumes of NumPyro."""
 
+import brute_force
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +8,9 @@ import pytest
 from numpyro.infer import hmc_util
 
 from irtmagic.estimation.chains import split_integrator
+from irtmagic.estimation.targets import joint_target
+from irtmagic.integration.patterns import Patterns
+from irtmagic.model.items import UNUSED, Items
 
 
 def normal(position):
@@ -27,8 +31,9 @@ def test_a_standard_normal_is_followed_exactly():
     np.testing.assert_allclose([*position, *momentum], [2 * np.cos(1.1), -2 * np.sin(1.1)], 1e-6)
 
 
-def test_a_step_is_reversible_and_keeps_volume():
-    step = split_integrator(skewed)
+@pytest.mark.parametrize("pace", [1.0, np.array([1.0, 0.7])])
+def test_a_step_is_reversible_and_keeps_volume(pace):
+    step = split_integrator(skewed, pace)
 
     def move(both):
         return jnp.concat(step(0.7, None, state(skewed, both[:2], both[2:]))[:2])
@@ -64,3 +69,24 @@ def test_numpyros_tree_takes_our_integrator_and_leaves_the_target_as_it_is():
     assert tree.num_proposals.max() < 2**4
     assert 0.7 < (tree.sum_accept_probs / tree.num_proposals).mean() <= 1
     assert tree.diverging.mean() < 0.01
+
+
+def test_linear_items_have_the_joint_density_that_any_items_have(monkeypatch):
+    rng, steps = np.random.default_rng(0), [[-1, 0, 1], [0.5], [0.3, -0.3]] * 2
+    slopes = rng.uniform(0.3, 1.5, (6, 2))
+    scores, _ = brute_force.simulate(80, slopes, steps, missing=0.2)
+    patterns = Patterns(np.nan_to_num(scores, nan=-1), np.array([4, 2, 3] * 2))
+    items = Items(slopes, np.array([own + [UNUSED] * (3 - len(own)) for own in steps]))
+    target = joint_target(items, patterns)
+    point = items.packed() + rng.normal(0, 0.2, (6, 5)), rng.normal(size=target.latent)
+
+    def found():
+        def density(packed, persons):
+            return target.likelihood(items.unpacked(packed), persons, target.data)
+
+        return jax.tree.leaves(jax.jit(jax.value_and_grad(density, (0, 1)))(*point))
+
+    shortcut = found()
+    monkeypatch.setattr(Items, "is_linear", False)
+    for ours, plain in zip(shortcut, found(), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=1e-3)

@@ -135,7 +135,7 @@ def small(ecpe):
 
 
 def test_the_program_serves_predictive_and_svi(small):
-    ours = fit(small, draws=50)
+    ours = fit(small, draws=500)
     predict = Predictive(ours.model, num_samples=3)
     fresh = jax.jit(lambda key: predict(key, observed=False))(jax.random.key(0))
     assert fresh["y"].shape == (3, 200, 10)

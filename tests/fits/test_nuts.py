@@ -135,7 +135,7 @@ def small(ecpe):
 
 
 def test_the_program_serves_predictive_and_svi(small):
-    ours = fit(small, draws=500)
+    ours = fit(small, draws=50)
     predict = Predictive(ours.model, num_samples=3)
     fresh = jax.jit(lambda key: predict(key, observed=False))(jax.random.key(0))
     assert fresh["y"].shape == (3, 200, 10)
@@ -144,7 +144,7 @@ def test_the_program_serves_predictive_and_svi(small):
     @jax.jit  # as in `run_program`
     def median(key):
         guide = autoguide.AutoNormal(ours.model)
-        result = SVI(ours.model, guide, Adam(0.03), Trace_ELBO()).run(key, 800, progress_bar=False)
+        result = SVI(ours.model, guide, Adam(0.03), Trace_ELBO()).run(key, 2000, progress_bar=False)
         return guide.median(result.params)["b"]
 
     np.testing.assert_allclose(median(jax.random.key(0)), ours.items["b"], atol=0.3)

@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import cholesky
-from scipy.linalg.lapack import dtrtri
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from irtmagic.estimation.chain_rule import ChainRule
@@ -156,11 +154,22 @@ def _inverse_root(matrix: np.ndarray, singular: float) -> tuple[np.ndarray, np.n
     Cholesky's factor is ten times as fast as the eigenvectors, which only a singular matrix needs.
     """
     try:
-        cholesky(matrix - singular * np.eye(len(matrix)), overwrite_a=True)
+        np.linalg.cholesky(matrix - singular * np.eye(len(matrix)))
     except np.linalg.LinAlgError:
         sizes, axes = np.linalg.eigh(matrix)
         return (axes / np.sqrt(np.where(sizes > singular, sizes, FLAT))).T, sizes > singular
-    return dtrtri(cholesky(matrix), overwrite_c=True)[0].T, np.ones(len(matrix), dtype=bool)
+    return _inverted(np.linalg.cholesky(matrix)), np.ones(len(matrix), dtype=bool)
+
+
+def _inverted(lower: np.ndarray) -> np.ndarray:
+    """A triangular matrix, inverted in place. SciPy holds the GIL for that, and so an interrupt."""
+    if len(lower) < 100:
+        lower[:] = np.linalg.inv(lower)
+    else:
+        half = len(lower) // 2
+        first, last = _inverted(lower[:half, :half]), _inverted(lower[half:, half:])
+        lower[half:, :half] = -last @ lower[half:, :half] @ first
+    return lower
 
 
 def _standard_errors(solution: Solution, estimate: Maximum, singular: float) -> Values:

@@ -51,9 +51,9 @@ def test_principal_components_keep_a_long_tests_errors(monkeypatch):
 
 @pytest.mark.parametrize("smallest", [1e-4, 1e-6, -1e-4])
 def test_the_inverse_sets_apart_the_directions_without_information(smallest):
-    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4))).Q
-    sizes = np.array([smallest, 0.5, 1, 2])
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(211, 211))).Q
+    sizes = np.r_[smallest, np.linspace(0.5, 2, 210)]
     rows, is_regular = summary._inverse_root(axes * sizes @ axes.T, summary.SINGULAR)
     kept = sizes > summary.SINGULAR
     expected = axes[:, kept] / sizes[kept] @ axes[:, kept].T
-    np.testing.assert_allclose(rows[is_regular].T @ rows[is_regular], expected, rtol=1e-6)
+    np.testing.assert_allclose(rows[is_regular].T @ rows[is_regular], expected, atol=1e-6)

@@ -74,12 +74,8 @@ def _chosen(fit: Any, persons: Any) -> pd.DataFrame:
 def _mastery(fit: Any, rows: np.ndarray) -> Figure:
     shared.require_whole_test(fit, rows)
     table, groups = fit.mastery_table()[["share", "lower", "upper"]], fit.solution.model.groups
-    if groups:
-        panels = {skill: table.xs(skill, level="skill").to_numpy().T for skill in fit.traits}
-        return plots.by_item(panels, groups.names, "Share with the skill, and 95% interval", True)
-    return plots.by_item(
-        {"Persons who have the skill": table.to_numpy().T}, fit.traits, "Share, with 95% interval"
-    )
+    shares = table.to_numpy().reshape(-1, len(fit.traits), 3)
+    return skill_plots.mastery(shares, list(fit.traits), groups.names if groups else ())
 
 
 def _groups(fit: Any, rows: np.ndarray) -> Figure:

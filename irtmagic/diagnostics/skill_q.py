@@ -21,7 +21,7 @@ from irtmagic.progress import Tick
 from irtmagic.threads import parallel
 
 WORTH_ADDING = 0.2  # the most that a skill adds to an item's chance, as a share of what all do
-WORTH_KEEPING = 0.35
+WORTH_KEEPING = 0.25
 FEWEST_ITEMS = 2  # that a skill keeps
 ITEM_STEPS = 25
 MOST_ROUNDS = 15

@@ -17,12 +17,14 @@ from irtmagic.estimation.information import information
 from irtmagic.estimation.mass_matrix import first_scale
 from irtmagic.estimation.results import Maximum
 from irtmagic.estimation.solution import Solution
-from irtmagic.integration.groups import AnyPatterns, pooled
+from irtmagic.integration.groups import AnyPatterns, GroupedPatterns, group_of, pooled
+from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.quadrature import choose_quadratures
 from irtmagic.model.arrays import Values
 from irtmagic.model.priors import ROOMY
 from irtmagic.model.profiles import bits
 from irtmagic.model.skills import SkillModel
+from irtmagic.model.tilt import evenly_among
 from irtmagic.progress import Tick
 
 MOST_STARTS = 20
@@ -32,6 +34,8 @@ ROUGH = 0.02  # the gain of a step at which a start is judged
 PRECISE = 1e-5
 MOST_STEPS = 3000
 ROUGH_ANSWERS = 2000  # to each item, on which the starts compete
+SIMULATED = 20_000  # persons, from whom a standard error is found to about 2%
+SIMULATED_WORK = 2e8  # persons times nodes
 MOST_SAMPLED = 3e7  # patterns times nodes, for NUTS
 
 
@@ -58,17 +62,41 @@ def refitted(solution: Solution, model: SkillModel, start: Values | None = None)
 
 
 def off_the_bounds(solution: Solution) -> Solution:
-    """A point beside the maximum, at which every estimate can still move both ways.
+    """The point, and the answers, at which the errors of a maximum are found.
 
-    An estimate that stops at a bound is no more certain for that, so errors are found here.
+    An estimate that stops at a bound is no more certain for that, so the point is just inside. The
+    answers are simulated from it, which makes their scores' cross-product the expected information:
+    real answers say too little of a profile that nobody has. A sandwich needs the real ones.
     """
-    model = cast(SkillModel, solution.model)
-    em = EM(model, solution.patterns, lambda: None, imagined=4)
-    values = model.values(
-        em.parameters(em.step(em.point(model.values(solution.mode_parameters))).point)
-    )
+    model, patterns = cast(SkillModel, solution.model), solution.patterns
+    em = EM(model, patterns, lambda: None, imagined=4)
+    point = em.step(em.point(model.values(solution.mode_parameters))).point
+    values = model.values(em.parameters(point))
     values["effect"] = np.maximum(values["effect"], 0.05)
-    return replace(solution, result=replace(solution.result, parameters=model.parameters(values)))
+    result = replace(solution.result, parameters=model.parameters(values))
+    if not solution.design:
+        patterns = _simulated(model, em.point(values), patterns)
+    return replace(solution, patterns=patterns, result=result)
+
+
+def _simulated(model: SkillModel, point: Point, patterns: AnyPatterns) -> AnyPatterns:
+    """Weighted answers with the size and the gaps of `patterns`. Rare profiles are oversampled."""
+    rng, every, group = np.random.default_rng(0), pooled(patterns), group_of(patterns)
+    levels = model.rules.level_of(model.profiles[model.population.examples])
+    size = int(np.clip(SIMULATED_WORK / levels.shape[1], 10 * model.size, SIMULATED))
+    chances, found = point.chances.reshape(len(point.shares), len(levels), -1), []
+    for number, shares in enumerate(point.shares):
+        persons = every.of_person[group == number]
+        count = max(size * len(persons) // len(group), size // 10)
+        sampled = 0.8 * shares + 0.2 / len(shares)
+        nodes = evenly_among(sampled, count)
+        chance = np.take_along_axis(chances[number], levels, axis=1).T[nodes]
+        given = every.scores[rng.permutation(np.resize(rng.permutation(persons), count))] >= 0
+        scores = np.where(given, rng.random(chance.shape) < chance, -1)
+        found.append((scores, (shares / sampled)[nodes] * len(persons) / count, 0 * nodes + number))
+    scores, weights, group = map(np.concatenate, zip(*found, strict=True))
+    together = Patterns(scores, every.categories, weights)
+    return GroupedPatterns.of(together, group, weights) if model.groups else together
 
 
 def _solution(

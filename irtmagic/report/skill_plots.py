@@ -1,5 +1,7 @@
 """Plots of who has which skills, for a teacher."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,7 +9,14 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from irtmagic.report.figures import COLOURS, MOST_LABELS, name_ticks, new_figure, side_legend
+from irtmagic.report.figures import (
+    COLOURS,
+    MOST_LABELS,
+    group_style,
+    name_ticks,
+    new_figure,
+    side_legend,
+)
 
 SURE = 0.75  # the probability from which a skill is shown as had, and likewise as lacking
 FILLS = {"Not yet": "#f6d3b8", "Unsure": "#f1f1f1", "Has it": COLOURS[0]}
@@ -48,6 +57,26 @@ def class_grid(chances: pd.DataFrame, unknown: np.ndarray) -> Figure:
     names = [f"Not yet: {1 - SURE:.0%} or less", "Unsure", f"Has it: {SURE:.0%} or more"]
     side_legend(panel, [Patch(color=fill) for fill in FILLS.values()][::-1], names[::-1])
     figure.suptitle("Each person's chance of having each skill", fontsize=11, x=0.02, ha="left")
+    return figure
+
+
+def mastery(shares: np.ndarray, skills: list[str], groups: Sequence[object]) -> Figure:
+    """From `shares` (group, skill, 3): the estimates, and their intervals' ends."""
+    height = 1.1 + len(skills) * (0.2 + 0.12 * len(shares))
+    figure, (panel,) = new_figure(size=(5.5, height))
+    keys = []
+    for number, (share, lower, upper) in enumerate(shares.mT):
+        rows = np.arange(len(skills)) + 0.7 * ((number + 0.5) / len(shares) - 0.5)
+        colour = group_style(number)["color"]
+        panel.hlines(rows, lower, upper, color=colour, alpha=0.6)
+        keys += panel.plot(share, rows, "o", color=colour, markersize=5)
+    name_ticks(panel.yaxis, skills)
+    panel.set(xlim=(0, 1), ylim=(len(skills) - 0.5, -0.5))
+    panel.set_xlabel("Persons who have the skill, with 95% interval")
+    panel.xaxis.set_major_formatter("{x:.0%}")
+    panel.grid(axis="x", color="0.92")
+    if groups:
+        side_legend(panel, keys, groups)
     return figure
 
 

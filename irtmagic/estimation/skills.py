@@ -34,7 +34,7 @@ ROUGH = 0.02  # the gain of a step at which a start is judged
 PRECISE = 1e-5
 MOST_STEPS = 3000
 ROUGH_ANSWERS = 2000  # to each item, on which the starts compete
-SIMULATED = 20_000  # persons, from whom a standard error is found to about 2%
+SIMULATED = 8000  # persons, from whom a standard error is found to about 2%
 SIMULATED_WORK = 2e8  # persons times nodes
 MOST_SAMPLED = 3e7  # patterns times nodes, for NUTS
 

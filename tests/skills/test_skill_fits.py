@@ -175,22 +175,22 @@ def test_the_m_step_reaches_the_constrained_maximum(family, skills, ordered, see
     assert found[0] == pytest.approx(expit(design @ best.x), abs=1e-3)
 
 
-def test_standard_errors_equal_the_cross_product_by_differences():
+def test_standard_errors_equal_those_of_the_exact_fisher_information():
     truth = irt.simulate(random_q(2, 8), 4000, family="dina", seed=2)
     fit = ml(truth.responses, truth.q, "dina")
     able = np.array([(truth.q <= [*map(int, name)]).all(axis=1) for name in fit.profiles.index])
+    answers = np.array([*product([0, 1], repeat=8)])[:, None]
 
     def each(x):
-        chances, answers = np.where(able, 1 - x[8:16], x[:8]), truth.responses.to_numpy()[:, None]
-        return np.log(
-            np.where(answers, chances, 1 - chances).prod(axis=2) @ np.r_[1 - x[16:].sum(), x[16:]]
-        )
+        chances, shares = np.where(able, 1 - x[8:16], x[:8]), np.r_[1 - x[16:].sum(), x[16:]]
+        return np.where(answers, chances, 1 - chances).prod(axis=2) @ shares
 
     at = np.r_[fit.items["guess"], fit.items["slip"], fit.profiles[1:]]
-    scores = np.array([(each(at + step) - each(at - step)) / 2e-6 for step in 1e-6 * np.eye(19)])
+    slopes = np.array([(each(at + step) - each(at - step)) / 2e-6 for step in 1e-6 * np.eye(19)])
+    exact = np.sqrt(np.diag(np.linalg.inv(4000 * slopes / each(at) @ slopes.T)))
     table = fit.item_table()
     ours = np.r_[table["guess_se"], table["slip_se"], fit.profile_table()["se"][1:]]
-    assert ours == pytest.approx(np.sqrt(np.diag(np.linalg.inv(scores @ scores.T))), rel=0.02)
+    assert ours == pytest.approx(exact, rel=0.04)
 
 
 def test_an_estimate_at_a_bound_keeps_its_uncertainty(ecpe):

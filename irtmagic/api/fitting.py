@@ -469,7 +469,7 @@ def _refuse_trait_options(
     if groups.covariates is not None or spec.regressions:
         raise not_for_skills("a regression on covariates", "To compare persons, use group=.")
     if given.get("correlated="):
-        raise not_for_skills("correlated=", "Skills always may go together, so leave it out.")
+        raise not_for_skills("correlated=", "Skills are free to correlate, so leave it out.")
     given = {**given, "start=": items.start is not None, "fixed=": bool(items.bank)}
     given |= {"k": None in items.k, "distribution=": groups.distribution != "normal"}
     for name in filter(given.get, given):

@@ -24,6 +24,7 @@ from irtmagic.threads import add_up, parallel
 EDGE = 1e-5  # no chance is nearer to 0 or 1, so that no answer is impossible
 SMALLEST_SHARE = 1e-12
 LIGHTEST = 1e-7  # a weight in a regression, as a share of the heaviest
+HEAVY = 100.0  # the weight that turns a row of a regression into a constraint
 LONGEST_STEP = 2.0  # of a logit, in one Newton step
 MEMORY = 8  # steps, from which the next is extrapolated
 
@@ -92,17 +93,19 @@ def _newton(now: np.ndarray, gradient: np.ndarray, curvature: np.ndarray) -> tup
 def _rising(
     rules: SkillItems, items: np.ndarray, values: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """The weighted regression of `values` (row, level) on the terms, with no negative slope."""
-    weights = weights * rules.has_level[items]
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    design = rules.design[items] - np.vecmat(shares, rules.design[items])[:, None]
-    mean, root = np.vecdot(shares, values)[:, None], np.sqrt(shares)
-    scaled, target = design * root[..., None], (values - mean) * root
-    unused = np.eye(design.shape[2]) * ~rules.has_term[items, None]
-    slopes = np.linalg.solve(scaled.mT @ scaled + unused, scaled.mT @ target[..., None])[..., 0]
-    for row in np.flatnonzero((slopes < 0).any(axis=1)):
-        slopes[row] = nnls(scaled[row], target[row])[0]
-    return mean + np.matvec(design, slopes)
+    """The weighted regression of logits (row, level) on the terms, rising and within the `EDGE`."""
+    weights, bound = weights * rules.has_level[items], -logit(EDGE)
+    root = np.sqrt(weights / weights.sum(axis=1, keepdims=True))
+    design = np.insert(rules.design[items], 0, 1, axis=2)
+    scaled, target = design * root[..., None], (values + bound) * root
+    unused = np.eye(design.shape[2]) * ~design.any(axis=1, keepdims=True)
+    found = np.linalg.solve(scaled.mT @ scaled + unused, scaled.mT @ target[..., None])[..., 0]
+    for row in np.flatnonzero((found < 0).any(axis=1) | (found.sum(axis=1) > 2 * bound)):
+        # Counted from the lower bound, the coefficients and a slack sum to the whole range.
+        matrix = np.zeros(np.add(scaled[row].shape, 1))
+        matrix[:-1, :-1], matrix[-1] = scaled[row], HEAVY
+        found[row] = nnls(matrix, np.append(target[row], HEAVY * 2 * bound))[0][:-1]
+    return np.matvec(design, found) - bound
 
 
 class EM:

@@ -33,6 +33,8 @@ SAME_MAXIMUM = 0.3  # in log-likelihood
 ROUGH = 0.02  # the gain of a step at which a start is judged
 PRECISE = 1e-5
 MOST_STEPS = 3000
+MOST_REVIVALS = 5
+GROWTH = 1.003  # of a share in one step
 ROUGH_ANSWERS = 2000  # to each item, on which the starts compete
 SIMULATED = 8000  # persons, from whom a standard error is found to about 2%
 SIMULATED_WORK = 2e8  # persons times nodes
@@ -51,6 +53,18 @@ def maximum(model: SkillModel, patterns: AnyPatterns, tick: Tick) -> Solution:
 def refined(em: EM, start: Point) -> Solution:
     """The maximum of the likelihood that is next to `start`."""
     found = em.maximized(start, PRECISE, MOST_STEPS)
+    for _ in range(MOST_REVIVALS):
+        # A share near zero that would grow gains so little in a step that it passes for settled.
+        chances, shares = found.point
+        if not (growing := em.step(found.point).point.shares > GROWTH * shares).any():
+            break
+        shares = shares + growing / (growing.sum() * em.patterns.persons)
+        again = em.maximized(
+            Point(chances, shares / shares.sum(axis=1, keepdims=True)), PRECISE, MOST_STEPS
+        )
+        if again.log_likelihood < found.log_likelihood + 0.002:
+            break
+        found = again
     return _solution(em.model, em.patterns, em.parameters(found.point), found.settled)
 
 

@@ -1,6 +1,7 @@
 """What the display of a skill model says and shows."""
 
 from dataclasses import replace
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -19,6 +20,7 @@ FEWEST_ITEMS = 3  # of a skill, below which no data determine its items (Xu and 
 FLAT = 0.02  # the chance that all of an item's skills add
 MOST_PROFILES = 16  # that are shown
 MOST_NAMED = 4
+LONGEST_LIST = 45  # characters
 
 
 def title(model: SkillModel) -> str:
@@ -107,53 +109,55 @@ def tables(
     items: pd.DataFrame,
     probabilities: pd.DataFrame,
 ) -> list[Table]:
-    """From the fit's tables of those names. `kind` says what an estimate and its error are."""
-    shares, errors = (mastery[name] for name in ("share", "se"))
-    if model.groups:
-        skills = Table(
-            f"Share with each skill, by group: {kind}",
-            *(each.unstack(0, sort=False) for each in (shares, errors)),
-        )
-    else:
-        shown = mastery.filter(["share", "least", "most"])
-        skills = Table(f"Share with each skill: {kind}", shown, errors.to_frame("share"))
-    if "least" in mastery and model.groups:
-        skills = replace(skills, title=f"{skills.title}; see .mastery_table() for the ranges")
+    """From the fit's tables of those names. `kind` says what an estimate and its error are.
+
+    Where lists of the skills' names would not fit the page, the skills go by their numbers.
+    """
     common = classes.nlargest(MOST_PROFILES, "share")
+    names = model.spec.traits
+    if max(own["skills"].str.len().max() for own in (common, items)) > LONGEST_LIST:
+        numbers = tuple(map(str, range(1, len(names) + 1)))
+        model, named = replace(model, spec=replace(model.spec, traits=numbers)), model
+        subsets = {own for item in model.rules.each for own in item.combinations.tolist()}
+        short = {
+            skill_names(named, own, joiner): skill_names(model, own, joiner)
+            for own, joiner in product(subsets, (" + ", ", "))
+        }
+        mastery = mastery.rename({n: f"{k}. {n}" for k, n in enumerate(names, 1)}, level="skill")
+        common, items = common.drop(columns="skills"), items.replace({"skills": short})
+        probabilities = probabilities.rename(short, level="skills")
     heading = "Profiles" if len(common) == len(classes) else f"The {len(common)} commonest profiles"
-    profiles = Table(
-        f"{heading}: {kind}",
-        common[["skills", "share"]],
-        common[["se"]].set_axis(["share"], axis=1),
-        ("share",),
-        {"share": 3},
-    )
-    shown = items.drop(columns=["guess_se", "slip_se", *["family"] * (len(model.families) == 1)])
-    errors = items[["guess_se", "slip_se"]].set_axis(["guess", "slip"], axis=1)
+    heading += f", with a digit for each skill: {kind}"
+    profiles = _table(heading, common.filter(["skills", "share", "se"]), "share")
+    items = items.drop(columns=["family"] * (len(model.families) == 1))
     found = [
-        skills,
-        profiles,
-        in_rows(model, Table(f"Items: {kind}", shown, errors, ("guess", "slip"), of_items=True)),
+        _mastery(model, kind, mastery),
+        replace(profiles, decimals={"share": 3}),
+        in_rows(model, replace(_table(f"Items: {kind}", items, "guess", "slip"), of_items=True)),
     ]
     between = np.array(model.spec.items)[model.rules.top > 1]
-    rows = probabilities[probabilities.index.isin(between, level="item")]
-    if len(rows):
-        names = [
-            f"{item}{''.join(f' ({g})' for g in group)}: {own}" for *group, item, own in rows.index
-        ]
-        values, errors = (
-            rows[[n]].set_axis(names).set_axis(["probability"], axis=1)
-            for n in ("probability", "se")
-        )
-        found.append(
-            Table(
-                f"Chance of a right answer, by the skills that a person has: {kind}",
-                values,
-                errors,
-                ("probability",),
-            )
-        )
+    if len(rows := probabilities[probabilities.index.isin(between, level="item")]):
+        labels = [f"{j}{''.join(f' ({g})' for g in group)}: {own}" for *group, j, own in rows.index]
+        heading = f"Chance of a right answer, by the skills that a person has: {kind}"
+        found.append(_table(heading, rows[["probability", "se"]].set_axis(labels), "probability"))
     return found
+
+
+def _table(title: str, table: pd.DataFrame, *estimates: str) -> Table:
+    """Of a `table` with a column of errors for each of these `estimates`."""
+    errors = table.filter(regex="(^|_)se$")
+    return Table(
+        title, table.drop(columns=list(errors)), errors.set_axis(estimates, axis=1), estimates
+    )
+
+
+def _mastery(model: SkillModel, kind: str, mastery: pd.DataFrame) -> Table:
+    if not model.groups:
+        shown = mastery.filter(["share", "se", "least", "most"])
+        return _table(f"Share with each skill: {kind}", shown, "share")
+    ranges = "; see .mastery_table() for the ranges" if "least" in mastery else ""
+    shares, errors = (mastery[name].unstack(0, sort=False) for name in ("share", "se"))
+    return Table(f"Share with each skill, by group: {kind}{ranges}", shares, errors)
 
 
 def skills_had(model: SkillModel) -> list[str]:

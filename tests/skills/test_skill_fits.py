@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import irtmagic as irt
-from irtmagic.estimation.em import monotone_chances
+from irtmagic.estimation.em import EM, monotone_chances
 from irtmagic.model.profiles import permissible
 from irtmagic.model.skills import SkillItems
 from irtmagic.spec import q_spec
@@ -88,6 +88,18 @@ def test_fractions_match_cdm(fractions, cdm):
     assert fractions.log_likelihood == pytest.approx(peer["log_likelihood"], abs=0.02)
     for name in "guess", "slip":
         assert fractions.items[name].tolist() == pytest.approx(peer[name], abs=0.005)
+
+
+@pytest.mark.parametrize("family", ["additive", "lcdm"])
+def test_a_fit_with_estimates_at_their_bounds_is_a_maximum(family):
+    data = irt.datasets.fractions()
+    fit = ml(data.responses[:100], data.q.iloc[:, [1, 3, 4, 6]], family)
+    assert fit.items["guess"].min() < 1e-4
+    em = EM(fit.solution.model, fit.solution.patterns, lambda: None)
+    point = em.point(fit.solution.mapping.values(fit.solution.mode))
+    for _ in range(200):
+        value, point, _ = em.step(point)
+    assert value == pytest.approx(fit.log_likelihood, abs=0.02)
 
 
 def test_profiles_that_q_cannot_tell_apart_are_named(fractions):

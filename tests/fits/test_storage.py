@@ -124,6 +124,7 @@ LATER_FILES += [
 LATER_FILES += ["version-2/groups", "version-2/groups-nuts"]
 LATER_FILES += ["version-2/covariates", "version-2/flexible", "version-2/fixed-items"]
 LATER_FILES += ["version-2/rotated", "version-2/rotated-nuts"]
+LATER_FILES += ["version-2/skills", "version-2/skills-nuts"]
 
 
 @pytest.mark.parametrize("name", LATER_FILES)

@@ -76,12 +76,9 @@ def statistics(solution: Solution, bounds: bool = True) -> Statistics:
 
 
 def _errors_of_skills(solution: Solution, estimate: Maximum) -> Values:
-    """The inverse of a cross-product is too large by the share of persons that profiles use up."""
-    layout = solution.model.layout
-    left = max(1 - (layout.size - layout.item_size) / solution.patterns.persons, 0.5) ** 0.5
     errors = _standard_errors(off_the_bounds(solution), estimate, SINGULAR_PRODUCTS)
     # No share can vary by more than 0.5.
-    return {n: np.where((v > 0.5) & (n in SHARES), np.nan, left * v) for n, v in errors.items()}
+    return {n: np.where((v > 0.5) & (n in SHARES), np.nan, v) for n, v in errors.items()}
 
 
 def _wilson(share: np.ndarray, error: np.ndarray, z: float) -> np.ndarray:

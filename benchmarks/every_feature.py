@@ -74,12 +74,18 @@ irt.GroupEditor(data, group=sex).fit""".splitlines()
 
 def timed(persons, items):
     q = f"f: 1-{items // 2 + 2}; g: {items // 2}-{items}"
-    truth = irt.simulate(q, persons, items=items, a=(0.7, 1.5), b=(-2, 2), mdisc=None, correlation=0.7)
+    truth = irt.simulate(
+        q, persons, items=items, a=(0.7, 1.5), b=(-2, 2), mdisc=None, correlation=0.7
+    )
     rng, shell = np.random.default_rng(0), InteractiveShell.instance()
-    people = pd.DataFrame({"sex": rng.choice([*"FM"], persons), "age": rng.uniform(18, 60, persons)})
+    people = pd.DataFrame(
+        {"sex": rng.choice([*"FM"], persons), "age": rng.uniform(18, 60, persons)}
+    )
     data = truth.responses.mask(rng.random((persons, items)) < 0.05)
     ml = {"method": "ml", "progress": False}
-    shell.push({"irt": irt, "data": data, "q": truth.q, "people": people, "sex": people.sex, "ml": ml})
+    shell.push(
+        {"irt": irt, "data": data, "q": truth.q, "people": people, "sex": people.sex, "ml": ml}
+    )
     shell.run_cell(SETUP).raise_error()
     for step in STEPS:
         times = []

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from irtmagic.data import Responses
-from irtmagic.data.covariates import MOST_COLUMNS, read_covariates
+from irtmagic.data.covariates import FEWEST_AT_A_LEVEL, MOST_COLUMNS, read_covariates
 from irtmagic.errors import DataError, SpecError, listing
 from irtmagic.model.regression import Regression
 from irtmagic.spec import QSpec
@@ -87,3 +87,39 @@ def _require_independent(terms: list[str], within: np.ndarray) -> None:
                 "their effects cannot be told apart. Leave one out."
             )
         left -= np.outer(left[place], left[place]) / left[place, place]
+
+
+def require_spread(names: list[str], codes: np.ndarray, clusters: np.ndarray | None) -> None:
+    """Refuse a group or level of so few sampled units that its error cannot be found from them."""
+    if clusters is not None:
+        codes = np.unique(clusters * len(names) + codes) % len(names)
+    if len(few := np.flatnonzero(np.bincount(codes) < FEWEST_AT_A_LEVEL)):
+        raise DataError(
+            f"{names[few[0]]} has fewer than {FEWEST_AT_A_LEVEL} "
+            f"{'persons' if clusters is None else 'clusters'}, too few to compare with the others. "
+            "Join it with another, or leave its rows out."
+        )
+
+
+def off_the_ends(responses: Responses) -> np.ndarray:
+    """Which persons (person,) have neither the lowest nor the highest possible total."""
+    scores = responses.scores
+    below_top = (scores >= 0) & (scores < (responses.categories - 1).astype(np.int8))
+    return (scores.max(axis=1) > 0) & below_top.any(axis=1)
+
+
+def require_estimable(
+    matrix: DesignMatrix, responses: Responses, clusters: np.ndarray | None
+) -> None:
+    """Refuse a covariate that varies only at the floor or the ceiling, or has too rare a level."""
+    inside = matrix.values[off_the_ends(responses)]
+    alike = (inside == inside[:1]).all(axis=0)
+    if beyond := np.array(matrix.terms)[alike].tolist():
+        raise DataError(
+            f"{listing(beyond)} sets apart only persons with the lowest or the highest possible "
+            "total, so its effect has no finite estimate. Join that level with another."
+        )
+    for term, values in zip(matrix.terms, matrix.values.T, strict=True):
+        low, high = values == values.min(), values == values.max()
+        if (low | high).all():
+            require_spread([f"a level of {term}"] * 2, high.astype(int), clusters)

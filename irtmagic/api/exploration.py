@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from irtmagic.api.fit import Fit
-from irtmagic.api.fitting import families_of
 from irtmagic.api.grouping import GroupOptions, design_of
 from irtmagic.api.options import check_reading, choice, flag, whole
-from irtmagic.api.reading import is_path, read_model
+from irtmagic.api.reading import is_path, opened, read_model
+from irtmagic.api.running import families_of
 from irtmagic.data import DataLike, ReadingOptions
 from irtmagic.data.design import GroupLike
 from irtmagic.diagnostics.context import DiagnosticContext
@@ -286,9 +286,8 @@ def explore(
     counts, is_named = _counts(traits), _is_name(rotation)
     chosen = Rotation(choice("rotation", str(rotation), list(CRITERIA)) if is_named else "target")
     options = GroupOptions(None, None, None, weights, cluster, None, "normal", data)
-    responses, target = read_model(
-        data, None if is_named else rotation, dict(reading), options.columns
-    )
+    table, coding = opened(data, dict(reading), options.columns)
+    responses, target = read_model(table, None if is_named else rotation, coding)
     if not is_named:
         chosen = _towards(target, counts)
     notes, counts = _within_reach(counts, len(target.items))

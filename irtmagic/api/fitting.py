@@ -1,10 +1,8 @@
-"""The two fit functions. Each reads its own kind of spec, and from there they are one."""
+"""The two fit functions. Each reads its own kind of spec, and hands on to `running`."""
 
 import os
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,60 +11,37 @@ from numpy.typing import ArrayLike
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
 from irtmagic.api.fixed_items import (
-    as_in_bank,
     fixed_bank,
-    metric_of,
-    require_effect,
-    usual_family,
-    with_fixed,
 )
-from irtmagic.api.grouping import GroupOptions, design_of, grouped
-from irtmagic.api.options import check_reading, choice, flag, known_theta, sampling, whole
+from irtmagic.api.grouping import GroupOptions
+from irtmagic.api.options import check_reading, choice, flag, known_theta
 from irtmagic.api.reading import opened, read_model, regressed_on
-from irtmagic.api.skill_fit import fit_of
+from irtmagic.api.running import CacheLike, ItemOptions, StartLike, plan_of, run_fit
 from irtmagic.data import (
     DataLike,
     ItemsLike,
     ReadingOptions,
-    Responses,
     read_responses,
 )
 from irtmagic.data.covariates import CovariatesLike
 from irtmagic.data.design import GroupLike
 from irtmagic.errors import SpecError
 from irtmagic.estimation import starts
-from irtmagic.estimation.fitting import Plan, fit_model
-from irtmagic.estimation.given_start import Start
-from irtmagic.estimation.solution import Solution
 from irtmagic.integration.patterns import Patterns
-from irtmagic.model.build import build_model
-from irtmagic.model.metric import THETA
-from irtmagic.model.model import FMP, QMATRIX, Model, Notation
-from irtmagic.model.skills import SkillModel, not_for_skills
+from irtmagic.model.model import FMP, QMATRIX
 from irtmagic.progress import Progress
-from irtmagic.report.progress import progress_bar
-from irtmagic.scoring.calibration import Calibration
 from irtmagic.spec import (
-    MAX_K,
     CorrelatedLike,
     FamilyLike,
     KLike,
-    Modifier,
     PriorsLike,
     QMatrixLike,
     QSpec,
-    family_modifiers,
     fmp_spec,
 )
 from irtmagic.spec.priors import is_paper
-from irtmagic.storage.cache import cached
-from irtmagic.threads import one_blas_thread
 
 type Asymptotes = Literal["lower", "upper", "both"]
-type StartLike = Fit | Calibration | ItemBank
-type CacheLike = bool | str | os.PathLike[str]
-
-ASYMPTOTES = {"none": "", "lower": "c", "upper": "d", "both": "cd"}
 
 
 class FitOptions(ReadingOptions, total=False):
@@ -208,7 +183,7 @@ def fit_qmatrix(
     """
     check_reading(reading, fit_qmatrix)
     method_name = choice("method", method, ("nuts", "ml"))
-    plan = _plan(method_name, draws, chains, seed, one_population, criterion)
+    plan = plan_of(method_name, draws, chains, seed, one_population, criterion)
     groups = GroupOptions(
         group, anchors, reference, weights, cluster, covariates, distribution, data
     )
@@ -221,7 +196,6 @@ def fit_qmatrix(
         table,
         q,
         coding,
-        (),
         correlated=correlated,
         add_global=flag("add_global", add_global),
         bifactor=flag("bifactor", bifactor),
@@ -231,7 +205,7 @@ def fit_qmatrix(
     given = fmp_spec(k, list(responses.coding["items"]))
     degrees: dict[str, Any] = dict(zip(given.items, given.k, strict=True))
     degrees |= {item: m.value for m in spec.modifiers if m.kind == "k" for item in m.items}
-    items = _ItemOptions(
+    items = ItemOptions(
         [degrees[item] for item in spec.items], max_k, family, asymptotes, start, bank
     )
     of_traits = {
@@ -240,7 +214,7 @@ def fit_qmatrix(
         "bifactor=": bifactor,
     }
     of_traits["priors='paper'"] = is_paper(priors)
-    return _fit(responses, spec, QMATRIX, items, groups, plan, cache, progress, of_traits)
+    return run_fit(responses, spec, QMATRIX, items, groups, plan, cache, progress, of_traits)
 
 
 def fit_fmp(
@@ -357,7 +331,7 @@ def fit_fmp(
     """
     check_reading(reading, fit_fmp)
     method_name = choice("method", method, ("ml", "fixed", "nuts"))
-    plan = _plan(method_name, draws, chains, seed, one_population, criterion)
+    plan = plan_of(method_name, draws, chains, seed, one_population, criterion)
     groups = GroupOptions(
         group, anchors, reference, weights, cluster, covariates, distribution, data
     )
@@ -372,8 +346,8 @@ def fit_fmp(
     given = fmp_spec(k, columns, priors=priors, text=text).without(responses.dropped)
     one_trait = np.ones((len(given.items), 1))
     spec = QSpec(given.items, ("theta",), one_trait, (), given.priors, (), given.modifiers)
-    items = _ItemOptions(given.k, max_k, family, asymptotes, start, bank)
-    return _fit(responses, spec, FMP, items, groups, plan, cache, progress)
+    items = ItemOptions(given.k, max_k, family, asymptotes, start, bank)
+    return run_fit(responses, spec, FMP, items, groups, plan, cache, progress)
 
 
 def surrogates(data: DataLike, **reading: Unpack[ReadingOptions]) -> pd.Series:
@@ -399,98 +373,3 @@ def surrogates(data: DataLike, **reading: Unpack[ReadingOptions]) -> pd.Series:
     responses = read_responses(data, **reading)
     values = starts.surrogates(Patterns(responses.scores, responses.categories))
     return pd.Series(values, responses.index, name="theta")
-
-
-class _ItemOptions(NamedTuple):
-    """The options of a fit function that say what the items are."""
-
-    k: Sequence[Any]  # None where it is to be chosen
-    max_k: int
-    family: FamilyLike
-    asymptotes: str | None
-    start: StartLike | None
-    bank: ItemBank | None  # of the fixed items
-
-
-def _plan(
-    method: str, draws: int | None, chains: int, seed: int, one_population: bool, criterion: str
-) -> Plan:
-    return Plan(
-        method,
-        *sampling(draws, chains, seed),
-        flag("one_population", one_population),
-        criterion=choice("criterion", criterion, ("aic", "bic")),
-    )
-
-
-@one_blas_thread()
-def _fit(
-    responses: Responses,
-    spec: QSpec,
-    notation: Notation,
-    items: _ItemOptions,
-    groups: GroupOptions,
-    plan: Plan,
-    cache: CacheLike,
-    progress: bool | Progress,
-    of_traits: Mapping[str, bool] = MappingProxyType({}),
-) -> Fit:
-    """`of_traits` says which options were given that only suit continuous traits."""
-    most = whole("max_k", items.max_k, 0, MAX_K)
-    if None in items.k:
-        plan = plan._replace(open_items=np.array([k is None for k in items.k]))
-    by_item, family = families_of(items.family, responses)
-    asymptotes = ASYMPTOTES[choice("asymptotes", items.asymptotes or "none", list(ASYMPTOTES))]
-    degrees = [most if k is None else k for k in items.k]
-    if bank := items.bank:
-        require_effect(bank, spec, degrees, by_item)
-        spec, family = as_in_bank(spec, bank), family or usual_family(bank)
-    model, responses = build_model(spec, responses, notation, degrees, by_item, family, asymptotes)
-    if isinstance(model, SkillModel):
-        _refuse_trait_options(of_traits, model.spec, items, groups)
-    if bank:
-        model = with_fixed(model, bank)
-    plan = plan._replace(design=(design := design_of(responses, groups, plan)))
-    model, patterns = grouped(model, responses, groups, plan)
-    if items.start is not None:
-        plan = plan._replace(start=_start(items.start, model))
-
-    def solution() -> Solution:
-        with progress_bar(progress) as bar:
-            return fit_model(model, patterns, plan, bar)
-
-    found = cached(cache, solution, responses, patterns, model, plan)
-    return fit_of(responses, replace(found, design=design), metric_of(bank) if bank else THETA)
-
-
-def _refuse_trait_options(
-    given: Mapping[str, bool], spec: QSpec, items: _ItemOptions, groups: GroupOptions
-) -> None:
-    if groups.covariates is not None or spec.regressions:
-        raise not_for_skills("a regression on covariates", "To compare persons, use group=.")
-    if given.get("correlated="):
-        raise not_for_skills("correlated=", "Skills are free to correlate, so leave it out.")
-    given = {**given, "start=": items.start is not None, "fixed=": bool(items.bank)}
-    given |= {"k": None in items.k, "distribution=": groups.distribution != "normal"}
-    for name in filter(given.get, given):
-        raise not_for_skills(name)
-
-
-def families_of(
-    family: FamilyLike, responses: Responses
-) -> tuple[tuple[Modifier, ...], str | None]:
-    """The families given by item, and the one given for all items."""
-    if isinstance(family, Mapping | pd.Series):
-        return family_modifiers(dict(family), list(responses.coding["items"])), None
-    return (), family
-
-
-def _start(start: StartLike, model: Model) -> Start:
-    if isinstance(start, ItemBank):  # on its own metric
-        start = start._flat
-    calibration = getattr(start, "calibration", start)
-    if not isinstance(calibration, Calibration):
-        raise SpecError("start must be an ItemBank or a fit; see ItemBank.from_bmat.")
-    if isinstance(calibration.estimates.model, SkillModel):
-        raise SpecError("a skill model has no slopes from which to start. Leave out start=.")
-    return Start.of(calibration.estimates, model)

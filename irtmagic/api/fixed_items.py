@@ -54,8 +54,8 @@ def fixed_bank(
     return bank, replace(table, known=bank.calibration.coding)
 
 
-def as_in_bank(spec: QSpec, bank: ItemBank) -> QSpec:
-    """`spec`, in which nothing but the bank has a say on the bank's items."""
+def as_in_bank(spec: QSpec, bank: ItemBank) -> tuple[QSpec, list[Modifier]]:
+    """`spec` with nothing said of the bank's items, and the families that those have."""
     if len(spec.traits) > 1:
         raise SpecError("a bank has one trait, so fixed= is for a model of one trait.")
     if not (common := tuple(name for name in spec.items if name in bank)):
@@ -68,7 +68,7 @@ def as_in_bank(spec: QSpec, bank: ItemBank) -> QSpec:
             )
     own = narrowed(spec.modifiers, [name for name in spec.items if name not in bank])
     families = dict(zip(bank.names, bank.families, strict=True))
-    return replace(spec, modifiers=(*own, *(Modifier("family", (n,), families[n]) for n in common)))
+    return replace(spec, modifiers=own), [Modifier("family", (n,), families[n]) for n in common]
 
 
 def require_effect(
@@ -128,7 +128,6 @@ def with_fixed(model: Model, bank: ItemBank) -> Model:
     )
     return replace(
         model,
-        spec=replace(model.spec, modifiers=model.spec.modifiers[: -len(bank)]),
         types=replace(model.types, **types),
         fixed=FixedItems(members, *(array.astype(float) for array in arrays)),
     )

@@ -5,10 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from irtmagic.api.covariates import DesignMatrix, design_matrix, explains, regression_of
+from irtmagic.api.covariates import (
+    design_matrix,
+    explains,
+    off_the_ends,
+    regression_of,
+    require_estimable,
+    require_spread,
+)
 from irtmagic.api.options import choice
 from irtmagic.data import Responses
-from irtmagic.data.covariates import FEWEST_AT_A_LEVEL, possible_columns
+from irtmagic.data.covariates import possible_columns
 from irtmagic.data.design import group_named, read_groups, read_weights
 from irtmagic.data.options import find, select
 from irtmagic.errors import DataError, SpecError, listing
@@ -65,10 +72,7 @@ def design_of(responses: Responses, options: GroupOptions, plan: Plan) -> Design
 
 
 def grouped(
-    model: Model,
-    responses: Responses,
-    options: GroupOptions,
-    plan: Plan,
+    model: Model, responses: Responses, options: GroupOptions, plan: Plan
 ) -> tuple[Model, AnyPatterns]:
     """The model and the patterns with the user's population, and any forms as groups, if needed."""
     weights, clusters = (plan.design.weights, plan.design.clusters) if plan.design else (None, None)
@@ -81,22 +85,15 @@ def grouped(
         model = _flexible(model, plan, has_covariates)
     if obstacle and (options.group is not None or has_covariates or model.fixed):
         raise SpecError(obstacle)
-    codes, names, covariates = np.zeros(len(responses.scores), dtype=int), list[Any](), None
     if model.fixed and options.reference is not None:
         raise SpecError("the bank sets the scale, so no group is the reference. Drop reference=.")
     if options.group is not None:
         codes, names = _members(options, responses)
     else:
-        for name in "anchors", "reference":
-            if getattr(options, name) is not None:
-                raise SpecError(f"{name}= is for a fit with groups. Name them with group=.")
-        forms = (
-            None
-            if obstacle or plan.one_population
-            else forms_as_groups(patterns, bool(model.fixed))
+        codes, names = _forms(
+            options, patterns, not (obstacle or plan.one_population), bool(model.fixed)
         )
-        if forms is not None:
-            codes, names = forms, [f"form {number + 1}" for number in range(forms.max() + 1)]
+    covariates = None
     if has_covariates:
         matrix = design_matrix(options.covariates, model.spec, responses, options.source)
         counted = (responses.scores.max(axis=1) >= 0) * (1 if weights is None else weights)
@@ -104,13 +101,9 @@ def grouped(
             codes, names = 0 * codes, []
         regression, covariates = regression_of(matrix, codes, counted)
         model = replace(model, distribution=regression)
-        _require_finite_effects(matrix, responses)
-        for term, values in zip(matrix.terms, matrix.values.T, strict=True):
-            low, high = values == values.min(), values == values.max()
-            if (low | high).all():
-                _require_spread([f"a level of {term}"] * 2, high.astype(int), clusters)
+        require_estimable(matrix, responses, clusters)
     if len(names) > 1:
-        _require_spread([f"'{name}'" for name in names], codes, clusters)
+        require_spread([f"'{name}'" for name in names], codes, clusters)
     if model.fixed and not names:
         names = ["all"]
     if not names:
@@ -198,28 +191,9 @@ def _flexible(model: Model, plan: Plan, has_covariates: bool) -> Model:
     return replace(model, distribution=Flexible())
 
 
-def _require_spread(names: list[str], codes: np.ndarray, clusters: np.ndarray | None) -> None:
-    """Refuse a group or level of so few sampled units that its error cannot be found from them."""
-    if clusters is not None:
-        codes = np.unique(clusters * len(names) + codes) % len(names)
-    if len(few := np.flatnonzero(np.bincount(codes) < FEWEST_AT_A_LEVEL)):
-        raise DataError(
-            f"{names[few[0]]} has fewer than {FEWEST_AT_A_LEVEL} "
-            f"{'persons' if clusters is None else 'clusters'}, too few to compare with the others. "
-            "Join it with another, or leave its rows out."
-        )
-
-
-def _inside(responses: Responses) -> np.ndarray:
-    """Which persons (person,) have neither the lowest nor the highest possible total."""
-    scores = responses.scores
-    below_top = (scores >= 0) & (scores < (responses.categories - 1).astype(np.int8))
-    return (scores.max(axis=1) > 0) & below_top.any(axis=1)
-
-
 def _require_within_reach(names: list[Any], codes: np.ndarray, responses: Responses) -> None:
     """Refuse a group at the floor or the ceiling, whose mean would have no finite estimate."""
-    inside = np.bincount(codes, _inside(responses))
+    inside = np.bincount(codes, off_the_ends(responses))
     if beyond := [names[group] for group in np.flatnonzero(inside < FEWEST_INSIDE)]:
         raise DataError(
             f"nearly everyone in {listing(beyond)} has the lowest or the highest possible total, "
@@ -227,20 +201,22 @@ def _require_within_reach(names: list[Any], codes: np.ndarray, responses: Respon
         )
 
 
-def _require_finite_effects(matrix: DesignMatrix, responses: Responses) -> None:
-    """The same for a covariate that varies only among persons at the floor or the ceiling."""
-    inside = matrix.values[_inside(responses)]
-    alike = (inside == inside[:1]).all(axis=0)
-    if beyond := np.array(matrix.terms)[alike].tolist():
-        raise DataError(
-            f"{listing(beyond)} sets apart only persons with the lowest or the highest possible "
-            "total, so its effect has no finite estimate. Join that level with another."
-        )
-
-
 def _sizes(codes: np.ndarray, responses: Responses) -> np.ndarray:
     """How many persons of each group answered anything."""
     return np.bincount(codes, responses.scores.max(axis=1) >= 0).astype(int)
+
+
+def _forms(
+    options: GroupOptions, patterns: Patterns, may_differ: bool, has_bank: bool
+) -> tuple[np.ndarray, list[Any]]:
+    """As `_members` where the user named no groups: any forms that need to be groups."""
+    for name in "anchors", "reference":
+        if getattr(options, name) is not None:
+            raise SpecError(f"{name}= is for a fit with groups. Name them with group=.")
+    forms = forms_as_groups(patterns, has_bank) if may_differ else None
+    if forms is None:
+        return np.zeros(len(patterns.of_person), dtype=int), []
+    return forms, [f"form {number + 1}" for number in range(forms.max() + 1)]
 
 
 def _members(options: GroupOptions, responses: Responses) -> tuple[np.ndarray, list[Any]]:

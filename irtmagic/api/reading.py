@@ -52,10 +52,9 @@ def opened(
 
 
 def read_model(
-    data: Any, q: Any, reading: dict[str, Any], others: Sequence[Any], **options: Any
+    table: RawTable, q: Any, coding: dict[str, Any], **options: Any
 ) -> tuple[Responses, QSpec]:
-    """The responses and the spec, for the same items."""
-    table, coding = opened(data, reading, others)
+    """The responses and the spec for the same items, from what `opened` gives."""
     if is_path(q):
         q = read_table(q)
 

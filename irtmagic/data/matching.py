@@ -105,5 +105,5 @@ def _columns(table: RawTable, coding: Coding) -> tuple[dict[str, str], list[str]
             "items under other names. Rename them, or name the columns to score with items=."
         )
     if absent:
-        notes.append(f"Not in these data, so counted as unanswered: {listing(absent, 30)}.")
+        notes.append(f"Not in these data, so counted as unanswered: {listing(absent)}.")
     return columns, notes

@@ -135,7 +135,8 @@ def without_margins(frame: pd.DataFrame, id: Any, is_text: bool, notes: list[str
 def _row_labels(sample: pd.DataFrame, id: Any) -> list[str]:
     """What each row is called: its ID or, where that is blank, the name in its first cell."""
     names = sample.columns.tolist()
-    ids = [name for name in names if name == find(id, names) or roles.is_id_name(name)]
+    given = find(id, names)
+    ids = [name for name in names if name == given or roles.is_id_name(name)]
     labels = [""] * len(sample)
     for column in sample.index, *(sample[name] for name in (*ids, names[0])):
         if column.dtype.kind == "O":

@@ -17,7 +17,7 @@ from scipy.special import chdtrc
 
 from irtmagic.diagnostics.context import Unpenalised, population, score_moment
 from irtmagic.diagnostics.dif import dif
-from irtmagic.diagnostics.significance import LEVEL, bonferroni, dif_flags
+from irtmagic.diagnostics.significance import LEVEL, dif_flags
 from irtmagic.errors import SpecError
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import find_mode
@@ -143,11 +143,11 @@ def invariance(solution: Solution, groups: Groups) -> pd.DataFrame:
 
 
 def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
-    """`likelihood_ratios` on likely anchors, less any that those tests clearly reject."""
+    """`likelihood_ratios` on likely anchors, less any that those tests flag."""
     anchors = _likely_anchors(solution, groups)
     for _ in range(MOST_ROUNDS):
         table = likelihood_ratios(solution, groups.with_anchors(anchors))
-        rejected = anchors & bonferroni(table["p"].to_numpy())
+        rejected = anchors & table["flag"].str.contains("DIF").to_numpy()
         if not rejected.any():
             break
         excess = (table["chi2"] / table["df"]).to_numpy(float, na_value=0)

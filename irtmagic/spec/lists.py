@@ -36,7 +36,6 @@ _LAVAAN_REFUSALS = {
     ">": "inequality constraints",
     "<~": "composites",
     "~*~": "scaling factors",
-    "~": "regressions",
 }
 
 

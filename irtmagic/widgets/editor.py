@@ -248,13 +248,13 @@ def _opening(
     """The responses, a spec with their items and the priors, and the first state."""
     if q is not None:
         try:
-            responses, spec = read_model(data, q, reading, (), **model)
+            responses, spec = read_model(data, q, reading, **model)
             return responses, spec, qstate.state_of(spec)
         except SpecError:
             table = np.asarray(q) == 0
             if table.ndim != 2 or not (table.all(axis=0).any() or table.all(axis=1).any()):
                 raise
-    responses, spec = read_model(data, "full 2", reading, (), **model | {"bifactor": False})
+    responses, spec = read_model(data, "full 2", reading, **model | {"bifactor": False})
     state, notes = qstate.blank_state(spec.items), spec.notes
     if q is not None:
         state, notes = qstate.replaced(state, q, responses)

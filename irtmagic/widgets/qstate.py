@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from irtmagic.api.fitting import families_of
+from irtmagic.api.running import families_of
 from irtmagic.data import Responses
 from irtmagic.errors import SpecError, listing
 from irtmagic.model.families import FAMILIES, SKILL_FAMILIES, family_named

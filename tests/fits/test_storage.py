@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import irtmagic as irt
-from irtmagic.api import fitting
+from irtmagic.api import running
 from irtmagic.storage.archive import read_archive
 
 
@@ -189,8 +189,8 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, own):
 
 
 def test_the_cache_refits_only_when_something_changes(tmp_path, monkeypatch):
-    calls, real_fit = [], fitting.fit_model
-    monkeypatch.setattr(fitting, "fit_model", lambda *a, **k: calls.append(1) or real_fit(*a, **k))
+    calls, real_fit = [], running.fit_model
+    monkeypatch.setattr(running, "fit_model", lambda *a, **k: calls.append(1) or real_fit(*a, **k))
 
     def fit(data=None, **options):
         return irt.fit_qmatrix(

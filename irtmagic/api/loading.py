@@ -68,6 +68,10 @@ class SavedCalibration(Calibration, Results):
 class SavedSkills(SkillResults, SavedCalibration, SkillCalibration):
     """The same, of a skill model."""
 
+    @property
+    def _persons(self) -> int:
+        return self.persons
+
 
 def load(path: str | os.PathLike[str]) -> Fit | SavedCalibration | ItemBank:
     """Open a file that `Fit.save` or `ItemBank.save` wrote. Nothing in it is run as code.

@@ -56,15 +56,16 @@ def plot_fit(fit: Diagnostics, kind: str | None, items: ItemsLike | None) -> Fig
 
 
 def item_rows(fit: Diagnostics, items: ItemsLike | None) -> np.ndarray:
-    names = fit.data.items if items is None else select(items, fit.data.items, "items")
-    rows = np.array([fit.data.items.index(name) for name in names], dtype=int)
+    every = fit.solution.model.spec.items
+    names = every if items is None else select(items, every, "items")
+    rows = np.array([every.index(name) for name in names], dtype=int)
     if not rows.size:
         raise SpecError("items= names no item to plot.")
     return rows
 
 
 def _names(fit: Diagnostics, rows: np.ndarray) -> list[str]:
-    return [fit.data.items[row] for row in rows]
+    return [fit.solution.model.spec.items[row] for row in rows]
 
 
 class Shown(NamedTuple):
@@ -76,7 +77,7 @@ class Shown(NamedTuple):
 
     @classmethod
     def of(cls, fit: Diagnostics, rows: np.ndarray) -> Self:
-        groups, items = fit.solution.model.groups, fit.data.items
+        groups, items = fit.solution.model.groups, fit.solution.model.spec.items
         if not (groups and fit.solution.model.differs_by_group):
             return cls(0 * rows, rows, _names(fit, rows))
         taken = np.transpose(groups.taken)[rows]
@@ -378,7 +379,7 @@ def _reliability(fit: Diagnostics, rows: np.ndarray, table: pd.DataFrame | None 
 
 
 def require_whole_test(fit: Diagnostics, rows: np.ndarray) -> None:
-    if len(rows) < len(fit.data.items):
+    if len(rows) < len(fit.solution.model.q):
         raise SpecError("this plot is of the whole test, so it takes no items=.")
 
 

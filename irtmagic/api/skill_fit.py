@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from irtmagic.api.fit import Fit
 from irtmagic.api.q_check import QCheck, cell_table
@@ -22,9 +21,6 @@ from irtmagic.progress import Progress
 from irtmagic.report.progress import progress_bar
 from irtmagic.scoring.mastery import SkillCalibration
 from irtmagic.threads import one_blas_thread
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FIT = "See .model_fit(), .item_fit() and .local_dependence()."
 
@@ -77,43 +73,6 @@ class SkillFit(SkillResults, Fit):
                 "dif() with other groups", "Fit with group=, and call dif() alone."
             )
         return super().dif(anchors=anchors)
-
-    def plot(
-        self,
-        kind: str | None = None,
-        items: ItemsLike | None = None,
-        *,
-        persons: ArrayLike | pd.DataFrame | None = None,
-    ) -> "Figure":
-        """Draw who has which skills, or some of the items.
-
-        Parameters
-        ----------
-        kind : str, optional
-            - "profiles", the default: each person's skills or, for over 60 persons, the commonest
-              profiles.
-            - "mastery", "groups": each skill's share, in any groups.
-            - "items": guess and slip.
-            - "q": the most that each skill adds to each item's chance.
-            - "options", "trace", "local_dependence", "predictive_checks": as for `Fit.plot`.
-        items : str or list of str, optional
-            Names and ranges, such as ``"E1-E4"``. By default, all items.
-        persons : list of IDs, or DataFrame, optional
-            For "profiles": some of the fitted persons, or any rows of a table from `scores`.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A notebook shows it, and its ``savefig`` writes it to a file.
-
-        Examples
-        --------
-        >>> skills = irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml")
-        >>> skills.plot("profiles", persons=skills.scores().head(25))
-        """
-        from irtmagic.api.skill_plots import plot_skills
-
-        return plot_skills(self, kind, items, persons)
 
     @one_blas_thread()
     def check_q(self, progress: bool | Progress = True) -> QCheck[Self]:

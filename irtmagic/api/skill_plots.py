@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from irtmagic.api import plots as shared
+from irtmagic.api.diagnostics import Diagnostics
 from irtmagic.api.options import choice
 from irtmagic.data import ItemsLike
 from irtmagic.errors import DataError, SpecError, alternatives, listing
@@ -16,6 +17,8 @@ from irtmagic.model.skill_reporting import skill_gains
 from irtmagic.model.skills import not_for_skills
 from irtmagic.report import plots, skill_plots
 from irtmagic.threads import one_blas_thread
+
+WITH_PERSONS = ("options", "trace", "local_dependence", "predictive_checks")
 
 
 @one_blas_thread()
@@ -28,7 +31,11 @@ def plot_skills(fit: Any, kind: str | None, items: ItemsLike | None, persons: An
         "q": _q,
     }
     others = shared.Q_KINDS | shared.KINDS | shared.DIAGNOSTICS
-    kinds |= {n: others[n] for n in ("options", "trace", "local_dependence", "predictive_checks")}
+    kinds |= {name: others[name] for name in WITH_PERSONS}
+    if str(kind).lower() in WITH_PERSONS and not isinstance(fit, Diagnostics):
+        raise SpecError(
+            f"the plot '{kind}' needs the responses, and this file was saved without them."
+        )
     if str(kind).lower() in others.keys() - kinds.keys():
         raise not_for_skills(f"the plot '{kind}'", f"Its plots are {alternatives(kinds)}.")
     kind = choice("kind", kind or "profiles", list(kinds))
@@ -39,16 +46,16 @@ def plot_skills(fit: Any, kind: str | None, items: ItemsLike | None, persons: An
 
 def _profiles(fit: Any, rows: np.ndarray, persons: Any) -> Figure:
     shared.require_whole_test(fit, rows)
-    skills, count = list(fit.traits), fit.solution.patterns.persons
-    if persons is None and count > skill_plots.MOST_PERSONS:
+    skills, count = list(fit.traits), fit._persons
+    if persons is None and (count > skill_plots.MOST_PERSONS or not isinstance(fit, Diagnostics)):
         return skill_plots.common_profiles(fit.profiles, skills, count)
-    scores = _chosen(fit, persons).dropna(subset="profile")
-    if scores.empty:
+    scores = _chosen(fit, persons)
+    if scores["profile"].isna().all():
         raise DataError("persons= names nobody who answered an item.")
     if len(scores) > skill_plots.MOST_PERSONS:
         shares = scores["profile"].value_counts(normalize=True)
-        return skill_plots.common_profiles(shares, skills, len(scores))
-    unknown = np.array([list(name) for name in scores["profile"]]) == "?"
+        return skill_plots.common_profiles(shares, skills, scores["profile"].count())
+    unknown = np.array([list(name) for name in scores["profile"].fillna("?" * len(skills))]) == "?"
     return skill_plots.class_grid(scores[skills], unknown)
 
 
@@ -75,7 +82,9 @@ def _mastery(fit: Any, rows: np.ndarray) -> Figure:
     shared.require_whole_test(fit, rows)
     table, groups = fit.mastery_table()[["share", "lower", "upper"]], fit.solution.model.groups
     shares = table.to_numpy().reshape(-1, len(fit.traits), 3)
-    return skill_plots.mastery(shares, list(fit.traits), groups.names if groups else ())
+    return skill_plots.mastery(
+        shares, list(fit.traits), groups.names if groups else (), groups.column if groups else ""
+    )
 
 
 def _groups(fit: Any, rows: np.ndarray) -> Figure:

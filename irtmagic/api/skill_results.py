@@ -2,14 +2,14 @@
 
 from functools import wraps
 from inspect import getdoc
-from typing import Any, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from irtmagic.api.results import Results
-from irtmagic.data import Coding
+from irtmagic.data import Coding, ItemsLike
 from irtmagic.errors import SpecError
 from irtmagic.model.profiles import bits
 from irtmagic.model.reporting import in_rows_of
@@ -19,6 +19,14 @@ from irtmagic.report import estimation, skills
 from irtmagic.report.display import Display
 from irtmagic.scoring.mastery import SkillCalibration
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PERSONS_A_PARAMETER = 3
+FEW_PERSONS = (
+    f"With under {PERSONS_A_PARAMETER} persons for each parameter, maximum likelihood is too sure "
+    "of who has which skill. Use method 'nuts'."
+)
 SCORES = "See .scores() and .classification()."
 ITEMS = "See .item_table() and .item_probabilities()."
 
@@ -174,7 +182,56 @@ class SkillResults(Results):
         if cuts is not None or method != "eap":
             raise SpecError("skills are had or lacked, so call classification() without arguments.")
         self._shared("classification()")
-        return self._skills.accuracy(self._answered)
+        table = self._skills.accuracy(self._answered)
+        if self._is_overfitted:
+            table["flag"] = "too high: the persons are too few for maximum likelihood"
+        return table
+
+    def plot(
+        self,
+        kind: str | None = None,
+        items: ItemsLike | None = None,
+        *,
+        persons: ArrayLike | pd.DataFrame | None = None,
+    ) -> "Figure":
+        """Draw who has which skills, or some of the items.
+
+        Parameters
+        ----------
+        kind : str, optional
+            - "profiles", the default: each person's skills or, for over 60 persons, the commonest
+              profiles.
+            - "mastery", "groups": each skill's share, in any groups.
+            - "items": guess and slip.
+            - "q": the most that each skill adds to each item's chance.
+            - "options", "trace", "local_dependence", "predictive_checks": as for `Fit.plot`. These
+              need the fitted persons.
+        items : str or list of str, optional
+            Names and ranges, such as ``"E1-E4"``. By default, all items.
+        persons : list of IDs, or DataFrame, optional
+            For "profiles": some of the fitted persons, or any rows of a table from `scores`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A notebook shows it, and its ``savefig`` writes it to a file.
+
+        Examples
+        --------
+        >>> skills = irt.fit_qmatrix(ecpe.responses, ecpe.q, family="dina", method="ml")
+        >>> skills.plot("profiles", persons=skills.scores().head(25))
+        """
+        from irtmagic.api.skill_plots import plot_skills
+
+        return plot_skills(self, kind, items, persons)
+
+    @property
+    def _persons(self) -> int:
+        return self.solution.patterns.persons
+
+    @property
+    def _is_overfitted(self) -> bool:
+        return self.method == "ml" and self._persons < PERSONS_A_PARAMETER * self._model.size
 
     @property
     def _answered(self) -> np.ndarray | None:
@@ -189,10 +246,11 @@ class SkillResults(Results):
         del facts["Integration"]  # which is exact
         kind = "posterior mean (SD)" if self.method == "nuts" else "estimate (standard error)"
         shown = self.mastery_table(), classes, self.item_table(), self.item_probabilities()
+        notes = skills.notes(model, self._statistics["estimate"], classes)
         return Display(
             skills.title(model),
             estimation.problems(solution.result, model.spec.items),
             facts,
-            skills.notes(model, self._statistics["estimate"], classes),
+            [FEW_PERSONS] * self._is_overfitted + notes,
             skills.tables(model, kind, *shown),
         )

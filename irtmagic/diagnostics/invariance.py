@@ -8,8 +8,11 @@ Under weights or clusters, a statistic is divided by its mean design effect (Sat
 2001, doi:10.1007/BF02296192).
 """
 
+import contextlib
 from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
+from pathlib import Path
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -152,6 +155,13 @@ def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
             break
         excess = (table["chi2"] / table["df"]).to_numpy(float, na_value=0)
         anchors = anchors & (np.arange(len(anchors)) != (excess * rejected).argmax())
+    if (flagged := table["flag"].str.contains("DIF")).mean() > 0.5:
+        warn(
+            f"{flagged.sum()} of {len(table)} items are flagged, but choosing anchors assumes that "
+            "most are fair. The model may not capture how the groups differ, as when skills stand "
+            "in for a continuous trait. Check its fit before you blame the items.",
+            skip_file_prefixes=(str(Path(__file__).parents[1]), contextlib.__file__),
+        )
     return table
 
 

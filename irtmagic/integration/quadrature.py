@@ -18,6 +18,7 @@ MOST_NODES = 4000  # a larger grid is slower than importance sampling
 REDUCED_ALLOWANCE = 4  # times that, as sampling is the less accurate the more traits there are
 FINEST_LEVEL = 5
 SCORING_ACCURACY = 8
+SCORING_LEVEL = 4
 
 
 def choose_quadrature(
@@ -97,6 +98,12 @@ def person_quadrature(items: Items, patterns: Patterns) -> Quadrature:
     if isinstance(quadrature, AdaptiveQuadrature):
         return adaptive_quadrature(items, patterns, 2, start=quadrature.modes)
     return quadrature
+
+
+def joint_scoring_grid(items: Items, most: int) -> Grid | None:
+    """A grid of at most so many nodes for several traits, the same whoever is scored."""
+    anyone = Patterns(np.zeros((1, len(items.slopes))), np.full(len(items.slopes), 2))
+    return shaped_grid(items, anyone, SCORING_LEVEL, most)
 
 
 def scoring_rule(items: Items, factor: np.ndarray) -> TwoTier | None:

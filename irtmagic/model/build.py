@@ -26,6 +26,7 @@ NEEDS = {  # what gives a model each of the parameters that it may lack
     "offset": "family 'rating' and over two categories",
 }
 PLAIN_FAMILIES = ("2pl", "3pl", "gpcm")  # whose binary items differ only in their asymptotes
+OTHER_NAMES = {"gdina": "lcdm", "llm": "additive", "crum": "additive"}
 LARGEST_FIXED = {"a": 10, "b": 100, "xi": 100, "omega": 10}
 
 
@@ -100,6 +101,10 @@ def slope_error(persons: int) -> float:
 
 def _family_name(modifier: Modifier) -> str:
     name, known = str(modifier.value).lower(), FAMILIES | SKILL_FAMILIES
+    if ours := OTHER_NAMES.get(name.replace("-", "")):
+        raise modifier.source.error(
+            f"there is no family {modifier.value!r}. Here that is '{ours}'."
+        )
     if name not in known:
         raise modifier.source.error(
             f"there is no family {modifier.value!r}; there are {alternatives(known)}."
@@ -117,10 +122,12 @@ def _suited(
         name, modifier = names[j], chosen.get(items[j])
         if modifier or not family_named(name).asymptotes or (categories > 2).all():
             ordered = [items[other] for other in unsuited if names[other] == name]
+            remedy = "Use family 'gpcm' or 'graded', or score them 0 and 1 first."
+            if name in SKILL_FAMILIES:
+                remedy = "To count only full credit as right, give each item's top score as key=."
             raise (modifier.source if modifier else Token("")).error(
                 f"family '{name}' is for binary items, and there are more than two categories "
-                f"in {listing(ordered)}. Use family 'gpcm' or 'graded', "
-                "or score them 0 and 1 first."
+                f"in {listing(ordered)}. {remedy}"
             )
     return (
         ["gpcm" if j in unsuited else name for j, name in enumerate(names)] if unsuited else names

@@ -159,7 +159,7 @@ def _is_distractor(item: ItemCoding, category: int) -> bool:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _is_binary(family: Family, model: Model) -> bool:

@@ -15,6 +15,7 @@ from irtmagic.report.figures import (
     group_style,
     name_ticks,
     new_figure,
+    plain,
     side_legend,
 )
 
@@ -60,7 +61,7 @@ def class_grid(chances: pd.DataFrame, unknown: np.ndarray) -> Figure:
     return figure
 
 
-def mastery(shares: np.ndarray, skills: list[str], groups: Sequence[object]) -> Figure:
+def mastery(shares: np.ndarray, skills: list[str], groups: Sequence[object], column: str) -> Figure:
     """From `shares` (group, skill, 3): the estimates, and their intervals' ends."""
     height = 1.1 + len(skills) * (0.2 + 0.12 * len(shares))
     figure, (panel,) = new_figure(size=(5.5, height))
@@ -76,7 +77,7 @@ def mastery(shares: np.ndarray, skills: list[str], groups: Sequence[object]) -> 
     panel.xaxis.set_major_formatter("{x:.0%}")
     panel.grid(axis="x", color="0.92")
     if groups:
-        side_legend(panel, keys, groups)
+        side_legend(panel, keys, groups, plain(column))
     return figure
 
 

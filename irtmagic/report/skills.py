@@ -80,9 +80,9 @@ def notes(model: SkillModel, values: Values, classes: pd.DataFrame) -> list[str]
         name, members = tied.index[0], tied["profiles"].iloc[0].split()
         doubted = listing(skills[model.population.undetermined.any(axis=0)], len(skills))
         found.append(
-            f"This Q-matrix cannot tell all profiles apart: {tied['share'].sum():.0%} of the "
-            f"persons are in {counted(len(tied), 'class')} of several. The largest, {name}, is any "
-            f"of {listing(members, MOST_NAMED)}; .profile_table() names all. A ? marks a skill "
+            f"This Q-matrix cannot tell all profiles apart, for {tied['share'].sum():.0%} of the "
+            f"persons. The commonest case, {name}, is any of {listing(members, MOST_NAMED)}. "
+            "See .profile_table() for all. A ? marks a skill "
             "that the items cannot tell, whose probability says nothing of the person. The shares "
             f"of {doubted} are known only within a range. An item that measures such a skill "
             "alone would settle it."
@@ -117,10 +117,10 @@ def tables(
     names = model.spec.traits
     if max(own["skills"].str.len().max() for own in (common, items)) > LONGEST_LIST:
         numbers = tuple(map(str, range(1, len(names) + 1)))
-        model, named = replace(model, spec=replace(model.spec, traits=numbers)), model
+        numbered = replace(model, spec=replace(model.spec, traits=numbers))
         subsets = {own for item in model.rules.each for own in item.combinations.tolist()}
         short = {
-            skill_names(named, own, joiner): skill_names(model, own, joiner)
+            skill_names(model, own, joiner): skill_names(numbered, own, joiner)
             for own, joiner in product(subsets, (" + ", ", "))
         }
         mastery = mastery.rename({n: f"{k}. {n}" for k, n in enumerate(names, 1)}, level="skill")

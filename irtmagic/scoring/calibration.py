@@ -149,7 +149,9 @@ class Calibration:
         >>> irt.load("items.irt").scores("next-year.csv", missing=99)
         """
         if new_data is None:
-            raise DataError("this file was saved without its responses. Give the data to score.")
+            raise DataError(
+                "this file was saved without its responses. Give the data to score, as new_data."
+            )
         persons = read_coded(new_data, self.coding, **reading)
         members = groups_of(self, persons, group, new_data)
         return with_notes(self._person_table(persons, method, members, bounds), persons)

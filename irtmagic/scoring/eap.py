@@ -14,7 +14,7 @@ from irtmagic.integration.adaptive import adaptive_quadrature, laplace
 from irtmagic.integration.grid import Grid
 from irtmagic.integration.patterns import Patterns
 from irtmagic.integration.posterior import Posterior
-from irtmagic.integration.quadrature import scoring_rule
+from irtmagic.integration.quadrature import MOST_NODES, joint_scoring_grid, scoring_rule
 from irtmagic.model.curves import Curves
 from irtmagic.model.estimates import Estimates
 from irtmagic.model.items import Items
@@ -116,15 +116,16 @@ def _shortest_interval(nodes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarr
 
 
 def several_trait_scores(draws: Sequence[Items], factors: np.ndarray, patterns: Patterns) -> Scores:
-    """Scores on the traits ``factor @ theta``, by dimension reduction or importance sampling.
+    """Scores on the traits ``factor @ theta``, by dimension reduction, on a grid or by sampling.
 
     These posteriors are log-concave and near normal, so the HPD interval follows from three
     moments (the Cornish-Fisher expansion), with none of the noise of sampled quantiles.
     """
     level = 1 if len(draws) == 1 else 0
     rule = scoring_rule(draws[0], factors[0])
-    seeds = range(len(draws) if rule else max(len(draws), 8))
-    start = None if rule else laplace(draws[0], patterns)[0]
+    grid = None if rule or len(draws) > 1 else joint_scoring_grid(draws[0], MOST_NODES)
+    seeds = range(len(draws) if rule or grid else max(len(draws), 8))
+    start = None if rule or grid else laplace(draws[0], patterns)[0]
 
     def moments(seed: int) -> np.ndarray:
         items, factor = draws[seed % len(draws)].astype(np.float32), factors[seed % len(draws)]
@@ -132,12 +133,10 @@ def several_trait_scores(draws: Sequence[Items], factors: np.ndarray, patterns: 
             return rule.means(items, patterns, (factor @ rule.nodes) ** np.c_[1:4][..., None])
 
         def work(chunk: Posterior) -> np.ndarray:
-            theta, weights = factor @ chunk.curves.nodes, chunk.weights[..., None]
-            return np.stack(
-                [(power @ weights)[..., 0] for power in (theta, theta**2, theta**2 * theta)]
-            )
+            theta = factor @ chunk.curves.nodes
+            return chunk.mean(np.stack([theta, theta**2, theta**2 * theta]))
 
-        quadrature = adaptive_quadrature(
+        quadrature = grid or adaptive_quadrature(
             items, patterns, level, start=start, seed=seed, turned=False
         )
         return np.concatenate(list(quadrature.each(items, patterns, work)), axis=1)

@@ -272,7 +272,8 @@ def _match_rows(
     turned = sorted(fold(cell.text) for cell in header) == sorted(map(fold, items.names))
     if len(rows) != len(items) or turned:
         remedy = "Give each item a row, or start each row with its item's name."
-        if turned or len(header) == len(items):
+        named = sum(items.find(cell.text) is not None for cell in header)
+        if turned or len(header) == len(items) or named > len(rows):
             remedy = "Items go in rows and traits in columns: transpose it."
         raise joined(rows[min(len(items), len(rows) - 1)]).error(
             f"the Q-matrix has {len(rows)} rows, and the data have {len(items)} items. {remedy}"

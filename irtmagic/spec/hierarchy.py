@@ -7,16 +7,17 @@ from itertools import pairwise
 from irtmagic.spec.names import Names
 from irtmagic.spec.source import Statement, Token, joined, sides
 
-HEADS = ("requires", "hierarchy")
+HEADS = ("requires", "require", "hierarchy")
 VERBS = ("needs", "need", "requires", "require")
+ARROWS = (">", "<", "<-")  # which people point either way, and so are refused
 FORM = "write a hierarchy as 'requires: b needs a', or 'requires: c needs a and b, d needs c'."
 
 
 def is_hierarchy(statement: Statement) -> bool:
-    """Without a verb, this is a trait of that name."""
+    """Without a verb or an arrow, this is a trait of that name."""
     left, sign, right = sides(statement)
     is_named = len(left) == 1 and left[0].keyword in HEADS and sign == ":"
-    return is_named and any(token.keyword in VERBS for token in right)
+    return is_named and any(token.keyword in VERBS or token.symbol in ARROWS for token in right)
 
 
 def read_hierarchy(
@@ -27,6 +28,8 @@ def read_hierarchy(
     for line in lines:
         for clause in _clauses(sides(line)[2]):
             verbs = [place for place, token in enumerate(clause) if token.keyword in VERBS]
+            if not verbs:
+                raise joined(clause).error(FORM)
             ends = zip([-1, *verbs], [*verbs, len(clause)], strict=True)
             groups = [_skills(clause[start + 1 : stop], traits) for start, stop in ends]
             if not all(groups):

@@ -237,6 +237,20 @@ def test_a_hierarchy_of_fifteen_skills_is_small():
     assert [*fit.profiles.index] == [("1" * n).ljust(15, "0") for n in range(16)]
 
 
+def test_a_small_class_with_long_names_and_partial_credit():
+    survey = irt.datasets.aggression()
+    answers, q = survey.responses[:60], survey.q.add_suffix(" when frustrated by others")
+    first, second, *_ = q
+    fit = ml(
+        answers, q, "additive", key=answers.max(), settings=f'requires: "{first}" needs "{second}"'
+    )
+    assert (fit.data.scores == (answers == answers.max())).all(axis=None)
+    pd.testing.assert_frame_equal(fit.scores(answers), fit.scores())
+    assert f"2. {second}" in repr(fit)
+    assert "maximum likelihood is too sure" in fit._repr_html_()
+    assert fit.classification()["flag"].str.startswith("too high").all()
+
+
 def test_counts_equal_repeated_rows_and_weights(ecpe):
     some, times = ecpe.responses[:600], np.arange(600) % 3 + 1
     repeated = ml(some.loc[some.index.repeat(times)].reset_index(drop=True), ecpe.q, "dina")
@@ -263,6 +277,8 @@ def test_saved_files_score_new_persons_alike(mixed, fractions, tmp_path):
         )
         pd.testing.assert_frame_equal(again.parameters, fit.parameters)
         assert repr(again).splitlines()[0] == repr(fit).splitlines()[0]
+        assert all(again.plot(kind).axes for kind in ("profiles", "items", "mastery", "q"))
+        assert again.plot(persons=again.scores(fit.data.frame[:9])).axes
         assert len(again.classification()) == len(fit.traits) + 1
     assert ml(mixed.data, mixed.spec, None).log_likelihood == pytest.approx(mixed.log_likelihood)
     for _ in range(2):  # it knows its own file
@@ -299,6 +315,8 @@ def test_simulation_follows_a_fit(mixed):
         ({"settings": "E1: family=2pl"}, "A model has one kind"),
         ({"settings": "requires: lexical needs cohesive needs lexical"}, "goes in a circle"),
         ({"settings": "requires: lexical needs cohesiv"}, "Did you mean 'cohesive'"),
+        ({"settings": "require: lexical -> cohesive"}, "write a hierarchy as"),
+        ({"family": "G-DINA"}, "Here that is 'lcdm'"),
         ({"settings": "requires: lexical needs"}, "write a hierarchy as"),
         (
             {"settings": "requires: lexical needs cohesive", "family": None},

@@ -1,7 +1,11 @@
 """The two errors that a user can cause, and the wording that their messages share."""
 
+import contextlib
+import os
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(ValueError):
@@ -40,3 +44,9 @@ def suggestion(name: object, choices: Iterable[str]) -> str:
     swapped = [choice for choice in folded if sorted(choice) == sorted(typed)]
     near = get_close_matches(typed, swapped, 1, 0.5) or get_close_matches(typed, folded, 1)
     return f" Did you mean '{folded[near[0]]}'?" if near else ""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, past our frames and those of our decorators."""
+    ours = f"{Path(__file__).parent}{os.sep}", contextlib.__file__.removesuffix(".py")
+    warnings.warn(message, skip_file_prefixes=ours, stacklevel=2)

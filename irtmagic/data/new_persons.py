@@ -1,9 +1,6 @@
 """Read persons who are to be scored on items whose categories are already fixed."""
 
-import os
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Never, Unpack
 
 import numpy as np
@@ -22,7 +19,7 @@ from irtmagic.data.options import (
 )
 from irtmagic.data.responses import Responses, from_table
 from irtmagic.data.table import DataLike
-from irtmagic.errors import DataError, listing
+from irtmagic.errors import DataError, listing, warn
 
 
 def read_coded(
@@ -99,10 +96,9 @@ def with_notes(scores: pd.DataFrame, persons: Responses, known: Sequence[str] = 
             flags[who] = [f"{flag}; {words}" if flag else words for flag in flags[who]]
             scores["flag"] = pd.array(flags, dtype="str")
     scores.attrs["notes"] = persons.notes
-    package = f"{Path(__file__).parents[1]}{os.sep}"
     for note in persons.source_notes:
         if note not in known:
-            warnings.warn(note, skip_file_prefixes=(package,), stacklevel=2)
+            warn(note)
     return scores
 
 

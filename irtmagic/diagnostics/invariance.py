@@ -8,11 +8,8 @@ Under weights or clusters, a statistic is divided by its mean design effect (Sat
 2001, doi:10.1007/BF02296192).
 """
 
-import contextlib
 from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
-from pathlib import Path
-from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -21,7 +18,7 @@ from scipy.special import chdtrc
 from irtmagic.diagnostics.context import Unpenalised, population, score_moment
 from irtmagic.diagnostics.dif import dif
 from irtmagic.diagnostics.significance import LEVEL, dif_flags
-from irtmagic.errors import SpecError
+from irtmagic.errors import SpecError, warn
 from irtmagic.estimation.coordinates import CoordinateMap
 from irtmagic.estimation.mode import find_mode
 from irtmagic.estimation.results import Maximum
@@ -159,8 +156,7 @@ def with_chosen_anchors(solution: Solution, groups: Groups) -> pd.DataFrame:
         warn(
             f"{flagged.sum()} of {len(table)} items are flagged, but choosing anchors assumes that "
             "most are fair. The model may not capture how the groups differ, as when skills stand "
-            "in for a continuous trait. Check its fit before you blame the items.",
-            skip_file_prefixes=(str(Path(__file__).parents[1]), contextlib.__file__),
+            "in for a continuous trait. Check its fit before you blame the items."
         )
     return table
 

@@ -120,3 +120,13 @@ def test_the_editor_switches_between_the_two_kinds_and_keeps_both():
         "another hierarchy",
         "continuous traits",
     ]
+
+
+def test_dif_warns_where_skills_cannot_hold_a_gap_in_ability():
+    group = np.arange(4000) % 2
+    theta = np.random.default_rng(0).normal(1.5 * group)
+    answers = irt.simulate("one", items=8, theta=theta, a=(1, 1.7), b=(-1, 2)).responses
+    answers.iloc[:, :3] |= (group[:, None] & (theta[:, None] > 1)).astype(int)
+    with pytest.warns(UserWarning, match="most are fair") as caught:
+        ml(answers, "one", family="dina", group=group).dif()
+    assert caught[0].filename == __file__

@@ -45,8 +45,7 @@ def test_the_clock_runs_during_a_step_that_reports_nothing(screen):
 
 @pytest.mark.parametrize("progress", [True, False])
 def test_the_bar_runs_from_the_data_to_the_errors_if_wanted(ecpe, screen, progress):
-    fit_fmp = fitted.with_progress_bar(irt.fit_fmp)
-    repr(fit_fmp(ecpe.responses.iloc[:300, :8], progress=progress).scaled())
+    repr(irt.fit_fmp(ecpe.responses.iloc[:300, :8], progress=progress).scaled())
     for stage in "reading the data", "finding the mode", "computing standard errors":
         assert (stage in screen.getvalue()) == progress
 

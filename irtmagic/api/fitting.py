@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from irtmagic.api.bank import ItemBank
 from irtmagic.api.fit import Fit
+from irtmagic.api.fitted import with_progress_bar
 from irtmagic.api.fixed_items import (
     fixed_bank,
 )
@@ -62,6 +63,7 @@ class FitOptions(ReadingOptions, total=False):
     progress: bool | Progress
 
 
+@with_progress_bar
 def fit_qmatrix(
     data: DataLike,
     q: QMatrixLike | os.PathLike[str] = None,
@@ -217,6 +219,7 @@ def fit_qmatrix(
     return run_fit(responses, spec, QMATRIX, items, groups, plan, cache, progress, of_traits)
 
 
+@with_progress_bar
 def fit_fmp(
     data: DataLike,
     k: KLike = 0,

@@ -120,7 +120,8 @@ class Reader:
             self.result = self.shell.run_cell(cell)
         for widget in self.widgets:
             getattr(widget, "fit", None)  # waits for a fit in the background, or raises its error
-        self.printed = re.sub(r"(?m)^Out\[\d+\]: ?", "", printed.getvalue())
+        lasting = re.sub(r"[^\n]*\r", "", printed.getvalue())  # a slow cell draws a progress bar
+        self.printed = re.sub(r"(?m)^Out\[\d+\]: ?", "", lasting)
 
     def run_text(self, expected):
         assert self.result, "output must follow its cell"

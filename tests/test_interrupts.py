@@ -2,6 +2,7 @@
 
 import _thread
 import io
+import signal
 import threading
 
 import pytest
@@ -50,7 +51,15 @@ def test_the_bar_runs_from_the_data_to_the_errors_if_wanted(ecpe, screen, progre
         assert (stage in screen.getvalue()) == progress
 
 
-def test_an_interrupt_abandons_the_errors_and_keeps_the_fit(ecpe, monkeypatch):
+@pytest.fixture
+def interrupts():
+    """A job that a shell starts in the background would ignore them."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_abandons_the_errors_and_keeps_the_fit(ecpe, monkeypatch, interrupts):
     fit = irt.fit_fmp(ecpe.responses.iloc[:300, :8], progress=False)
     released, ended, done = threading.Event(), threading.Event(), []
 

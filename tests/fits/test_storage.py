@@ -140,9 +140,9 @@ def test_later_files_open_with_the_same_numbers(fixtures, name):
     answers = irt.datasets.aggression().responses if "version-1" in name else answers_to(loaded)
     theirs = {"group": [*"FMFMF"]} if loaded.items.index.nlevels > 1 else {}
     scores = loaded.scores(answers[list(loaded.items.index.unique("item"))][:5], **theirs)
-    sampled = len(loaded.traits) > 1  # such scores have Monte Carlo error
+    sampled = len(loaded.traits) > 1  # the recorded scores then have Monte Carlo error
     np.testing.assert_allclose(
-        scores.iloc[:, 0], expected["scores"], atol=0.02 if sampled else 1e-3
+        scores.iloc[:, 0], expected["scores"], atol=0.03 if sampled else 1e-3
     )
 
 

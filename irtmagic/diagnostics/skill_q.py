@@ -57,9 +57,7 @@ def evidence(solution: Solution, tick: Tick) -> Evidence:
     posterior = np.vstack(
         list(rule.each(items, patterns, lambda chunk: chunk.weights)), dtype=np.float32
     )
-    posterior = (posterior / np.bincount(population.node_of).astype(np.float32))[
-        :, population.node_of
-    ]
+    posterior = population.by_profile(posterior)
     chances = expit(model.logits(model.values(solution.mode_parameters))).clip(EDGE, 1 - EDGE)
     chances = np.take_along_axis(chances, model.rules.level_of(model.profiles), axis=1)
     effect = solution.effective_parameters / model.size  # of a sampling design
@@ -181,9 +179,7 @@ def _under(step: Solution, q: np.ndarray, tick: Tick) -> Solution:
     old = cast(SkillModel, step.model)
     model = replace(old, spec=replace(old.spec, matrix=q))
     chances, shares = EM(old, step.patterns, tick).point(old.values(step.mode_parameters))
-    by_profile = (shares[0] / np.bincount(old.population.node_of))[
-        old.population.node_of
-    ] + 1e-3 / len(old.profiles)
+    by_profile = old.population.by_profile(shares[0]) + 1e-3 / len(old.profiles)
     carried = np.full(model.rules.has_level.shape, 0.5)
     levels = zip(
         model.rules.level_of(model.profiles), old.rules.level_of(old.profiles), strict=True

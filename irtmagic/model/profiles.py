@@ -125,6 +125,10 @@ class ProfilePopulation(NormalPopulation):
         """Each profile's node."""
         return self.classes if self.is_free else np.arange(len(self.profiles))
 
+    def by_profile(self, shares: np.ndarray) -> np.ndarray:
+        """Each node's share (..., node), divided equally among its profiles (..., profile)."""
+        return (shares / np.bincount(self.node_of).astype(shares.dtype))[..., self.node_of]
+
     @cached_property
     def examples(self) -> np.ndarray:
         """The place among the profiles of one at each node."""

@@ -68,7 +68,7 @@ class SkillCalibration(Calibration):
     def correlation(self) -> pd.DataFrame:
         """The correlations (phi) between having one skill and having another, among all persons."""
         population = self.model.population
-        shares = (self.shares / np.bincount(population.node_of))[population.node_of]
+        shares = population.by_profile(self.shares)
         matrix = np.atleast_2d(
             np.cov(bits(population.profiles, len(self.traits)).T, aweights=shares)
         )
@@ -172,7 +172,7 @@ class SkillCalibration(Calibration):
         """
         model, population, rng = self.model, self.model.population, np.random.default_rng(0)
         count = int(min(SIMULATED, SIMULATED_WORK / len(self.shares)))
-        shares = (self.shares / np.bincount(population.node_of))[population.node_of]
+        shares = population.by_profile(self.shares)
         true = np.searchsorted(shares.cumsum()[:-1], (np.arange(count) + 0.5) / count)
         mean = Estimates(model, self.estimates.parameters.reshape(-1, model.size).mean(axis=0))
         known = SkillCalibration(mean, self.coding)

@@ -50,7 +50,12 @@ class Estimates:
 
     @cached_property
     def _at_mean(self) -> Values:
-        return self.model.values(self.parameters.reshape(-1, self.model.size).mean(axis=0))
+        return self.model.values(self.mean_parameters)
+
+    @property
+    def mean_parameters(self) -> np.ndarray:
+        """The parameters (size,), averaged over any draws."""
+        return self.parameters.reshape(-1, self.model.size).mean(axis=0)
 
     @cached_property
     def factor(self) -> np.ndarray:

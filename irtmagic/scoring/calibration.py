@@ -104,8 +104,8 @@ class Calibration:
     @property
     def parameters(self) -> pd.DataFrame:
         """The parameter table; see `Fit.parameters`."""
-        model, parameters = self.estimates.model, self.estimates.parameters
-        table = reporting.parameter_table(model, parameters.reshape(-1, model.size).mean(axis=0))
+        model = self.estimates.model
+        table = reporting.parameter_table(model, self.estimates.mean_parameters)
         switching = np.array(self.traits)[model.switching].tolist()
         pairs = [
             f"{first}*{second}"

@@ -59,8 +59,8 @@ def _levels(metric: Metric, scores: np.ndarray) -> np.ndarray:
 
 
 def _two_sittings(calibration: Calibration, method: str, theta: np.ndarray) -> list[np.ndarray]:
-    model, parameters = calibration.estimates.model, calibration.estimates.parameters
-    known = Estimates(model, parameters.reshape(-1, model.size).mean(axis=0))
+    model = calibration.estimates.model
+    known = Estimates(model, calibration.estimates.mean_parameters)
     answers = draw_responses(known.items, np.tile(theta, 2)[:, None], np.random.default_rng(0))
     answers = np.minimum(answers, model.categories - 1).astype(np.int8)
     found = scores_of(replace(calibration, estimates=known), answers, method)

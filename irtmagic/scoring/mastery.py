@@ -78,8 +78,8 @@ class SkillCalibration(Calibration):
     @property
     def parameters(self) -> pd.DataFrame:
         """The parameter table; see `Fit.parameters`."""
-        model, parameters = self.model, self.estimates.parameters
-        table = reporting.parameter_table(model, parameters.reshape(-1, model.size).mean(axis=0))
+        model = self.model
+        table = reporting.parameter_table(model, self.estimates.mean_parameters)
         terms = {
             (name, f"effect{number}"): term
             for name, item in zip(model.spec.items, model.rules.each, strict=True)
@@ -174,7 +174,7 @@ class SkillCalibration(Calibration):
         count = int(min(SIMULATED, SIMULATED_WORK / len(self.shares)))
         shares = population.by_profile(self.shares)
         true = np.searchsorted(shares.cumsum()[:-1], (np.arange(count) + 0.5) / count)
-        mean = Estimates(model, self.estimates.parameters.reshape(-1, model.size).mean(axis=0))
+        mean = Estimates(model, self.estimates.mean_parameters)
         known = SkillCalibration(mean, self.coding)
         logits = known._logits(0, 1)[0].T[population.node_of[true]]
         given = True if answered is None else answered[rng.integers(len(answered), size=count)]
